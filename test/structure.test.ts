@@ -12,7 +12,13 @@ const imports = [...new Bun.Glob("src/**/*.ts").scanSync(ROOT)].flatMap((file) =
   })),
 );
 const layerOf = (path) => /^src\/(engines\/\w+|\w+)/.exec(path)?.[1];
-const MAY_IMPORT = { main: ["cli", "config"], mcp: ["core", "config"], core: ["config"], config: [] };
+const MAY_IMPORT = {
+  gateway: ["mcp", "core", "config"],
+  main: ["cli", "config"],
+  mcp: ["core", "config"],
+  core: ["config"],
+  config: [],
+};
 
 test("imports run one way, and engines know nothing of one another", () => {
   const wrong = imports.filter(({ file, target }) => {

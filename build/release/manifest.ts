@@ -13,9 +13,9 @@ const ASKED: SettingKey[] = [
   "redis.ssl",
   "redis.ssl-ca",
   "redis.key-prefix",
-  "redis.read-only",
-  "redis.production",
-  "redis.confirm-all-writes",
+  "read-only",
+  "production",
+  "confirm-all-writes",
 ];
 
 /** Some installers drop file modes when they unzip. `command -p` finds chmod whatever PATH holds. */

@@ -60,7 +60,7 @@ export const commands: Record<string, Command> = {
     help: "Index the tools of other MCP servers for the gateway.",
     arguments: [0, 0],
     sections: ["gateway"],
-    load: () => import("./index.ts"),
+    load: () => import("./index-servers.ts"),
   },
   gateway: {
     usage: "gateway --servers mcp.json",

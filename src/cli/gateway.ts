@@ -1,7 +1,7 @@
 import type { Config } from "../config/load.ts";
 import { createLog, type Log } from "../core/log.ts";
-import { type Server, warnOf } from "../engines/gateway/catalogue/server.ts";
-import { gatewayService } from "./gateway/service.ts";
+import { type Server, warnOf } from "../gateway/catalogue/server.ts";
+import { gatewayService } from "../gateway/service.ts";
 import { type Setup, setUp } from "./gateway/setup.ts";
 import { serveUntilStopped } from "./serve.ts";
 

@@ -9,7 +9,7 @@ import { loadEngines } from "./engines.ts";
 /** Serves on the transport that the settings name, until the client leaves or a signal comes. */
 export async function serveUntilStopped(config: Config, log: Log, open: OpenService): Promise<void> {
   const { settings, source, engines } = config;
-  log.info(`mcp-redis ${version}, settings: ${source}, engines: ${engines}, read-only: ${settings["redis.read-only"]}`);
+  log.info(`mcp-redis ${version}, settings: ${source}, engines: ${engines}, read-only: ${settings["read-only"]}`);
   for (const warning of config.warnings) log.warn(warning);
   const stopped = Promise.withResolvers<void>();
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => stopped.resolve());

@@ -16,7 +16,7 @@ async function safeTools(config: Config): Promise<string[]> {
   const toolsOf = async (each: Config): Promise<Tool[]> => createRunner(each, await loadEngines(each), log).tools;
   const environments = config.environments.map((each) => ({
     ...each,
-    settings: { ...each.settings, "redis.read-only": false },
+    settings: { ...each.settings, "read-only": false },
   }));
   const unsafe = (await toolsOf({ ...config, environments })).filter((tool) => !isSafeToAllow(tool));
   const safe = (await toolsOf(config)).filter(isSafeToAllow).map((tool) => tool.name);

@@ -56,7 +56,7 @@ function resolveNamed(
   warnings: string[],
 ): Environment {
   const inherits = (entry: Entry): boolean =>
-    ["guard", "limit", "process"].includes(rowOf(entry).role) && entry.key !== "redis.production";
+    ["guard", "limit", "process"].includes(rowOf(entry).role) && entry.key !== "production";
   const inherited = [...outside, top].map((entries) => entries.filter(inherits));
   const guards = outside.map((entries) => entries.filter((entry) => rowOf(entry).role === "guard"));
   return tighten(resolveEnvironment(name, [...own, ...inherited], warnings), resolveEnvironment(name, guards, []));
@@ -88,7 +88,7 @@ export async function loadConfig(line: CommandLine, variables: Variables, extra:
   const named = new Map([...file.environments].map(([name, entries]) => [name, [entries]]));
   const prod = prodEntries(wanted, variables, warnings);
   if (prod[0]) {
-    prod.push({ key: "redis.production", written: "true", source: prod[0].source });
+    prod.push({ key: "production", written: "true", source: prod[0].source });
     named.set("prod", [prod, ...(named.get("prod") ?? [])]);
   }
   const environments = [base, ...[...named].map(([name, own]) => resolveNamed(name, own, outside, file.top, warnings))];

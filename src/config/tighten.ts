@@ -1,7 +1,7 @@
 import type { Environment } from "./resolve.ts";
 import { rows } from "./table.ts";
 
-const LOCKS = /\.(read-only|confirm-all-writes|production)$/;
+const LOCKS = /(^|\.)(read-only|confirm-all-writes|production)$/;
 
 /** The keys that start with a prefix of each list. */
 function commonPrefixes(some: string[], others: string[]): string[] {

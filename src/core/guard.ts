@@ -6,14 +6,14 @@ import type { Dialect } from "./tool.ts";
 
 /** False when no environment can ever be written to, so that write tools are left out altogether. */
 export function mayEverWrite(config: Config): boolean {
-  return config.environments.some(({ settings }) => !settings["redis.read-only"]);
+  return config.environments.some(({ settings }) => !settings["read-only"]);
 }
 
 export function requireWritable({ environment, productionUnlocked }: Connection, { oneShot }: Session): void {
-  if (environment.settings["redis.read-only"]) {
+  if (environment.settings["read-only"]) {
     throw refused(`The environment ${environment.name} is read-only.`, "Only its operator can change that setting.");
   }
-  if (environment.settings["redis.production"] && !productionUnlocked) {
+  if (environment.settings.production && !productionUnlocked) {
     throw refused(
       `The environment ${environment.name} is production, and locked against writes.`,
       oneShot

@@ -1,7 +1,7 @@
 import type { Environment } from "../config/resolve.ts";
 import type { Failure } from "./failure.ts";
-import { cutText, fit } from "./fit.ts";
 import { type Reply, VERBATIM } from "./tool.ts";
+import { cutText, fit } from "./truncate.ts";
 
 export type ToolResult = { content: { type: "text"; text: string }[]; isError?: boolean };
 
@@ -17,13 +17,13 @@ export function shapeResult(ending: Ending, redact: (text: string) => string): T
   if (reply && VERBATIM in reply) return reply[VERBATIM] as ToolResult;
   const { settings, name } = environment;
   const result: Reply = { ok: !failure, tool, ...scope };
-  if (settings["redis.production"]) result.production = `⚠️ PRODUCTION environment "${name}" ⚠️`;
+  if (settings.production) result.production = `⚠️ PRODUCTION environment "${name}" ⚠️`;
   if (failure) {
     result.code = failure.code;
     result.error = cutText(redact(failure.message), MAX_ERROR_CHARS);
     result.hint = failure.hint && redact(failure.hint);
     if (failure.code === "conflict") result.conflict = true;
   }
-  const text = fit(Object.assign(result, failure ? failure.fields : reply), settings["redis.max-reply-bytes"]);
+  const text = fit(Object.assign(result, failure ? failure.fields : reply), settings["max-reply-bytes"]);
   return failure ? { content: [{ type: "text", text }], isError: true } : { content: [{ type: "text", text }] };
 }

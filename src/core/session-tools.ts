@@ -20,7 +20,7 @@ const previewWrite = tool({
 });
 
 function isReadOnly(engines: Engine[], { settings }: Environment): boolean {
-  return settings["redis.read-only"] || engines.every((engine) => engine.isReadOnly?.(settings));
+  return settings["read-only"] || engines.every((engine) => engine.isReadOnly?.(settings));
 }
 
 async function hasDatabase(
@@ -56,7 +56,7 @@ function readEnvironments(engines: Engine[], open: OpenBackend): Tool {
         return {
           name: environment.name,
           active: environment === active,
-          production: environment.settings["redis.production"],
+          production: environment.settings.production,
           read_only: isReadOnly(engines, environment),
           ...Object.fromEntries(await Promise.all(parts)),
         };
@@ -94,11 +94,11 @@ function useConnection(engines: Engine[], open: OpenBackend): Tool {
       if (allowProdWrites && isReadOnly(engines, environment)) {
         throw refused(`The environment ${environment.name} is read-only, and that cannot be unlocked.`);
       }
-      if (allowProdWrites && !settings["redis.production"]) {
+      if (allowProdWrites && !settings.production) {
         throw refused(`The environment ${environment.name} is not production.`, "Call again without allowProdWrites.");
       }
       session.connection = { environment, database: database || undefined, productionUnlocked: allowProdWrites };
-      const isLocked = settings["redis.production"] && !allowProdWrites;
+      const isLocked = settings.production && !allowProdWrites;
       const writes = isReadOnly(engines, environment) ? "read-only" : isLocked ? "locked" : "allowed";
       return { environment: environment.name, database, writes };
     },
@@ -107,8 +107,7 @@ function useConnection(engines: Engine[], open: OpenBackend): Tool {
 
 /** The tools that belong to no engine. */
 export function sessionTools(config: Config, engines: Engine[], hasPreviews: boolean, open: OpenBackend): Tool[] {
-  const canSwitch =
-    config.environments.length > 1 || config.settings["redis.production"] || config.engines.includes("ravendb");
+  const canSwitch = config.environments.length > 1 || config.settings.production || config.engines.includes("ravendb");
   return [
     ...(hasPreviews ? [previewWrite] : []),
     ...(canSwitch ? [readEnvironments(engines, open), useConnection(engines, open)] : []),

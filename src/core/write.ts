@@ -47,8 +47,8 @@ async function makePlan(write: Write): Promise<Plan<Dialect> | NothingToWrite> {
 function reasonToConfirm({ engine, call }: Write, plan: Plan<Dialect>): string | undefined {
   if (plan.opaque) return undefined;
   if (plan.confirm) return plan.confirm;
-  if (call.settings["redis.production"]) return "This is a production environment.";
-  if (call.settings["redis.confirm-all-writes"]) return "The setting confirm-all-writes is on.";
+  if (call.settings.production) return "This is a production environment.";
+  if (call.settings["confirm-all-writes"]) return "The setting confirm-all-writes is on.";
   return engine.undoes ? undefined : "This write cannot be undone.";
 }
 

@@ -45,7 +45,7 @@ test("a file as people save it loads the same", async () => {
   const { settings, source } = await load(text);
   expect(settings).toMatchObject({
     "redis.port": 7000,
-    "redis.read-only": true,
+    "read-only": true,
     "redis.password": "012345",
     "redis.username": "no",
     "redis.ssl-ca": [join(dirname(source), "ca.pem")],
@@ -53,7 +53,7 @@ test("a file as people save it loads the same", async () => {
 });
 
 test("lines that end in CR alone are lines", async () => {
-  expect((await settingsOf("# Settings\rredis:\r  read-only: true\r"))["redis.read-only"]).toBe(true);
+  expect((await settingsOf("# Settings\rredis:\r  read-only: true\r"))["read-only"]).toBe(true);
 });
 
 test.each([
@@ -81,7 +81,7 @@ test("a named environment inherits guards and limits, and no address or credenti
     "redis.password": "",
     "redis.key-prefix": ["app:"],
     "redis.max-scan-count": 5,
-    "redis.read-only": true,
+    "read-only": true,
   });
 });
 
@@ -92,7 +92,7 @@ test("of a flag's guard and a named environment's own, the stricter holds", asyn
   expect((await other("--key-prefix", "app:x:,b:", "--max-delete-keys", "5", "--production")).settings).toMatchObject({
     "redis.key-prefix": ["b:c:", "app:x:"],
     "redis.max-delete-keys": 5,
-    "redis.production": true,
+    production: true,
   });
   expect((await other("--max-delete-keys", "500")).settings["redis.max-delete-keys"]).toBe(50);
   expect((await other("--key-prefix", "z:")).faults.redis).toContain("No key is inside both");

@@ -1,8 +1,8 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { cutText, fit, jsonBytes } from "../../src/core/fit.ts";
 import { createJournal } from "../../src/core/journal.ts";
 import { createRedactor } from "../../src/core/redact.ts";
+import { cutText, fit, jsonBytes } from "../../src/core/truncate.ts";
 
 test("any result is cut to the limit, and marked exactly when it was cut", () => {
   const large = fc.oneof(

@@ -1,13 +1,18 @@
 import { join } from "node:path";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
-import { atExit } from "./process.ts";
+import { atExit, tempFolder } from "./process.ts";
 
 export const ROOT = join(import.meta.dir, "../..");
 
 /** The compiled binary, which `bun run test` builds first. A bare `bun test` runs the source, for quick rounds. */
 export function productCommand() {
   return process.env.MCP_REDIS_BINARY ? [process.env.MCP_REDIS_BINARY] : [process.execPath, join(ROOT, "src/main.ts")];
+}
+
+/** An empty PATH and a new state folder. Products that are to share their state get the same `--state-dir`. */
+export function productEnv(env = {}) {
+  return { PATH: "", XDG_STATE_HOME: tempFolder("state"), ...env };
 }
 
 /** Gives `call(name, args)`, which returns the parsed result, on a connected MCP client. */
@@ -25,7 +30,7 @@ export async function connect(args = [], { env = {}, cwd = undefined, command = 
   const transport = new StdioClientTransport({
     command: command[0],
     args: [...command.slice(1), ...args],
-    env: { PATH: "", ...env },
+    env: productEnv(env),
     cwd,
     stderr: "pipe",
   });
@@ -44,7 +49,7 @@ export async function connect(args = [], { env = {}, cwd = undefined, command = 
 /** Runs one command of the product to its end. */
 export async function runProduct(args, { env = {}, cwd = undefined, stdin = "", command = productCommand() } = {}) {
   const child = Bun.spawn([...command, ...args], {
-    env: { PATH: "", ...env },
+    env: productEnv(env),
     cwd,
     stdin: Buffer.from(stdin),
     stderr: "pipe",

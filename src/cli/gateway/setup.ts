@@ -7,22 +7,22 @@ import { Failure } from "../../core/failure.ts";
 import type { Log } from "../../core/log.ts";
 import { createRunner, type Runner } from "../../core/runner.ts";
 import type { Session } from "../../core/session.ts";
-import { cacheFolder, digest } from "../../engines/gateway/cache.ts";
-import { type Catalogue, createCatalogue } from "../../engines/gateway/catalogue/catalogue.ts";
-import { createFileStore } from "../../engines/gateway/catalogue/file-store.ts";
-import type { Peer } from "../../engines/gateway/catalogue/listing.ts";
-import type { Entry, Store } from "../../engines/gateway/catalogue/record.ts";
-import { createRedisStore } from "../../engines/gateway/catalogue/redis-store.ts";
-import type { CreateLink } from "../../engines/gateway/catalogue/upstream.ts";
-import type { Progress } from "../../engines/gateway/embedding/download.ts";
-import { chooseEmbedding } from "../../engines/gateway/embedding/embedder.ts";
-import { createGatewayEngine } from "../../engines/gateway/index.ts";
-import { createOwnTools } from "../../engines/gateway/own-tools.ts";
-import { createPolicy, refuseListsInEnvironments } from "../../engines/gateway/policy.ts";
-import { createSearch, type Search } from "../../engines/gateway/search.ts";
-import type { ServerSpec } from "../../engines/gateway/servers/entry.ts";
-import { CHILD_MARK, isUnderGateway, NESTED_MESSAGE } from "../../engines/gateway/servers/self.ts";
-import { readServers, sourceOf } from "../../engines/gateway/servers/source.ts";
+import { cacheFolder, digest } from "../../gateway/cache.ts";
+import { type Catalogue, createCatalogue } from "../../gateway/catalogue/catalogue.ts";
+import { createFileStore } from "../../gateway/catalogue/file-store.ts";
+import type { Peer } from "../../gateway/catalogue/listing.ts";
+import type { Entry, Store } from "../../gateway/catalogue/record.ts";
+import { createRedisStore } from "../../gateway/catalogue/redis-store.ts";
+import type { CreateLink } from "../../gateway/catalogue/upstream.ts";
+import type { Progress } from "../../gateway/embedding/download.ts";
+import { chooseEmbedding } from "../../gateway/embedding/embedder.ts";
+import { createGatewayEngine } from "../../gateway/index.ts";
+import { createOwnTools } from "../../gateway/own-tools.ts";
+import { createPolicy, refuseListsInEnvironments } from "../../gateway/policy.ts";
+import { createSearch, type Search } from "../../gateway/search.ts";
+import type { ServerSpec } from "../../gateway/servers/entry.ts";
+import { CHILD_MARK, isUnderGateway, NESTED_MESSAGE } from "../../gateway/servers/self.ts";
+import { readServers, sourceOf } from "../../gateway/servers/source.ts";
 import { createLink } from "../../mcp/upstream/link.ts";
 import { loadEngines } from "../engines.ts";
 
@@ -44,7 +44,7 @@ export type Setup = {
 
 /** The index in Redis is a write like any other. */
 export function mayWriteIndex({ initial: { settings } }: Config): boolean {
-  return settings["gateway.index"] === "file" || !(settings["redis.read-only"] || settings["redis.production"]);
+  return settings["gateway.index"] === "file" || !(settings["read-only"] || settings.production);
 }
 
 async function openIndex(config: Config, log: Log): Promise<Store> {

@@ -1,8 +1,8 @@
 import type { Config } from "../../config/load.ts";
 import { Failure } from "../../core/failure.ts";
+import { MB } from "../../core/format.ts";
 import type { Runner } from "../../core/runner.ts";
 import type { Channel, Reply } from "../../core/tool.ts";
-import { MB } from "../../core/words.ts";
 import { CHECKS } from "../../engines/redis/diagnosis/check-names.ts";
 import { quietChannel } from "../terminal.ts";
 import type { Analysis, Diagnosis, ReportData } from "./data.ts";
@@ -16,7 +16,7 @@ type Options = { pattern?: string; seconds: number };
 export async function gather(runner: Runner, config: Config, { pattern, seconds }: Options): Promise<ReportData> {
   const session = runner.openSession();
   // The reply limit protects a model's context, and no model reads these results.
-  const settings = { ...config.initial.settings, "redis.max-reply-bytes": 4 * MB };
+  const settings = { ...config.initial.settings, "max-reply-bytes": 4 * MB };
   session.connection = { ...session.connection, environment: { ...config.initial, settings } };
   async function call<T>(name: string, input: Reply, channel: Channel = quietChannel()): Promise<T> {
     const result = JSON.parse((await runner.call(session, name, input, channel)).content[0]?.text ?? "");

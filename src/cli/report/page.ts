@@ -1,6 +1,6 @@
 import { isRecord } from "../../core/arguments.ts";
 import { type Finding, rankFindings } from "../../core/findings.ts";
-import { count, duration, percent, size } from "../../core/words.ts";
+import { count, duration, percent, size } from "../../core/format.ts";
 import { type Analysis, lastingShare, type PatternRow, type ReportData } from "./data.ts";
 import { type Html, html } from "./html.ts";
 import { STYLE } from "./style.ts";

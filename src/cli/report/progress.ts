@@ -1,4 +1,4 @@
-import { count, percent } from "../../core/words.ts";
+import { count, percent } from "../../core/format.ts";
 
 const WIDTH = 30;
 

@@ -1,5 +1,5 @@
 import { hierarchy, treemap } from "d3-hierarchy";
-import { count, percent, size } from "../../core/words.ts";
+import { count, percent, size } from "../../core/format.ts";
 import { lastingShare, type PatternRow } from "./data.ts";
 import { type Html, html } from "./html.ts";
 

@@ -1,4 +1,4 @@
-import { boolean, list, number, type Setting, single, text, type Written } from "../setting.ts";
+import { boolean, choice, list, number, type Setting, single, text, type Written } from "../setting.ts";
 
 export const ENGINE_NAMES = ["redis", "postgres", "ravendb"] as const;
 export type EngineName = (typeof ENGINE_NAMES)[number];
@@ -30,30 +30,65 @@ const logLevel: Setting<LogLevel> = {
 
 /** Settings that hold for every engine. Those under `redis` may also stand at the top level. */
 export const general = {
-  "redis.read-only": boolean(false, {
+  "read-only": boolean(false, {
     role: "guard",
-    keys: ["read-only"],
+    keys: ["redis.read-only"],
+    variables: ["REDIS_READ_ONLY"],
     help: "Refuse every write and hide the write tools. Cannot be unlocked.",
   }),
-  "redis.production": boolean(false, {
+  production: boolean(false, {
     role: "guard",
-    keys: ["production"],
+    keys: ["redis.production"],
+    variables: ["REDIS_PRODUCTION"],
     help: "Read-only until use_connection unlocks it; then every write needs a confirmed preview.",
   }),
-  "redis.confirm-all-writes": boolean(false, {
+  "confirm-all-writes": boolean(false, {
     role: "guard",
-    keys: ["confirm-all-writes"],
+    keys: ["redis.confirm-all-writes"],
+    variables: ["REDIS_CONFIRM_ALL_WRITES"],
     help: "Every write needs a confirmed preview, even one that can be undone.",
   }),
-  "redis.max-reply-bytes": number(20_000, 2_000, 4_000_000, {
+  "max-reply-bytes": number(20_000, 2_000, 4_000_000, {
     role: "limit",
-    keys: ["max-reply-bytes"],
+    keys: ["redis.max-reply-bytes"],
+    variables: ["REDIS_MAX_REPLY_BYTES"],
     help: "Largest tool result, in bytes.",
   }),
   "confirmation-ttl-seconds": number(300, 1, 86_400, {
     role: "limit",
     variables: ["REDIS_CONFIRMATION_TTL_SECONDS", "RAVENDB_APPROVAL_TTL_SECONDS"],
     help: "How long a confirmation token works.",
+  }),
+  mask: choice("secrets", ["off", "secrets", "personal"], {
+    role: "guard",
+    keys: ["redis.mask"],
+    variables: ["REDIS_MASK"],
+    help: "What results hide: secrets, personal (also e-mail addresses and phone numbers) or off.",
+  }),
+  "allow-reveal": boolean(true, {
+    role: "guard",
+    keys: ["redis.allow-reveal"],
+    variables: ["REDIS_ALLOW_REVEAL"],
+    help: "Offer reveal_secret, which shows the text behind one mask.",
+  }),
+  "state-dir": text("", {
+    role: "process",
+    path: true,
+    keys: ["redis.state-dir"],
+    variables: ["REDIS_STATE_DIR"],
+    help: "Folder for undo records, jobs and history. Default: mcp-redis in the system's folder for such files.",
+  }),
+  "undo.keep-days": number(7, 0, 3_650, {
+    role: "process",
+    keys: ["redis.undo.keep-days"],
+    variables: ["REDIS_UNDO_KEEP_DAYS"],
+    help: "Days that an undo record is kept. With 0 none is stored, and every write that could lose data asks first.",
+  }),
+  "undo.max-bytes": number(2_000_000_000, 0, Number.MAX_SAFE_INTEGER, {
+    role: "process",
+    keys: ["redis.undo.max-bytes"],
+    variables: ["REDIS_UNDO_MAX_BYTES"],
+    help: "Most bytes of undo records on disk. Beyond it, a write that could lose data asks first.",
   }),
   engines: list(
     {

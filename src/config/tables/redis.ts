@@ -76,6 +76,14 @@ export const redis = {
   "redis.sentinel-master": text("", { role: "address", help: "Name of the primary to ask the sentinels for." }),
   "redis.sentinel-username": text("", { role: "credential", help: "ACL user on the sentinels." }),
   "redis.sentinel-password": text("", { role: "credential", secret: true, help: "Password of the sentinels." }),
+  "redis.ssh": text("", {
+    role: "address",
+    help: "user@bastion. Reaches every node through the system's ssh, with your own configuration and keys.",
+  }),
+  "redis.address-map": list({
+    role: "address",
+    help: "announced=reachable pairs of host or host:port, for nodes behind NAT or a port forward.",
+  }),
   "redis.connect-timeout-ms": number(3_000, 1, 600_000, {
     role: "limit",
     help: "Time allowed to connect and log in.",
@@ -94,6 +102,10 @@ export const redis = {
   "redis.max-delete-keys": number(100, 1, 100_000, {
     role: "guard",
     help: "Most keys that one call may delete, overwrite or expire.",
+  }),
+  "redis.max-bulk-keys": number(10_000_000, 1, 1_000_000_000, {
+    role: "guard",
+    help: "Most keys in one bulk job. Where max-delete-keys is not 100, the default is that number.",
   }),
   "redis.pool.max-total": number(8, 1, 1_000, { role: "limit", help: "Most connections to one server." }),
   "redis.pool.max-idle": number(4, 0, 1_000, { role: "limit", help: "Most unused connections kept to one server." }),

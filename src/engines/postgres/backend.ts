@@ -3,7 +3,7 @@ import type { Backend } from "../../core/engine.ts";
 import { refused } from "../../core/failure.ts";
 import type { Log } from "../../core/log.ts";
 import { mapStrings } from "../../core/map-strings.ts";
-import { replyRoom } from "../../core/room.ts";
+import { replyRoom } from "../../core/reply-budget.ts";
 import type { Channel, Reply } from "../../core/tool.ts";
 import { switchPrimary } from "./cluster/switch.ts";
 import type { Address, Executed, Op, Postgres } from "./dialect.ts";

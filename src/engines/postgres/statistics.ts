@@ -1,7 +1,7 @@
-import { topOf } from "../../core/amounts.ts";
 import { asFailure } from "../../core/failure.ts";
-import { cutText } from "../../core/fit.ts";
 import type { Reply } from "../../core/tool.ts";
+import { topOf } from "../../core/totals.ts";
+import { cutText } from "../../core/truncate.ts";
 import { adminOf, findNode, idName, listNodes, type Message, milliseconds, type Node } from "./cluster/topology.ts";
 import { type Address, ask, hasAdmin, type PgCall } from "./dialect.ts";
 import { NOT_OWN, sql } from "./fixed.ts";

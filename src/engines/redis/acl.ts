@@ -43,7 +43,7 @@ function keyRule(prefix: string): string {
 export function aclRule(user: string, settings: Settings, knows: Knows): string {
   const prefixes = settings["redis.key-prefix"];
   const wanted = [...allowedCommands(), ...internalCommands()]
-    .filter(({ name, effect }) => (effect === "read" || !settings["redis.read-only"]) && !name.startsWith("sentinel"))
+    .filter(({ name, effect }) => (effect === "read" || !settings["read-only"]) && !name.startsWith("sentinel"))
     .map(({ name }) => name);
   const commands = [...DRIVER_COMMANDS, ...wanted].filter(knows).sort();
   const keys = (prefixes.length > 0 ? prefixes : [""]).map(keyRule);

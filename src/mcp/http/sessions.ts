@@ -2,8 +2,8 @@ import { ErrorCode } from "@modelcontextprotocol/sdk/types.js";
 import type { Settings } from "../../config/table.ts";
 import { isRecord } from "../../core/arguments.ts";
 import type { Handler, OpenService } from "../server.ts";
-import { type Client, createClient, isRequest, type Message } from "./client.ts";
 import { overLimit, refusal } from "./refusal.ts";
+import { type Client, createClient, isRequest, type Message } from "./session.ts";
 
 const SESSION_NOT_FOUND = -32_001;
 /** Left alone, the collector lets the garbage of many overlapping calls grow to twice what is in use. */

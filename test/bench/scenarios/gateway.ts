@@ -4,7 +4,7 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { DEFAULT_MODEL } from "../../../src/config/tables/gateway.ts";
-import { scripted, shareModels, site } from "../../engines/gateway/fixtures.ts";
+import { scripted, shareModels, site } from "../../gateway/fixtures.ts";
 import { mustRun } from "../../support/process.ts";
 import { launch, median, printTable, timed } from "../harness.ts";
 

@@ -1,6 +1,6 @@
 import { asFailure } from "../../../core/failure.ts";
-import { cutText } from "../../../core/fit.ts";
 import type { Reply } from "../../../core/tool.ts";
+import { cutText } from "../../../core/truncate.ts";
 import { ask, type PgCall, plan } from "../dialect.ts";
 import { sql } from "../fixed.ts";
 import { plannable, withNarrowRanges, withTextParameter, withTypicalValues } from "../normalised.ts";

@@ -1,5 +1,5 @@
-import { sumOf } from "../../../core/amounts.ts";
 import { asFailure } from "../../../core/failure.ts";
+import { sumOf } from "../../../core/totals.ts";
 import { type PgCall, plan, planCost } from "../dialect.ts";
 import type { Candidate, Index } from "./candidates.ts";
 

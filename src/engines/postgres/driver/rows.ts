@@ -1,6 +1,6 @@
 import type { ClientBase, Connection } from "pg";
 import { Failure } from "../../../core/failure.ts";
-import { cutText, jsonBytes } from "../../../core/fit.ts";
+import { cutText, jsonBytes } from "../../../core/truncate.ts";
 import type { Cell, Rows } from "../dialect.ts";
 import type { Mask } from "../secrets.ts";
 

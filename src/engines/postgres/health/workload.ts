@@ -1,6 +1,6 @@
 import { Failure } from "../../../core/failure.ts";
 import type { Severity } from "../../../core/findings.ts";
-import { cutText } from "../../../core/fit.ts";
+import { cutText } from "../../../core/truncate.ts";
 import { LEVEL, readLogTail } from "../cluster/log.ts";
 import { adminOf, findNode } from "../cluster/topology.ts";
 import { hasAdmin } from "../dialect.ts";

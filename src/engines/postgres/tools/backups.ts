@@ -1,8 +1,8 @@
 import * as v from "valibot";
-import { cutText } from "../../../core/fit.ts";
-import { replyRoom } from "../../../core/room.ts";
+import { replyRoom } from "../../../core/reply-budget.ts";
 import { flag, integer, oneOf, text } from "../../../core/schema.ts";
 import type { Reply } from "../../../core/tool.ts";
+import { cutText } from "../../../core/truncate.ts";
 import { adminOf, type Message, milliseconds, shardName, word } from "../cluster/topology.ts";
 import { type PgCall, type Shard, tool } from "../dialect.ts";
 import { chooseShard, shardArguments } from "./shard.ts";

@@ -1,6 +1,6 @@
 import * as v from "valibot";
 import { invalid } from "../../../core/failure.ts";
-import { leading, replyRoom } from "../../../core/room.ts";
+import { leading, replyRoom } from "../../../core/reply-budget.ts";
 import { oneOf, text } from "../../../core/schema.ts";
 import { ask, type PgCall, tool } from "../dialect.ts";
 import { SYSTEM_SCHEMAS, sql } from "../fixed.ts";

@@ -1,6 +1,6 @@
 import * as v from "valibot";
 import { invalid } from "../../../core/failure.ts";
-import { leading, replyRoom } from "../../../core/room.ts";
+import { leading, replyRoom } from "../../../core/reply-budget.ts";
 import { flag, integer, text } from "../../../core/schema.ts";
 import type { Reply } from "../../../core/tool.ts";
 import { readLogTail } from "../cluster/log.ts";

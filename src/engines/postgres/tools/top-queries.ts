@@ -1,9 +1,9 @@
 import * as v from "valibot";
 import { asFailure } from "../../../core/failure.ts";
-import { jsonBytes } from "../../../core/fit.ts";
-import { replyRoom } from "../../../core/room.ts";
+import { replyRoom } from "../../../core/reply-budget.ts";
 import { integer, oneOf, text } from "../../../core/schema.ts";
 import type { Reply } from "../../../core/tool.ts";
+import { jsonBytes } from "../../../core/truncate.ts";
 import { hasAdmin, reasonOf, tool } from "../dialect.ts";
 import {
   findSource,

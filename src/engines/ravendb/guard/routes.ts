@@ -66,7 +66,7 @@ function routeOf(op: Op, settings: Settings): Route {
       const body = { Query, QueryParameters: parameters, PageSize: op.pageSize, ...wait };
       const search = { ...noAutoIndex, metadataOnly: op.metadataOnly };
       // A page that is far larger than any reply is not worth parsing. The backend then asks for fewer rows.
-      const maxBytes = op.pageSize > 1 ? 1_000_000 + settings["redis.max-reply-bytes"] : undefined;
+      const maxBytes = op.pageSize > 1 ? 1_000_000 + settings["max-reply-bytes"] : undefined;
       return { effect: "read", method: "POST", path: "queries", search, body, maxBytes };
     }
     case "test_patch":

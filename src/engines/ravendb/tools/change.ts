@@ -1,8 +1,8 @@
 import { structuredPatch } from "diff";
-import { cutText, jsonBytes } from "../../../core/fit.ts";
 import { ENVELOPE_BYTES } from "../../../core/output.ts";
-import { replyRoom } from "../../../core/room.ts";
+import { replyRoom } from "../../../core/reply-budget.ts";
 import type { Reply } from "../../../core/tool.ts";
+import { cutText, jsonBytes } from "../../../core/truncate.ts";
 import type { RavenCall } from "../dialect.ts";
 import { isSameJson } from "../json.ts";
 

@@ -1,9 +1,9 @@
 import * as v from "valibot";
 import { invalid } from "../../../core/failure.ts";
-import { jsonBytes } from "../../../core/fit.ts";
-import { leading, replyRoom } from "../../../core/room.ts";
+import { leading, replyRoom } from "../../../core/reply-budget.ts";
 import { flag, integer, jsonText, text } from "../../../core/schema.ts";
 import type { Reply } from "../../../core/tool.ts";
+import { jsonBytes } from "../../../core/truncate.ts";
 import { type RavenCall, type RavenTool, tool } from "../dialect.ts";
 import { FILTER_ADVICE } from "../guard/rql.ts";
 import { clauseAt, tokenize } from "../guard/rql-tokens.ts";

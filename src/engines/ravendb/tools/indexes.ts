@@ -1,8 +1,8 @@
 import * as v from "valibot";
 import { invalid } from "../../../core/failure.ts";
-import { cutText } from "../../../core/fit.ts";
 import { text } from "../../../core/schema.ts";
 import type { Reply } from "../../../core/tool.ts";
+import { cutText } from "../../../core/truncate.ts";
 import { type RavenCall, type RavenTool, tool } from "../dialect.ts";
 import type { Resource } from "../guard/routes.ts";
 import { compact } from "../json.ts";

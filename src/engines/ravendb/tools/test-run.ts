@@ -1,6 +1,6 @@
 import { refused } from "../../../core/failure.ts";
-import { jsonBytes } from "../../../core/fit.ts";
 import type { Reply } from "../../../core/tool.ts";
+import { jsonBytes } from "../../../core/truncate.ts";
 import { NO_DELETES } from "../guard/script.ts";
 import { leavesOf, spellingOf, wouldRound } from "../json.ts";
 import { describeChange } from "./change.ts";

@@ -1,8 +1,8 @@
-import { sumOf } from "../../../core/amounts.ts";
 import { Failure } from "../../../core/failure.ts";
 import { type Finding, type NotChecked, rankFindings } from "../../../core/findings.ts";
+import { duration } from "../../../core/format.ts";
 import type { Reply } from "../../../core/tool.ts";
-import { duration } from "../../../core/words.ts";
+import { sumOf } from "../../../core/totals.ts";
 import { type Layout, layoutOf, type RedisCall } from "../dialect.ts";
 import { CHECKS, type CheckName } from "./check-names.ts";
 import { clients } from "./checks/clients.ts";

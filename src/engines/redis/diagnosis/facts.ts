@@ -1,4 +1,4 @@
-import { sumOf } from "../../../core/amounts.ts";
+import { sumOf } from "../../../core/totals.ts";
 import type { Resp } from "../command.ts";
 import { type Info, optional, type Server } from "./server.ts";
 

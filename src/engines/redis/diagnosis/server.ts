@@ -1,7 +1,7 @@
 import { Failure } from "../../../core/failure.ts";
 import type { Finding, Severity } from "../../../core/findings.ts";
+import { MB } from "../../../core/format.ts";
 import type { Reply } from "../../../core/tool.ts";
-import { MB } from "../../../core/words.ts";
 import type { Command, Resp } from "../command.ts";
 import { ask, type RedisCall } from "../dialect.ts";
 import { parseInfo } from "../replies.ts";

@@ -1,5 +1,5 @@
-import { cutText, jsonBytes } from "../../../core/fit.ts";
 import type { Reply } from "../../../core/tool.ts";
+import { cutText, jsonBytes } from "../../../core/truncate.ts";
 import type { Reading, Slice } from "../read/reading.ts";
 import { pageThrough } from "../read/text.ts";
 import { jsonTextOf, kindOf, locate, membersOf, type Span, segmentsOf } from "./text.ts";

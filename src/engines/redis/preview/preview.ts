@@ -1,7 +1,7 @@
-import { sumOf } from "../../../core/amounts.ts";
-import { replyRoom } from "../../../core/room.ts";
+import { replyRoom } from "../../../core/reply-budget.ts";
 import { undoRoomOf } from "../../../core/session.ts";
 import type { Reply } from "../../../core/tool.ts";
+import { sumOf } from "../../../core/totals.ts";
 import { type Change, featuresOf, fetchOf, type RedisCall } from "../dialect.ts";
 import { readValue } from "../read/value.ts";
 import { show } from "../replies.ts";

@@ -1,5 +1,5 @@
-import { jsonBytes } from "../../../core/fit.ts";
 import type { Reply } from "../../../core/tool.ts";
+import { jsonBytes } from "../../../core/truncate.ts";
 import type { Shown } from "../replies.ts";
 import { firstPiece } from "./pieces.ts";
 

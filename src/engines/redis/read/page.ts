@@ -1,6 +1,6 @@
-import { sumOf } from "../../../core/amounts.ts";
-import { jsonBytes } from "../../../core/fit.ts";
 import type { Reply } from "../../../core/tool.ts";
+import { sumOf } from "../../../core/totals.ts";
+import { jsonBytes } from "../../../core/truncate.ts";
 import type { Shown } from "../replies.ts";
 import { firstPiece, type Piece } from "./pieces.ts";
 

@@ -1,5 +1,5 @@
 import { isUtf8 } from "node:buffer";
-import { cutText } from "../../../core/fit.ts";
+import { cutText } from "../../../core/truncate.ts";
 import type { Shown } from "../replies.ts";
 
 /** `used` is how many of the bytes are shown. */

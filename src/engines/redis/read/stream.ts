@@ -1,5 +1,5 @@
-import { sumOf } from "../../../core/amounts.ts";
 import type { Reply } from "../../../core/tool.ts";
+import { sumOf } from "../../../core/totals.ts";
 import type { Resp } from "../command.ts";
 import { ReplyTooLarge } from "../errors.ts";
 import { groupsOf, type Shown } from "../replies.ts";

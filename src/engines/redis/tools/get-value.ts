@@ -1,7 +1,7 @@
 import * as v from "valibot";
-import { jsonBytes } from "../../../core/fit.ts";
-import { replyRoom } from "../../../core/room.ts";
+import { replyRoom } from "../../../core/reply-budget.ts";
 import { flag, integer, text } from "../../../core/schema.ts";
+import { jsonBytes } from "../../../core/truncate.ts";
 import { tool } from "../dialect.ts";
 import { readValue } from "../read/value.ts";
 import { show } from "../replies.ts";

@@ -26,7 +26,7 @@ export const health = tool({
       topology: kind,
       ...(kind === "cluster" && { primaries, replicas }),
       environment: config.environments.length > 1 ? environment : undefined,
-      read_only: settings["redis.read-only"],
+      read_only: settings["read-only"],
       key_prefix: prefixes.length > 1 ? prefixes : (prefixes[0] ?? ""),
       config_source: config.source,
     };

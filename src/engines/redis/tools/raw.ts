@@ -1,10 +1,10 @@
 import * as v from "valibot";
 import type { Settings } from "../../../config/table.ts";
-import { sumOf } from "../../../core/amounts.ts";
 import { Failure, refused } from "../../../core/failure.ts";
-import { replyRoom } from "../../../core/room.ts";
+import { replyRoom } from "../../../core/reply-budget.ts";
 import { listOf, text } from "../../../core/schema.ts";
 import type { Reply, Tool } from "../../../core/tool.ts";
+import { sumOf } from "../../../core/totals.ts";
 import type { Command, Resp } from "../command.ts";
 import { ask, layoutOf, type Redis, type RedisCall, tool } from "../dialect.ts";
 import { must } from "../errors.ts";

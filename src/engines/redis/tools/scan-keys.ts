@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { replyRoom } from "../../../core/room.ts";
+import { replyRoom } from "../../../core/reply-budget.ts";
 import { integer, oneOf, text } from "../../../core/schema.ts";
 import { decodeCursor, paging } from "../cursor.ts";
 import { tool } from "../dialect.ts";

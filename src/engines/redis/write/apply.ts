@@ -1,6 +1,6 @@
-import { sumOf } from "../../../core/amounts.ts";
 import type { Outcome, Terms } from "../../../core/engine.ts";
 import { asFailure, Failure, refused } from "../../../core/failure.ts";
+import { sumOf } from "../../../core/totals.ts";
 import type { Arg, Resp } from "../command.ts";
 import type { Change, Part, Redis } from "../dialect.ts";
 import type { Driver } from "../driver/driver.ts";

@@ -1,5 +1,5 @@
-import { sumOf } from "../../../core/amounts.ts";
 import type { Undo } from "../../../core/engine.ts";
+import { sumOf } from "../../../core/totals.ts";
 import { bytesOf, type Resp } from "../command.ts";
 import type { Change } from "../dialect.ts";
 import { must } from "../errors.ts";

@@ -1,6 +1,6 @@
-import { topOf } from "../../../../core/amounts.ts";
+import { count, MB, size } from "../../../../core/format.ts";
 import type { Reply } from "../../../../core/tool.ts";
-import { count, MB, size } from "../../../../core/words.ts";
+import { topOf } from "../../../../core/totals.ts";
 import { clientName, hostOf, showClient } from "../client.ts";
 import { type Fields, type Found, found, optional, type Server } from "../server.ts";
 

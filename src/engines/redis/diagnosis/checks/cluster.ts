@@ -1,5 +1,5 @@
-import { sumOf, topOf } from "../../../../core/amounts.ts";
-import { count, MB, size } from "../../../../core/words.ts";
+import { count, MB, size } from "../../../../core/format.ts";
+import { sumOf, topOf } from "../../../../core/totals.ts";
 import { type Found, flatInfo, found, optional, type Server } from "../server.ts";
 
 const SLOTS = 16_384;

@@ -1,6 +1,6 @@
-import { sumOf, topOf } from "../../../../core/amounts.ts";
+import { count, duration, percent } from "../../../../core/format.ts";
 import type { Reply } from "../../../../core/tool.ts";
-import { count, duration, percent } from "../../../../core/words.ts";
+import { sumOf, topOf } from "../../../../core/totals.ts";
 import type { Resp } from "../../command.ts";
 import { isInsidePrefix } from "../../guard/check.ts";
 import { keysOf } from "../../guard/effects.ts";

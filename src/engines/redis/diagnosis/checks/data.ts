@@ -1,6 +1,6 @@
-import { sumOf, topOf } from "../../../../core/amounts.ts";
 import type { Finding, NotChecked } from "../../../../core/findings.ts";
-import { count, KB, percent } from "../../../../core/words.ts";
+import { count, KB, percent } from "../../../../core/format.ts";
+import { sumOf, topOf } from "../../../../core/totals.ts";
 import type { RedisCall } from "../../dialect.ts";
 import { databasesOf, keyCounts } from "../facts.ts";
 import { advance, startCensus } from "../keyspace/census.ts";

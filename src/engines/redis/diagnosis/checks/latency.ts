@@ -1,4 +1,4 @@
-import { duration, percent } from "../../../../core/words.ts";
+import { duration, percent } from "../../../../core/format.ts";
 import type { Resp } from "../../command.ts";
 import { clockOf } from "../facts.ts";
 import { type Found, found, type Server, Unchecked } from "../server.ts";

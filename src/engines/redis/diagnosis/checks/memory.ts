@@ -1,4 +1,4 @@
-import { count, duration, MB, percent, size } from "../../../../core/words.ts";
+import { count, duration, MB, percent, size } from "../../../../core/format.ts";
 import { keyCounts, limitOf } from "../facts.ts";
 import { type Found, found, optional, type Server } from "../server.ts";
 

@@ -1,4 +1,4 @@
-import { count, duration } from "../../../../core/words.ts";
+import { count, duration } from "../../../../core/format.ts";
 import { clockOf } from "../facts.ts";
 import { type Found, found, optional, type Server } from "../server.ts";
 

@@ -1,4 +1,4 @@
-import { count, duration, MB, size } from "../../../../core/words.ts";
+import { count, duration, MB, size } from "../../../../core/format.ts";
 import { type Found, fieldsOf, found, type Server } from "../server.ts";
 
 const LAG = { seconds: 5, bytes: 16 * MB };

@@ -1,4 +1,4 @@
-import { count, percent } from "../../../../core/words.ts";
+import { count, percent } from "../../../../core/format.ts";
 import type { Resp } from "../../command.ts";
 import { isInsidePrefix } from "../../guard/check.ts";
 import { pairsOf } from "../../replies.ts";

@@ -1,4 +1,4 @@
-import { count } from "../../../../core/words.ts";
+import { count } from "../../../../core/format.ts";
 import type { Resp } from "../../command.ts";
 import { ask } from "../../dialect.ts";
 import { pairsOf } from "../../replies.ts";

@@ -1,7 +1,7 @@
-import { sumOf } from "../../../../core/amounts.ts";
 import { rankFindings } from "../../../../core/findings.ts";
+import { percent } from "../../../../core/format.ts";
 import type { Reply } from "../../../../core/tool.ts";
-import { percent } from "../../../../core/words.ts";
+import { sumOf } from "../../../../core/totals.ts";
 import { paging } from "../../cursor.ts";
 import type { RedisCall } from "../../dialect.ts";
 import { advance, type Census } from "./census.ts";

@@ -1,7 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { isRecord } from "../../../../core/arguments.ts";
-import { cutText } from "../../../../core/fit.ts";
 import type { Reply } from "../../../../core/tool.ts";
+import { cutText } from "../../../../core/truncate.ts";
 import type { Command, Resp } from "../../command.ts";
 import type { RedisCall } from "../../dialect.ts";
 import { JSON_TYPE } from "../../key-types.ts";

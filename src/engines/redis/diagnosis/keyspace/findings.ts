@@ -1,7 +1,7 @@
-import { sumOf, topOf } from "../../../../core/amounts.ts";
 import type { Finding } from "../../../../core/findings.ts";
+import { count, duration, MB, percent, size } from "../../../../core/format.ts";
 import type { Reply } from "../../../../core/tool.ts";
-import { count, duration, MB, percent, size } from "../../../../core/words.ts";
+import { sumOf, topOf } from "../../../../core/totals.ts";
 import type { RedisCall } from "../../dialect.ts";
 import { parseGlob, remaindersAfter } from "../../guard/glob.ts";
 import { ttlSeconds } from "../../replies.ts";

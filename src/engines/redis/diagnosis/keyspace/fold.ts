@@ -1,5 +1,5 @@
-import { sumOf } from "../../../../core/amounts.ts";
-import { KB } from "../../../../core/words.ts";
+import { KB } from "../../../../core/format.ts";
+import { sumOf } from "../../../../core/totals.ts";
 import { hasPlaceholder, partsOf, RANDOM, VARIED } from "./shape.ts";
 import { regroup, type Tally } from "./tally.ts";
 

@@ -1,6 +1,6 @@
-import { sumOf, topOf } from "../../../../core/amounts.ts";
+import { KB } from "../../../../core/format.ts";
 import type { Reply } from "../../../../core/tool.ts";
-import { KB } from "../../../../core/words.ts";
+import { sumOf, topOf } from "../../../../core/totals.ts";
 import type { Row } from "./rows.ts";
 
 const MAX_CHANGES = 5;

@@ -1,4 +1,4 @@
-import { MB } from "../../../../core/words.ts";
+import { MB } from "../../../../core/format.ts";
 import { endOfValue, fold, wordAt } from "./fold.ts";
 import { joinVaried, partsOf, shapeOf, VARIED } from "./shape.ts";
 import { emptyTally, regroup, type Tally } from "./tally.ts";

@@ -1,5 +1,5 @@
-import { sumOf, topOf } from "../../../../core/amounts.ts";
-import { count, MB, size } from "../../../../core/words.ts";
+import { count, MB, size } from "../../../../core/format.ts";
+import { sumOf, topOf } from "../../../../core/totals.ts";
 import type { RedisCall } from "../../dialect.ts";
 import { fieldsOf, flatInfo, optional, serverAt } from "../server.ts";
 import type { Census } from "./census.ts";

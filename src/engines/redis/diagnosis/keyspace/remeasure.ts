@@ -1,5 +1,5 @@
-import { topOf } from "../../../../core/amounts.ts";
-import { KB } from "../../../../core/words.ts";
+import { KB } from "../../../../core/format.ts";
+import { topOf } from "../../../../core/totals.ts";
 import type { Command } from "../../command.ts";
 import { ask, type RedisCall } from "../../dialect.ts";
 import { optionalNumber } from "../../replies.ts";

@@ -1,5 +1,5 @@
-import { topOf } from "../../../../core/amounts.ts";
 import type { Reply } from "../../../../core/tool.ts";
+import { topOf } from "../../../../core/totals.ts";
 import { shortName } from "../names.ts";
 import type { Census } from "./census.ts";
 import { globOf, hasPlaceholder, labelOf, MAX_NAME_BYTES, withConstants } from "./shape.ts";

@@ -1,4 +1,4 @@
-import { sumOf } from "../../../../core/amounts.ts";
+import { sumOf } from "../../../../core/totals.ts";
 import { ask, layoutOf, type RedisCall } from "../../dialect.ts";
 import { isInsidePrefix } from "../../guard/check.ts";
 import { narrowPattern } from "../../guard/pattern.ts";

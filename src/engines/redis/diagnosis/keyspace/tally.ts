@@ -1,4 +1,4 @@
-import { KB } from "../../../../core/words.ts";
+import { KB } from "../../../../core/format.ts";
 
 /** A key that is small enough to look into, as latin1 text. */
 export type Sample = { name: string; type: string; bytes: number };

@@ -1,6 +1,6 @@
-import { topOf } from "../../../../core/amounts.ts";
+import { count, duration } from "../../../../core/format.ts";
 import type { Reply } from "../../../../core/tool.ts";
-import { count, duration } from "../../../../core/words.ts";
+import { topOf } from "../../../../core/totals.ts";
 import { keyFields, shortName } from "../names.ts";
 import { type Found, found } from "../server.ts";
 import { type BullQueue, countWorkers, type FailedJob, failedJobs, keyIn, readQueue } from "./bullmq-state.ts";

@@ -1,4 +1,4 @@
-import { count, duration } from "../../../../core/words.ts";
+import { count, duration } from "../../../../core/format.ts";
 import { ask } from "../../dialect.ts";
 import { numberOf } from "../../replies.ts";
 import { askIfSmall } from "../ask-if-small.ts";

@@ -1,6 +1,6 @@
-import { sumOf, topOf } from "../../../../core/amounts.ts";
+import { count, duration } from "../../../../core/format.ts";
 import type { Reply } from "../../../../core/tool.ts";
-import { count, duration } from "../../../../core/words.ts";
+import { sumOf, topOf } from "../../../../core/totals.ts";
 import type { Resp } from "../../command.ts";
 import { ask } from "../../dialect.ts";
 import { numberOf, optionalNumber, pairsOf } from "../../replies.ts";

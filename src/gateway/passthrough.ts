@@ -1,0 +1,128 @@
+import { isRecord } from "../core/arguments.ts";
+import { Failure, invalid } from "../core/failure.ts";
+import type { Channel, Reply } from "../core/tool.ts";
+import type { Catalogue } from "./catalogue/catalogue.ts";
+import { exposedName } from "./exposed.ts";
+import { matches } from "./policy.ts";
+
+const PAGE_ITEMS = 500;
+const MAX_LINKS = 10_000;
+const RESOURCE_NOT_FOUND = -32002;
+/** Stands before the URI of a resource when an earlier server has the same one. */
+const ALIAS = /^mcp-redis:\/\/([^/]+)\/(.*)$/s;
+const ID = { prompts: "name", resources: "uri", resourceTemplates: "uriTemplate" };
+
+type Target = { server: string; id: string };
+type Offer = Target & { item: Reply };
+type Handler = (params: Reply, channel: Channel) => Promise<Reply>;
+
+export type Passthrough = {
+  handlers: Record<string, Handler>;
+  /** Remembers whose resources a tool's result links to, since they need not be listed. */
+  noteLinks(server: string, result: object): void;
+};
+
+/** The prompts and resources of all upstreams, for one client. Lists come from the index and start no server. */
+export function createPassthrough(catalogue: Catalogue): Passthrough {
+  const linked = new Map<string, string>();
+
+  /** By the name or URI that the client sees. */
+  function offers(kind: keyof typeof ID): Map<string, Offer> {
+    const found = new Map<string, Offer>();
+    for (const { spec, record } of catalogue.servers()) {
+      for (const item of record.listing?.[kind] ?? []) {
+        const id = item[ID[kind]] as string;
+        if (!catalogue.policy().allows(spec.name, id)) continue;
+        const alias = `mcp-redis://${encodeURIComponent(spec.name)}/${id}`;
+        const shown = kind === "prompts" ? exposedName(spec.name, id) : found.has(id) || ALIAS.test(id) ? alias : id;
+        found.set(shown, { server: spec.name, id, item: { name: id, ...item, [ID[kind]]: shown } });
+      }
+    }
+    return found;
+  }
+
+  function list(kind: keyof typeof ID): Handler {
+    return async ({ cursor = "0" }) => {
+      if (typeof cursor !== "string" || !/^\d{1,9}$/.test(cursor)) throw invalid("Invalid cursor.");
+      await catalogue.settle();
+      const all = [...offers(kind).values()];
+      const end = Number(cursor) + PAGE_ITEMS;
+      return {
+        [kind]: all.slice(Number(cursor), end).map(({ item }) => item),
+        nextCursor: end < all.length ? String(end) : undefined,
+      };
+    };
+  }
+
+  async function findPrompt(name: unknown): Promise<Target> {
+    const found =
+      offers("prompts").get(String(name)) ?? (await catalogue.settle().then(() => offers("prompts").get(String(name))));
+    if (!found) throw invalid("Unknown prompt. Call prompts/list.");
+    return found;
+  }
+
+  function ownerOf(id: string): string | undefined {
+    const fits = (template: string): boolean => matches(template.replace(/\{[^{}]*\}/g, "*"), id);
+    return (
+      linked.get(id) ??
+      (
+        offers("resources").get(id) ??
+        offers("resourceTemplates")
+          .values()
+          .find((each) => fits(each.id))
+      )?.server
+    );
+  }
+
+  async function findResource(uri: unknown): Promise<Target> {
+    const id = String(uri);
+    const [, alias, original = ""] = ALIAS.exec(id) ?? [];
+    const aliased = catalogue.servers().find(({ spec }) => encodeURIComponent(spec.name) === alias);
+    if (aliased) return { server: aliased.spec.name, id: original };
+    const server = ownerOf(id) ?? (await catalogue.settle().then(() => ownerOf(id)));
+    if (server) return { server, id };
+    throw new Failure("invalid_arguments", "Unknown resource. Call resources/list.", undefined, {
+      upstream_code: RESOURCE_NOT_FOUND,
+    });
+  }
+
+  async function forward({ server, id }: Target, method: string, params: Reply, channel: Channel): Promise<Reply> {
+    const { peer } = await catalogue.serverFor(server, id).upstream.use();
+    if (method === "completion/complete" && !peer.capabilities.completions) return { completion: { values: [] } };
+    return peer.request(method, params, channel);
+  }
+
+  return {
+    handlers: {
+      "prompts/list": list("prompts"),
+      "resources/list": list("resources"),
+      "resources/templates/list": list("resourceTemplates"),
+      async "prompts/get"(params, channel) {
+        const target = await findPrompt(params.name);
+        return forward(target, "prompts/get", { name: target.id, arguments: params.arguments }, channel);
+      },
+      async "resources/read"(params, channel) {
+        const target = await findResource(params.uri);
+        return forward(target, "resources/read", { uri: target.id }, channel);
+      },
+      async "completion/complete"({ ref, argument, context }, channel) {
+        if (!isRecord(ref)) throw invalid("completion/complete needs a ref.");
+        const [member, target] =
+          ref.type === "ref/prompt" ? ["name", await findPrompt(ref.name)] : ["uri", await findResource(ref.uri)];
+        return forward(
+          target,
+          "completion/complete",
+          { ref: { ...ref, [member]: target.id }, argument, context },
+          channel,
+        );
+      },
+    },
+    noteLinks(server, { content }: { content?: unknown[] }) {
+      for (const block of content?.filter(isRecord) ?? []) {
+        if (block.type !== "resource_link" || typeof block.uri !== "string") continue;
+        if (linked.size >= MAX_LINKS) linked.delete(linked.keys().next().value as string);
+        linked.set(block.uri, server);
+      }
+    },
+  };
+}

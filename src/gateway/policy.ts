@@ -1,0 +1,93 @@
+import type { Config } from "../config/load.ts";
+import { ConfigError } from "../config/setting.ts";
+import { nearest, type Settings } from "../config/table.ts";
+import type { ListedTool } from "./catalogue/record.ts";
+import type { ServerSpec } from "./servers/entry.ts";
+
+const GUARDS = ["gateway.allow", "gateway.deny", "gateway.read-only-tools"] as const;
+
+/** What the operator's lists say. `name` is that of a tool or a prompt, or the URI of a resource. */
+export type Policy = {
+  /** False if nothing of this server is allowed, so that it is never started. */
+  admits(server: string): boolean;
+  allows(server: string, name: string): boolean;
+  isReadOnly(server: string, tool: ListedTool): boolean;
+  isPinned(server: string, name: string): boolean;
+  unmatchedDenials(known: [server: string, name: string][]): string[];
+};
+
+/** `*` is the only wildcard. No regular expression, so that a long name from an upstream costs little. */
+export function matches(pattern: string, text: string): boolean {
+  const [first = "", ...rest] = pattern.toLowerCase().split("*");
+  const lower = text.toLowerCase();
+  const last = rest.pop();
+  if (last === undefined) return lower === first;
+  if (!lower.startsWith(first)) return false;
+  let at = first.length;
+  for (const part of rest) {
+    at = lower.indexOf(part, at);
+    if (at === -1) return false;
+    at += part.length;
+  }
+  return lower.length - last.length >= at && lower.endsWith(last);
+}
+
+type Rule = { server: string; name: string };
+
+/** A server's name may hold a slash itself, so the pattern is split wherever its start names a server. */
+function rulesOf(pattern: string, servers: string[], isDenial: boolean): Rule[] {
+  const isServer = (start: string): boolean => servers.some((server) => matches(start, server));
+  const rules = [...`${pattern}/`.matchAll(/\//g)]
+    .map(({ index }) => ({ server: pattern.slice(0, index), name: pattern.slice(index + 1) || "*" }))
+    .filter((rule) => isServer(rule.server));
+  if (pattern.includes("/")) return rules;
+  // A bare word names a server or else a tool. A denial takes it both ways.
+  return rules.length === 0 || isDenial ? [...rules, { server: "*", name: pattern }] : rules;
+}
+
+/** The lists hold for the whole gateway, so one that stands in an environment would silently do nothing. */
+export function refuseListsInEnvironments({ environments: [base, ...named] }: Config): void {
+  for (const { sources } of named) {
+    const key = GUARDS.find((each) => sources[each] !== base?.sources[each]);
+    if (key) throw new ConfigError(`${sources[key]}: ${key} holds for the whole process. Move it to the top level.`);
+  }
+}
+
+export function createPolicy(settings: Settings, specs: Pick<ServerSpec, "name" | "only" | "never">[]): Policy {
+  const servers = specs.map((spec) => spec.name);
+  const specByName = new Map(specs.map((spec) => [spec.name, spec]));
+  const [allowed, denied, readOnly, pinned] = [...GUARDS, "gateway.pin" as const].map((key) =>
+    settings[key].flatMap((written) => {
+      const pattern = written.trim();
+      const rules = rulesOf(pattern, servers, key === "gateway.deny");
+      if (rules.length > 0 || servers.length === 0) return rules;
+      const meant = nearest(pattern.split("/")[0] as string, servers);
+      throw new ConfigError(`${key}: ${pattern} names no server. Did you mean ${meant}?`);
+    }),
+  ) as [Rule[], Rule[], Rule[], Rule[]];
+  const allowsAll = settings["gateway.allow"].length === 0;
+  const holds = (rules: Rule[], server: string, name: string): boolean =>
+    rules.some((rule) => matches(rule.server, server) && matches(rule.name, name));
+
+  return {
+    admits: (server) =>
+      !denied.some((rule) => rule.name === "*" && matches(rule.server, server)) &&
+      (allowsAll || allowed.some((rule) => matches(rule.server, server))),
+    allows(server, name) {
+      const spec = specByName.get(server);
+      if (spec?.never?.includes(name) || spec?.only?.includes(name) === false) return false;
+      return !holds(denied, server, name) && (allowsAll || holds(allowed, server, name));
+    },
+    isReadOnly: (server, tool) => tool.annotations?.readOnlyHint === true || holds(readOnly, server, tool.name),
+    isPinned: (server, name) => holds(pinned, server, name),
+    unmatchedDenials: (known) =>
+      settings["gateway.deny"].filter((pattern) => {
+        const rules = rulesOf(pattern.trim(), servers, true);
+        // Neither a whole server nor a resource's URI is among the known names.
+        return (
+          !rules.some((rule) => rule.name === "*" || rule.name.includes(":")) &&
+          !known.some((each) => holds(rules, ...each))
+        );
+      }),
+  };
+}

@@ -1,0 +1,42 @@
+import { ENVELOPE_BYTES } from "../core/output.ts";
+import type { Reply } from "../core/tool.ts";
+import { cutText, jsonBytes } from "../core/truncate.ts";
+import type { Hit } from "./ranking/ranker.ts";
+import type { Found } from "./search.ts";
+
+const MAX_ALTERNATIVES = 10;
+const SHORT_DESCRIPTION_CHARS = 160;
+
+function rowOf({ entry, score, alternatives }: Hit): Reply & { description: string } {
+  const others = alternatives.slice(0, MAX_ALTERNATIVES).map(({ server, tool }) => ({ server, tool: tool.name }));
+  return {
+    server: entry.server,
+    tool: entry.tool.name,
+    description: entry.tool.description,
+    input_schema: entry.tool.inputSchema,
+    read_only: entry.readOnly,
+    score: Math.round(score * 1000) / 1000,
+    alternatives: others.length > 0 ? others : undefined,
+  };
+}
+
+/** Within the reply limit every hit is named. The best get their whole text and schema, as far as there is room. */
+export function searchReply({ hits, notes }: Found, maxBytes: number): Reply {
+  const rows = hits.map(rowOf);
+  if (rows.length === 0)
+    return { tools: [], ...notes, hint: "Nothing matched. Say what the tool should do in other words." };
+  let room = maxBytes - ENVELOPE_BYTES - jsonBytes(notes);
+  if (rows.length === 1 || jsonBytes(rows) <= room) return { tools: rows, ...notes };
+  const short = rows.map((row) => {
+    const description = cutText(row.description, SHORT_DESCRIPTION_CHARS);
+    return { ...row, description, input_schema: undefined, shortened: true };
+  });
+  room -= jsonBytes(short);
+  const tools = rows.map((row, at) => {
+    const more = jsonBytes(row) - jsonBytes(short[at]);
+    if (more > room) return short[at];
+    room -= more;
+    return row;
+  });
+  return { ...notes, hint: 'For a shortened tool\'s schema, search for "SERVER/TOOL" with limit 1.', tools };
+}

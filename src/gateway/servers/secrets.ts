@@ -1,0 +1,30 @@
+import type { Address } from "../../config/tables/gateway.ts";
+
+const SECRET_NAME =
+  /(key|token|secret|pass(word|wd)?|pwd?|credentials?|auth(orization)?|cookie|signature|\b(sig|pat)|_pat)$/i;
+const URL_PASSWORD = /:\/\/[^\s:/@]*:([^\s/]+)@/g;
+const NAMED_VALUE = /([\w-]{1,64})\s*[=:]\s*(?=((?:(?:Bearer|Basic|Token) +)?[^&;\s]{1,4096}))/gi;
+
+function isSecretName(name = ""): boolean {
+  return SECRET_NAME.test(name);
+}
+
+/** The credentials in an entry, known by the name of their variable, header, flag or query parameter. */
+export function secretsOf(address: Address): string[] {
+  const named: [string | undefined, string][] =
+    address.transport === "stdio"
+      ? [
+          ...Object.entries(address.env),
+          ...address.args.map((arg, at): [string | undefined, string] => [
+            address.args[at - 1]?.match(/^-.*/)?.[0],
+            arg,
+          ]),
+        ]
+      : [...Object.entries(address.headers), ["", address.url]];
+  const secrets = named.flatMap(([name, value]) => [
+    ...(isSecretName(name) ? [value] : []),
+    ...value.matchAll(URL_PASSWORD).map((match) => match[1] as string),
+    ...value.matchAll(NAMED_VALUE).flatMap(([, inner, text]) => (isSecretName(inner) ? [text as string] : [])),
+  ]);
+  return [...new Set(secrets.map((secret) => secret.replace(/^(Bearer|Basic|Token) +/i, "")))].filter(Boolean);
+}
