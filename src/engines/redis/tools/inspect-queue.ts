@@ -18,6 +18,6 @@ export const inspectQueue = tool({
   async run(input, call) {
     // A BullMQ queue's name is no key, so the prefix is held against the keys that it stands for.
     const key = input.key_base64 === undefined ? input.key || undefined : keyOf(input, call);
-    return (await import("../diagnosis/queues/inspect.ts")).inspectQueue(key, input.stale_seconds, call);
+    return (await import("../queues/inspect.ts")).inspectQueue(key, input.stale_seconds, call);
   },
 });

@@ -2,14 +2,14 @@ import type { Finding, NotChecked } from "../../../../core/findings.ts";
 import { count, KB, percent } from "../../../../core/format.ts";
 import { sumOf, topOf } from "../../../../core/totals.ts";
 import type { RedisCall } from "../../dialect.ts";
+import { discoverQueues } from "../../queues/discover.ts";
+import { DEFAULT_STALE_SECONDS, inspectAll } from "../../queues/inspect.ts";
 import { databasesOf, keyCounts } from "../facts.ts";
 import { advance, startCensus } from "../keyspace/census.ts";
 import { BIG, isBig, keyspaceFindings, type Measured, withLengths } from "../keyspace/findings.ts";
 import { reconcile } from "../keyspace/reconcile.ts";
 import { rowsOf } from "../keyspace/rows.ts";
 import { coverageOf, isFinished } from "../keyspace/sweep.ts";
-import { discoverQueues } from "../queues/discover.ts";
-import { DEFAULT_STALE_SECONDS, inspectAll } from "../queues/inspect.ts";
 import { type Found, fieldsOf, found, optional, type Server } from "../server.ts";
 
 const SCAN_MS = 2_000;

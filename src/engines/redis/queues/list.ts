@@ -1,8 +1,8 @@
-import { count, duration } from "../../../../core/format.ts";
-import { ask } from "../../dialect.ts";
-import { numberOf } from "../../replies.ts";
-import { askIfSmall } from "../ask-if-small.ts";
-import { found, optional } from "../server.ts";
+import { count, duration } from "../../../core/format.ts";
+import { askIfSmall } from "../diagnosis/ask-if-small.ts";
+import { found, optional } from "../diagnosis/server.ts";
+import { ask } from "../dialect.ts";
+import { numberOf } from "../replies.ts";
 import { type Inspect, WATCH_MS } from "./queue.ts";
 
 const DEEP = 1_000;

@@ -1,9 +1,9 @@
-import type { Command, Resp } from "../../command.ts";
-import { ask, type RedisCall } from "../../dialect.ts";
-import { must } from "../../errors.ts";
-import { numberOf, optionalNumber } from "../../replies.ts";
-import { askIfSmall } from "../ask-if-small.ts";
-import { optional, type Server } from "../server.ts";
+import type { Command, Resp } from "../command.ts";
+import { askIfSmall } from "../diagnosis/ask-if-small.ts";
+import { optional, type Server } from "../diagnosis/server.ts";
+import { ask, type RedisCall } from "../dialect.ts";
+import { must } from "../errors.ts";
+import { numberOf, optionalNumber } from "../replies.ts";
 import { secondsSince } from "./queue.ts";
 
 /** How many active jobs, and how many of the latest failures, are looked at. */

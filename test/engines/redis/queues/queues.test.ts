@@ -3,7 +3,7 @@ import { Queue, Worker } from "bullmq";
 import { until } from "../../../support/process.ts";
 import { connect } from "../../../support/product.ts";
 import { startRedis } from "../../../support/redis.ts";
-import { alarms, bullOptions, fill, findingOf, stuckBullQueue, stuckStream, withRedis } from "./support.ts";
+import { alarms, bullOptions, fill, findingOf, stuckBullQueue, stuckStream, withRedis } from "../diagnosis/support.ts";
 
 const TOOL = "redis_inspect_queue";
 let redis: Awaited<ReturnType<typeof startRedis>>;

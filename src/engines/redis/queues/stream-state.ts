@@ -1,8 +1,8 @@
-import type { Resp } from "../../command.ts";
-import { ask, type RedisCall } from "../../dialect.ts";
-import { must } from "../../errors.ts";
-import { optionalNumber, pairsOf } from "../../replies.ts";
-import { askIfSmall } from "../ask-if-small.ts";
+import type { Resp } from "../command.ts";
+import { askIfSmall } from "../diagnosis/ask-if-small.ts";
+import { ask, type RedisCall } from "../dialect.ts";
+import { must } from "../errors.ts";
+import { optionalNumber, pairsOf } from "../replies.ts";
 import { secondsSince } from "./queue.ts";
 
 /** How many of the oldest pending entries are looked at, and how far unread ones are counted where Redis cannot. */

@@ -1,6 +1,6 @@
-import type { Reply } from "../../../../core/tool.ts";
-import type { RedisCall } from "../../dialect.ts";
-import type { Found, Server } from "../server.ts";
+import type { Reply } from "../../../core/tool.ts";
+import type { Found, Server } from "../diagnosis/server.ts";
+import type { RedisCall } from "../dialect.ts";
 
 /** For BullMQ, `key` is what all of the queue's keys start with, less the last colon. */
 export type Queue = { kind: "stream" | "list" | "bullmq"; key: Buffer };

@@ -1,9 +1,9 @@
-import { invalid } from "../../../../core/failure.ts";
-import { type Arg, bytesOf } from "../../command.ts";
-import { ask, isAtLeast, layoutOf, type RedisCall, typeOf } from "../../dialect.ts";
-import { isInsidePrefix } from "../../guard/check.ts";
-import { walkKeys } from "../../read/keys.ts";
-import { MAX_STEP } from "../../read/scan.ts";
+import { invalid } from "../../../core/failure.ts";
+import { type Arg, bytesOf } from "../command.ts";
+import { ask, isAtLeast, layoutOf, type RedisCall, typeOf } from "../dialect.ts";
+import { isInsidePrefix } from "../guard/check.ts";
+import { walkKeys } from "../read/keys.ts";
+import { MAX_STEP } from "../read/scan.ts";
 import { areQueues } from "./bullmq-state.ts";
 import type { Queue } from "./queue.ts";
 

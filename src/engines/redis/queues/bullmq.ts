@@ -1,8 +1,8 @@
-import { count, duration } from "../../../../core/format.ts";
-import type { Reply } from "../../../../core/tool.ts";
-import { topOf } from "../../../../core/totals.ts";
-import { keyFields, shortName } from "../names.ts";
-import { type Found, found } from "../server.ts";
+import { count, duration } from "../../../core/format.ts";
+import type { Reply } from "../../../core/tool.ts";
+import { topOf } from "../../../core/totals.ts";
+import { keyFields, shortName } from "../diagnosis/names.ts";
+import { type Found, found } from "../diagnosis/server.ts";
 import { type BullQueue, countWorkers, type FailedJob, failedJobs, keyIn, readQueue } from "./bullmq-state.ts";
 import { type Context, type Inspect, severityOf } from "./queue.ts";
 

@@ -1,12 +1,12 @@
-import { count, duration } from "../../../../core/format.ts";
-import type { Reply } from "../../../../core/tool.ts";
-import { sumOf, topOf } from "../../../../core/totals.ts";
-import type { Resp } from "../../command.ts";
-import { ask } from "../../dialect.ts";
-import { numberOf, optionalNumber, pairsOf } from "../../replies.ts";
-import { askIfSmall } from "../ask-if-small.ts";
-import { shortName } from "../names.ts";
-import { type Found, found } from "../server.ts";
+import { count, duration } from "../../../core/format.ts";
+import type { Reply } from "../../../core/tool.ts";
+import { sumOf, topOf } from "../../../core/totals.ts";
+import type { Resp } from "../command.ts";
+import { askIfSmall } from "../diagnosis/ask-if-small.ts";
+import { shortName } from "../diagnosis/names.ts";
+import { type Found, found } from "../diagnosis/server.ts";
+import { ask } from "../dialect.ts";
+import { numberOf, optionalNumber, pairsOf } from "../replies.ts";
 import { type Context, type Inspect, severityOf, WATCH_MS } from "./queue.ts";
 import { ageOf, type Consumer, compareIds, type Group, groupRecords, readGroup } from "./stream-state.ts";
 
