@@ -13,7 +13,7 @@ const TESTED_TARGET = "bun-linux-x64";
 const UNUSED =
   `archive bun-info bundler color cron diff ffi fs-router html-rewriter http2 http3 image inspector json5 macros
   markdown module-graph native-addons native-code node-vm password plugin profiler redis s3 secrets shadow-realm shell
-  source-maps sql sqlite temporal terminal test toml udp websocket webview worker xml yaml`.split(/\s+/);
+  source-maps sql temporal terminal test toml udp websocket webview worker xml yaml`.split(/\s+/);
 const MACHINE_CODE = {
   aot: true,
   trim: { remove: UNUSED, locales: ["en-US"] },
@@ -30,12 +30,16 @@ function hostTarget(): string {
   return `bun-${process.platform}-${process.arch}${isMusl ? "-musl" : ""}`;
 }
 
-/**
- * Compiles the standalone binary, for the host or for a Bun target such as `bun-linux-arm64`, whose runtime Bun
- * downloads once. Gives the paths of the files that went into it.
- */
-export async function compile(outfile: string, target?: Bun.Build.CompileTarget): Promise<string[]> {
-  const isMachineCode = hostTarget() === TESTED_TARGET && (target ?? TESTED_TARGET) === TESTED_TARGET;
+type BuildOptions = {
+  /** Another system than the host, such as `bun-linux-arm64`. Bun downloads its runtime once. */
+  target?: Bun.Build.CompileTarget;
+  /** Plain bytecode, which builds in seconds. */
+  isQuick?: boolean;
+};
+
+/** Compiles the standalone binary. Gives the paths of the files that went into it. */
+export async function compile(outfile: string, { target, isQuick }: BuildOptions = {}): Promise<string[]> {
+  const isMachineCode = !isQuick && hostTarget() === TESTED_TARGET && (target ?? TESTED_TARGET) === TESTED_TARGET;
   const executable = {
     outfile,
     ...(isMachineCode ? MACHINE_CODE : target && { target }),

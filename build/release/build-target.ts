@@ -47,7 +47,7 @@ export async function buildTarget(target: Target, out: string): Promise<string[]
     const folder = join(stage, name);
     mkdirSync(folder);
     const binary = join(folder, target.executable);
-    const inputs = await compile(binary, `bun-${target.name}` as Bun.Build.CompileTarget);
+    const inputs = await compile(binary, { target: `bun-${target.name}` as Bun.Build.CompileTarget });
     if (target.platform === "darwin" && process.platform === "darwin") await sign(binary);
     for (const file of ["redis.yml", "LICENSE"]) copyFileSync(join(ROOT, file), join(folder, file));
     writeFileSync(join(folder, "THIRD-PARTY-NOTICES.txt"), thirdPartyNotices(inputs));

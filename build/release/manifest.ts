@@ -28,7 +28,7 @@ type Field = { variable: string; type: "string" | "file"; title: string; descrip
  * variable that would outrank the URL and the settings file: an untouched box would turn TLS or read-only off.
  */
 function fieldOf(row: Row): Field {
-  const words = row.key.replace(/^redis\./, "").replaceAll("-", " ");
+  const words = row.name.replace(/^redis\./, "").replaceAll("-", " ");
   const form = row.kind === "boolean" ? " Type true or false." : "";
   const fallback = String(row.default) === "" ? "" : ` Default: ${row.default}.`;
   return {

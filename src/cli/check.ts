@@ -16,7 +16,7 @@ function settingLines(config: Config, { name, settings, sources }: Environment):
     .map((row) => {
       const value = row.key === "engines" ? config.engines : settings[row.key];
       const shown = row.secret && String(value) !== "" ? "(hidden)" : JSON.stringify(value);
-      return `  ${row.key.padEnd(30)} ${shown.padEnd(20)} ${sources[row.key] ?? "default"}`;
+      return `  ${row.name.padEnd(30)} ${shown.padEnd(20)} ${sources[row.key] ?? "default"}`;
     });
 }
 

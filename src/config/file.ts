@@ -79,9 +79,9 @@ export function readSettingsFile(path: string, variables: Variables): SettingsFi
   function entryOf(row: Row, node: unknown, source: string): FileEntry {
     let fault: string | undefined;
     const scalar = (item: unknown): string => {
-      if (!isScalar(item)) throw new ConfigError(`${source}: ${row.key} must be a plain value. ${quoteAdvice}`);
+      if (!isScalar(item)) throw new ConfigError(`${source}: ${row.name} must be a plain value. ${quoteAdvice}`);
       const name = /^\$\{(\w+)\}$/.exec(String(item.value))?.[1];
-      if (name && !variables[name]) fault = `${source}: ${row.key} needs the variable ${name}, which is not set.`;
+      if (name && !variables[name]) fault = `${source}: ${row.name} needs the variable ${name}, which is not set.`;
       const value = name ? (variables[name] ?? "") : String(item.value);
       return row.path ? resolve(dirname(path), value) : value;
     };

@@ -25,7 +25,7 @@ function parse(row: Row, entry: FileEntry): Chosen {
       .replace(/("(?:\w+:\/\/)?)[^"]*@/g, "$1***@")
       .replace(/\?[^"]+/g, "?***");
     const found = row.secret ? "" : `, found ${written.slice(0, 80)}`;
-    throw new ConfigError(`${entry.source}: ${row.key}: ${(error as Error).message}${found}.`);
+    throw new ConfigError(`${entry.source}: ${row.name}: ${(error as Error).message}${found}.`);
   }
 }
 
@@ -38,7 +38,7 @@ function parseRank(entries: FileEntry[]): Map<string, Chosen> {
     const earlier = rank.get(entry.key);
     if (earlier && Array.isArray(earlier.value)) chosen.value = earlier.value.concat(chosen.value);
     else if (earlier && earlier.value !== chosen.value) {
-      throw new ConfigError(`${row.key} is set twice, to different values: ${earlier.source} and ${entry.source}.`);
+      throw new ConfigError(`${row.name} is set twice, to different values: ${earlier.source} and ${entry.source}.`);
     }
     rank.set(entry.key, chosen);
   }

@@ -14,6 +14,8 @@ export type Setting<T> = {
   secret?: boolean;
   /** A file or folder. In `redis.yml` it is relative to that file. */
   path?: boolean;
+  /** The documented YAML key, where it differs from the key that the code reads. Both work. */
+  name?: string;
   /** Other YAML keys for the same setting. */
   keys?: string[];
   /** Replaces the derived variable name. The first is the documented one. */
@@ -26,7 +28,7 @@ export type Setting<T> = {
 
 export type Written = string | string[];
 export type Details = Pick<Setting<unknown>, "help" | "role"> &
-  Partial<Pick<Setting<unknown>, "secret" | "path" | "keys" | "variables" | "flags" | "prodVariable">>;
+  Partial<Pick<Setting<unknown>, "secret" | "path" | "name" | "keys" | "variables" | "flags" | "prodVariable">>;
 
 /** A value that the user wrote, and where. */
 export type Entry = { key: string; written: Written; source: string };

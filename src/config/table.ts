@@ -17,6 +17,8 @@ export type Settings = { readonly [Key in SettingKey]: Table[Key]["default"] };
 /** A setting with every name that it goes by. */
 export type Row = Setting<unknown> & {
   key: SettingKey;
+  /** The key that users read in `check`, messages and the docs. */
+  name: string;
   section: Section;
   keys: string[];
   variables: string[];
@@ -27,8 +29,9 @@ export const rows: Row[] = Object.entries(sections).flatMap(([section, table]) =
   Object.entries<Setting<unknown>>(table).map(([key, setting]) => ({
     ...setting,
     key: key as SettingKey,
+    name: setting.name ?? key,
     section: section as Section,
-    keys: [key, ...(setting.keys ?? [])],
+    keys: [...new Set([setting.name ?? key, key, ...(setting.keys ?? [])])],
     variables: setting.variables ?? [key.toUpperCase().replace(/[.-]/g, "_")],
     flags: setting.flags ?? [key.replace(/^redis\./, "").replaceAll(".", "-")],
   })),

@@ -49,7 +49,7 @@ test("redis.yml is found next to the executable, through a symlink, and never in
   const [home, project] = [tempFolder("home with spaces"), tempFolder("project")];
   const binary = join(home, "mcp-redis");
   if (process.env.MCP_REDIS_BINARY) copyFileSync(process.env.MCP_REDIS_BINARY, binary);
-  else await compile(binary);
+  else await compile(binary, { isQuick: true });
   symlinkSync(binary, join(project, "link"));
   writeFileSync(join(project, "redis.yml"), "redis: { read-only: true }");
   writeFileSync(join(project, ".env"), "REDIS_READ_ONLY=true");

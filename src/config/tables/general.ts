@@ -32,25 +32,25 @@ const logLevel: Setting<LogLevel> = {
 export const general = {
   "read-only": boolean(false, {
     role: "guard",
-    keys: ["redis.read-only"],
+    name: "redis.read-only",
     variables: ["REDIS_READ_ONLY"],
     help: "Refuse every write and hide the write tools. Cannot be unlocked.",
   }),
   production: boolean(false, {
     role: "guard",
-    keys: ["redis.production"],
+    name: "redis.production",
     variables: ["REDIS_PRODUCTION"],
     help: "Read-only until use_connection unlocks it; then every write needs a confirmed preview.",
   }),
   "confirm-all-writes": boolean(false, {
     role: "guard",
-    keys: ["redis.confirm-all-writes"],
+    name: "redis.confirm-all-writes",
     variables: ["REDIS_CONFIRM_ALL_WRITES"],
     help: "Every write needs a confirmed preview, even one that can be undone.",
   }),
   "max-reply-bytes": number(20_000, 2_000, 4_000_000, {
     role: "limit",
-    keys: ["redis.max-reply-bytes"],
+    name: "redis.max-reply-bytes",
     variables: ["REDIS_MAX_REPLY_BYTES"],
     help: "Largest tool result, in bytes.",
   }),
