@@ -1,26 +1,6 @@
-import { isRecord } from "../../core/arguments.ts";
 import { invalid } from "../../core/failure.ts";
 import type { Reply } from "../../core/tool.ts";
-
-function keepSpelling(_: string, value: unknown, context?: { source: string }): unknown {
-  if (typeof value !== "number" || String(value) === context?.source) return value;
-  return JSON.rawJSON(context?.source as string);
-}
-
-/** Parses JSON so that JSON.stringify spells every number as it came: 9007199254740993 and 1.10 survive. */
-export function parseExact(text: string): unknown {
-  return JSON.parse(text, keepSpelling);
-}
-
-/** How a number is spelt, or undefined for any other value. */
-export function spellingOf(value: unknown): string | undefined {
-  if (typeof value === "number") return String(value);
-  return JSON.isRawJSON(value) ? value.rawJSON : undefined;
-}
-
-export function isObject(value: unknown): value is Reply {
-  return isRecord(value) && !JSON.isRawJSON(value);
-}
+import { isJsonObject, parseExact } from "../../core/values/exact-json.ts";
 
 export function isSameJson(a: unknown, b: unknown): boolean {
   return JSON.stringify(a ?? null) === JSON.stringify(b ?? null);
@@ -29,7 +9,7 @@ export function isSameJson(a: unknown, b: unknown): boolean {
 /** A tool argument that must hold a JSON object. */
 export function objectArgument(name: string, text = "{}"): Reply {
   const value = parseExact(text);
-  if (!isObject(value)) throw invalid(`The argument ${name} must be a JSON object.`);
+  if (!isJsonObject(value)) throw invalid(`The argument ${name} must be a JSON object.`);
   return value;
 }
 
@@ -39,7 +19,7 @@ export function* leavesOf(root: unknown): Generator<unknown> {
   while (pending.length > 0) {
     const value = pending.pop();
     if (Array.isArray(value)) for (const item of value) pending.push(item);
-    else if (isObject(value)) for (const member of Object.entries(value)) pending.push(...member);
+    else if (isJsonObject(value)) for (const member of Object.entries(value)) pending.push(...member);
     else yield value;
   }
 }

@@ -1,6 +1,7 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { parseExact, wouldRound } from "../../../src/engines/ravendb/json.ts";
+import { parseExact } from "../../../src/core/values/exact-json.ts";
+import { wouldRound } from "../../../src/engines/ravendb/json.ts";
 import { hideSecrets } from "../../../src/engines/ravendb/secrets.ts";
 import { inferSchema } from "../../../src/engines/ravendb/tools/infer-schema.ts";
 

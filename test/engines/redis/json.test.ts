@@ -2,7 +2,8 @@ import { expect, test } from "bun:test";
 import { deflateSync, gzipSync, zstdCompressSync } from "node:zlib";
 import { encode } from "@msgpack/msgpack";
 import * as fc from "fast-check";
-import { locate, segmentsOf, withMember } from "../../../src/engines/redis/json/text.ts";
+import { locate, segmentsOf } from "../../../src/core/values/exact-json.ts";
+import { withMember } from "../../../src/engines/redis/json/text.ts";
 import { allPages, range } from "../../support/paging.ts";
 import { keepDoing, useRedis } from "../../support/world.ts";
 

@@ -1,7 +1,7 @@
 import { Failure } from "../../../core/failure.ts";
 import type { Reply } from "../../../core/tool.ts";
+import { isJsonObject, parseExact } from "../../../core/values/exact-json.ts";
 import type { Request } from "../guard/routes.ts";
-import { isObject, parseExact } from "../json.ts";
 import { serverFailure } from "./errors.ts";
 import { type Http, MAX_RESPONSE_BYTES, NoAnswer, type Response } from "./http.ts";
 
@@ -28,7 +28,7 @@ export type Cluster = {
 function bodyOf(text: string): Reply | undefined {
   try {
     const body = parseExact(text || "{}");
-    return isObject(body) ? body : undefined;
+    return isJsonObject(body) ? body : undefined;
   } catch {
     return undefined;
   }

@@ -1,8 +1,9 @@
 import type { Settings } from "../../../config/table.ts";
 import { Failure, invalid, refused } from "../../../core/failure.ts";
 import type { Reply } from "../../../core/tool.ts";
+import { isJsonObject } from "../../../core/values/exact-json.ts";
 import type { AiTask, AiTaskType } from "../dialect.ts";
-import { isObject, isSameJson, without } from "../json.ts";
+import { isSameJson, without } from "../json.ts";
 import { checkWritableCollection } from "./document.ts";
 import { PLACES } from "./names.ts";
 import { guardReadQuery } from "./rql.ts";
@@ -33,7 +34,8 @@ export function updatedConfiguration(task: AiTask, changes: Reply): Reply {
   const changeable = CHANGEABLE[task.TaskType];
   for (const [key, value] of Object.entries(changes)) {
     const old = updated[key];
-    if (changeable.includes(key)) updated[key] = isObject(old) && isObject(value) ? { ...old, ...value } : value;
+    if (changeable.includes(key))
+      updated[key] = isJsonObject(old) && isJsonObject(value) ? { ...old, ...value } : value;
     else if (!isSameJson(value, task.Configuration[key])) {
       throw refused(`${key.slice(0, 60)} cannot be changed here.`, `Change only: ${changeable.join(", ")}.`);
     }
@@ -57,7 +59,7 @@ export function checkAiTask({ Configuration: given }: AiTask, settings: Settings
   checkPart("UpdateScript", given.UpdateScript, (code) => guardScript(code, PLACES.aiUpdate));
   for (const name of ["GenAiTransformation", "EmbeddingsTransformation", "Transforms"]) {
     for (const part of [given[name] ?? []].flat()) {
-      if (!isObject(part)) throw invalid(`${name} must be an object with a Script.`);
+      if (!isJsonObject(part)) throw invalid(`${name} must be an object with a Script.`);
       checkPart(`${name}.Script`, part.Script, (code) => guardScript(code, PLACES.aiTransform));
     }
   }

@@ -4,10 +4,11 @@ import { leading, replyRoom } from "../../../core/reply-budget.ts";
 import { flag, integer, jsonText, text } from "../../../core/schema.ts";
 import type { Reply } from "../../../core/tool.ts";
 import { jsonBytes } from "../../../core/truncate.ts";
+import { isJsonObject } from "../../../core/values/exact-json.ts";
 import { type RavenCall, type RavenTool, tool } from "../dialect.ts";
 import { FILTER_ADVICE } from "../guard/rql.ts";
 import { clauseAt, tokenize } from "../guard/rql-tokens.ts";
-import { isObject, objectArgument } from "../json.ts";
+import { objectArgument } from "../json.ts";
 import { answerTo, getDocument, resultsOf } from "./fetch.ts";
 import { inferSchema } from "./infer-schema.ts";
 import { roundingNote } from "./rounding.ts";
@@ -37,7 +38,7 @@ function memberAt(document: Reply, pointer: string): unknown {
   let value: unknown = document;
   for (const step of pointer.split("/").slice(1)) {
     const key = step.replaceAll("~1", "/").replaceAll("~0", "~");
-    if (!(isObject(value) || Array.isArray(value)) || !Object.hasOwn(value, key)) {
+    if (!(isJsonObject(value) || Array.isArray(value)) || !Object.hasOwn(value, key)) {
       throw invalid("The document has nothing at that path.", "Call read_document without path.");
     }
     value = (value as Reply)[key];

@@ -1,5 +1,6 @@
 import type { Reply } from "../../../core/tool.ts";
-import { isObject, spellingOf, without } from "../json.ts";
+import { isJsonObject, spellingOf } from "../../../core/values/exact-json.ts";
+import { without } from "../json.ts";
 
 const MAX_PATHS = 300;
 const MAX_DEPTH = 8;
@@ -32,7 +33,7 @@ export function inferSchema(documents: Reply[]): { schema: Reply; schema_truncat
       seen.documents.add(owner);
       if (Array.isArray(value))
         for (const item of value.slice(0, 100)) next.push({ path: `${path}[]`, value: item, owner });
-      if (isObject(value)) for (const key in value) next.push({ path: `${path}.${key}`, value: value[key], owner });
+      if (isJsonObject(value)) for (const key in value) next.push({ path: `${path}.${key}`, value: value[key], owner });
     }
     level = next;
   }

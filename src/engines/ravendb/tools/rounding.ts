@@ -1,7 +1,8 @@
 import type { Reply } from "../../../core/tool.ts";
+import { spellingOf } from "../../../core/values/exact-json.ts";
 import { filterClause, outlineOf } from "../guard/rql-outline.ts";
 import { clauseAt, spell } from "../guard/rql-tokens.ts";
-import { leavesOf, spellingOf, wouldRound } from "../json.ts";
+import { leavesOf, wouldRound } from "../json.ts";
 
 const IN_SELECT =
   "The server ran this select in JavaScript, which rounds numbers of over 15 digits and drops trailing zeros. " +

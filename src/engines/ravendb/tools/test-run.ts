@@ -1,8 +1,9 @@
 import { refused } from "../../../core/failure.ts";
 import type { Reply } from "../../../core/tool.ts";
 import { jsonBytes } from "../../../core/truncate.ts";
+import { spellingOf } from "../../../core/values/exact-json.ts";
 import { NO_DELETES } from "../guard/script.ts";
-import { leavesOf, spellingOf, wouldRound } from "../json.ts";
+import { leavesOf, wouldRound } from "../json.ts";
 import { describeChange } from "./change.ts";
 
 /** The only things that a patch may do beside changing its own document and reading. */

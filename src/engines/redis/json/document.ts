@@ -1,12 +1,12 @@
 import { invalid } from "../../../core/failure.ts";
 import type { Reply } from "../../../core/tool.ts";
+import { segmentsOf } from "../../../core/values/exact-json.ts";
 import type { Resp } from "../command.ts";
 import { ask } from "../dialect.ts";
 import { askOne, askWhole, type Reading, type Slice } from "../read/reading.ts";
 import { pageThrough, requireWholeFits } from "../read/text.ts";
 import { numberOf, show } from "../replies.ts";
 import { NO_MEMBER, OUTLINE_HINT, showMember } from "./member.ts";
-import { segmentsOf } from "./text.ts";
 
 /** The module spells a document out at each read, which is far slower than copying a string. */
 const MAX_DOCUMENT_BYTES = 1024 * 1024;

@@ -1,5 +1,6 @@
 import { Failure, invalid } from "../../../core/failure.ts";
 import type { Plan } from "../../../core/tool.ts";
+import { segmentsOf } from "../../../core/values/exact-json.ts";
 import type { Arg, Command } from "../command.ts";
 import { type Redis, type RedisCall, typeOf } from "../dialect.ts";
 import { checkValue } from "../guard/check.ts";
@@ -12,7 +13,7 @@ import { numberOf, show } from "../replies.ts";
 import type { Expectation } from "../write/expectations.ts";
 import { digestOf } from "../write/state.ts";
 import { findPlace, textAt } from "./document.ts";
-import { jsonTextOf, NO_PARENT, segmentsOf, withMember } from "./text.ts";
+import { jsonTextOf, NO_PARENT, withMember } from "./text.ts";
 
 /** `earlier` is the JSON text that is replaced, if there is any. */
 type Edit = {

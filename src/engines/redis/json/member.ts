@@ -1,8 +1,9 @@
 import type { Reply } from "../../../core/tool.ts";
 import { cutText, jsonBytes } from "../../../core/truncate.ts";
+import { kindOf, locate, membersOf, type Span, segmentsOf } from "../../../core/values/exact-json.ts";
 import type { Reading, Slice } from "../read/reading.ts";
 import { pageThrough } from "../read/text.ts";
-import { jsonTextOf, kindOf, locate, membersOf, type Span, segmentsOf } from "./text.ts";
+import { jsonTextOf } from "./text.ts";
 
 const MAX_OUTLINED = { object: 100, array: 5 };
 const SHORT_VALUE_CHARS = 60;

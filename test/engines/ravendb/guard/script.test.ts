@@ -1,9 +1,9 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
+import { parseExact } from "../../../../src/core/values/exact-json.ts";
 import { PLACES } from "../../../../src/engines/ravendb/guard/names.ts";
 import { STOPPED } from "../../../../src/engines/ravendb/guard/run-time.ts";
 import { checkParameters, guardPatch, guardScript } from "../../../../src/engines/ravendb/guard/script.ts";
-import { parseExact } from "../../../../src/engines/ravendb/json.ts";
 import { DESTRUCTIVE, DESTRUCTIVE_AT_RUN_TIME, ORDINARY } from "../cases.ts";
 import { settings, verdict } from "./helpers.ts";
 

@@ -1,0 +1,29 @@
+import { brotliDecompressSync, gunzipSync, inflateSync, zstdDecompressSync } from "node:zlib";
+import * as v from "valibot";
+import { type Budget, damaged } from "./reader.ts";
+
+type Decompress = (bytes: Buffer, options: { maxOutputLength: number; info: boolean }) => unknown;
+
+/** What node:zlib gives with `info`, which its types do not say. */
+const WithInfo = v.object({ buffer: v.instance(Buffer), engine: v.object({ bytesWritten: v.number() }) });
+
+function readerOf(decompress: Decompress): (bytes: Buffer, budget: Budget) => Buffer {
+  return (bytes, budget) => {
+    let result: unknown;
+    try {
+      result = decompress(bytes, { maxOutputLength: Math.max(budget.bytesLeft, 1), info: true });
+    } catch (error) {
+      if (!(error instanceof Error)) throw error;
+      throw "code" in error && error.code === "ERR_BUFFER_TOO_LARGE" ? budget.tooManyBytes() : damaged(error.message);
+    }
+    const { buffer, engine } = v.parse(WithInfo, result);
+    budget.spendBytes(buffer.length);
+    if (engine.bytesWritten < bytes.length) throw damaged(`${bytes.length - engine.bytesWritten} bytes follow its end`);
+    return buffer;
+  };
+}
+
+export const readGzip = readerOf(gunzipSync);
+export const readZlib = readerOf(inflateSync);
+export const readZstd = readerOf(zstdDecompressSync);
+export const readBrotli = readerOf(brotliDecompressSync);

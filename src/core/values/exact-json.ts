@@ -1,0 +1,159 @@
+import { createScanner } from "jsonc-parser";
+import { invalid } from "../failure.ts";
+
+// JSON whose numbers keep their digits. `parseExact` gives a tree; spans leave the text as it is, so they also keep
+// the order of members and cost no memory for each one.
+
+export type JsonObject = Record<string, unknown>;
+export type Span = { start: number; end: number };
+export type Member = Span & { name: string };
+export type JsonKind = "object" | "array" | "string" | "number" | "boolean" | "null";
+
+const MAX_PATH_DEPTH = 32;
+/** A tree can take forty times the bytes of its text. */
+export const MAX_TREE_CHARS = 1024 * 1024;
+const KINDS: Record<string, JsonKind> = {
+  "{": "object",
+  "[": "array",
+  '"': "string",
+  t: "boolean",
+  f: "boolean",
+  n: "null",
+};
+/** Every number that JavaScript spells in another way has one of these. A reviver is ten times slower than none. */
+const MAY_BE_RESPELT = /\d(?:[\d.]{15}|[eE][-+]?\d+\s*(?:[,\]}]|$))|\.\d*0\s*(?:[,\]}]|$)|-0(?![\d.])|\.0{6}/;
+
+function keepSpelling(_: string, value: unknown, context?: { source: string }): unknown {
+  return typeof value === "number" && context && String(value) !== context.source
+    ? JSON.rawJSON(context.source)
+    : value;
+}
+
+/** Parses JSON so that JSON.stringify spells every number as it came: 9007199254740993 and 1.10 survive. */
+export function parseExact(text: string): unknown {
+  return MAY_BE_RESPELT.test(text) ? JSON.parse(text, keepSpelling) : JSON.parse(text);
+}
+
+/** As `parseExact`, but only numbers long enough to be rounded keep their spelling. The rest are plain numbers. */
+export function parseUnrounded(text: string): unknown {
+  if (!/\d[\d.]{15}/.test(text)) return JSON.parse(text);
+  return JSON.parse(text, (name, value, context?: { source: string }) =>
+    typeof value === "number" && context && context.source.length > 15 ? keepSpelling(name, value, context) : value,
+  );
+}
+
+/** How a number of `parseExact` is spelt, or undefined for any other value. */
+export function spellingOf(value: unknown): string | undefined {
+  if (typeof value === "number") return String(value);
+  return JSON.isRawJSON(value) ? value.rawJSON : undefined;
+}
+
+export function isJsonObject(value: unknown): value is JsonObject {
+  return typeof value === "object" && value !== null && !Array.isArray(value) && !JSON.isRawJSON(value);
+}
+
+function parses(text: string): boolean {
+  try {
+    JSON.parse(text);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+/** Checks token by token, and keeps only the open brackets. */
+function scansAsJson(text: string): boolean {
+  const scanner = createScanner(text, false);
+  const closers: string[] = [];
+  const next = (): string => {
+    for (;;) {
+      scanner.scan();
+      const first = text.charAt(scanner.getTokenOffset());
+      if (scanner.getTokenError()) return "?";
+      if (first !== " " && first !== "\n" && first !== "\r" && first !== "\t") return first;
+    }
+  };
+  const isScalar = (first: string): boolean =>
+    first === '"' || /^(-?\d|(true|false|null)$)/.test(text.slice(scanner.getTokenOffset(), scanner.getPosition()));
+  for (let token = next(); ; token = next()) {
+    if (closers.at(-1) === "}") {
+      if (token !== '"' || next() !== ":") return false;
+      token = next();
+    }
+    while (token === "{" || token === "[") {
+      const closer = token === "{" ? "}" : "]";
+      token = next();
+      if (token === closer) {
+        token = '"';
+        break;
+      }
+      closers.push(closer);
+      if (closer === "]") continue;
+      if (token !== '"' || next() !== ":") return false;
+      token = next();
+    }
+    if (!isScalar(token)) return false;
+    for (token = next(); token === closers.at(-1); token = next()) closers.pop();
+    if (closers.length === 0) return token === "";
+    if (token !== ",") return false;
+  }
+}
+
+/** Whether text is JSON, after any byte order mark. Large text is checked without building its tree. */
+export function isJsonText(text: string, maxTreeChars: number = MAX_TREE_CHARS): boolean {
+  const body = text.startsWith("\uFEFF") ? text.slice(1) : text;
+  return body.length <= maxTreeChars ? parses(body) : scansAsJson(body);
+}
+
+/** The names in a JSON Pointer. `argument` is what the error calls it. */
+export function segmentsOf(pointer: string, argument = "path"): string[] {
+  const segments = pointer.split("/");
+  if (segments.shift() !== "" || /~(?![01])/.test(pointer)) {
+    throw invalid(`${argument} must be a JSON Pointer, such as /user/tags/0, or "" for the whole value.`);
+  }
+  if (segments.length > MAX_PATH_DEPTH) throw invalid(`${argument} may have at most ${MAX_PATH_DEPTH} levels.`);
+  return segments.map((segment) => segment.replaceAll("~1", "/").replaceAll("~0", "~"));
+}
+
+export function kindOf(text: string, { start }: Span): JsonKind {
+  return KINDS[text.charAt(start)] ?? "number";
+}
+
+/** The members of an object, or the items of an array under their indexes. The text must be JSON. */
+export function* membersOf(text: string, parent: Span): Generator<Member> {
+  const kind = kindOf(text, parent);
+  if (kind !== "object" && kind !== "array") return;
+  const scanner = createScanner(text, true);
+  scanner.setPosition(parent.start + 1);
+  const next = (): string => {
+    scanner.scan();
+    return text.charAt(scanner.getTokenOffset());
+  };
+  for (let index = 0, token = next(); token !== "}" && token !== "]"; index++) {
+    const name = kind === "object" ? scanner.getTokenValue() : String(index);
+    if (kind === "object") token = next() && next();
+    const start = scanner.getTokenOffset();
+    for (let depth = 0; ; token = next()) {
+      depth += token === "{" || token === "[" ? 1 : token === "}" || token === "]" ? -1 : 0;
+      if (depth === 0) break;
+    }
+    yield { name, start, end: scanner.getPosition() };
+    token = next();
+    if (token === ",") token = next();
+  }
+}
+
+/** Undefined if the path leads nowhere. */
+export function locate(text: string, segments: string[]): Span | undefined {
+  let span: Span | undefined = { start: text.length - text.trimStart().length, end: text.trimEnd().length };
+  for (const segment of segments) {
+    if (!span) break;
+    const found: Member[] = membersOf(text, span)
+      .filter(({ name }) => name === segment)
+      .take(2)
+      .toArray();
+    if (found.length > 1) throw invalid("The path is ambiguous: an object on it has that name twice.");
+    span = found[0];
+  }
+  return span;
+}
