@@ -1,4 +1,5 @@
 import { isUtf8 } from "node:buffer";
+import { Failure } from "../../core/failure.ts";
 import type { Arg, Resp } from "./command.ts";
 import { must } from "./errors.ts";
 
@@ -22,6 +23,65 @@ export function showScore(score: Resp | undefined): number | string {
   return Math.abs(value) <= Number.MAX_SAFE_INTEGER ? value : String(score);
 }
 
+function unexpected(wanted: string): Failure {
+  return new Failure("server_error", `The server's reply is not ${wanted}, as Redis's would be.`);
+}
+
+// Each reader below throws the server's error if the reply is one, and a server_error if it has another shape.
+
+/** A bulk or simple string. */
+export function bufferOf(reply: Resp | undefined): Buffer {
+  const value = must(reply);
+  if (value instanceof Buffer) return value;
+  if (typeof value === "string") return Buffer.from(value);
+  throw unexpected("text");
+}
+
+/** Undefined for nil. */
+export function optionalBuffer(reply: Resp | undefined): Buffer | undefined {
+  return reply === null || reply === undefined ? undefined : bufferOf(reply);
+}
+
+export function stringOf(reply: Resp | undefined): string {
+  return typeof reply === "string" ? reply : bufferOf(reply).toString();
+}
+
+/** Nil is an empty array. */
+export function arrayOf(reply: Resp | undefined): Resp[] {
+  const value = must(reply ?? null) ?? [];
+  if (Array.isArray(value)) return value;
+  throw unexpected("an array");
+}
+
+export function buffersOf(reply: Resp | undefined): Buffer[] {
+  return arrayOf(reply).map(bufferOf);
+}
+
+export function stringsOf(reply: Resp | undefined): string[] {
+  return arrayOf(reply).map(stringOf);
+}
+
+/** A reply such as that of HGETALL or ZRANGE WITHSCORES, with its order and repeats kept. */
+export function bufferPairsOf(reply: Resp | undefined): [name: Buffer, value: Buffer][] {
+  return groupsOf(arrayOf(reply), 2).map(([name, value]) => [bufferOf(name), bufferOf(value)]);
+}
+
+/** One step of SCAN, HSCAN, SSCAN or ZSCAN. */
+export function scanStepOf(reply: Resp | undefined): { next: string; items: Buffer[] } {
+  const [next, items] = arrayOf(reply);
+  return { next: stringOf(next), items: buffersOf(items) };
+}
+
+export type StreamEntry = { id: string; fields: [name: Buffer, value: Buffer][] };
+
+/** The entries of XRANGE or XREVRANGE. */
+export function streamEntriesOf(reply: Resp | undefined): StreamEntry[] {
+  return arrayOf(reply).map((entry) => {
+    const [id, fields] = arrayOf(entry);
+    return { id: stringOf(id), fields: bufferPairsOf(fields) };
+  });
+}
+
 export function numberOf(reply: Resp | undefined): number {
   return Number(String(must(reply)));
 }
@@ -43,8 +103,8 @@ export function groupsOf<T>(items: T[], size: number): T[][] {
 }
 
 /** A reply that alternates names and values. */
-export function pairsOf(reply: Resp[]): Map<string, Resp> {
-  return new Map(groupsOf(reply, 2).map(([name, value = null]) => [String(name), value]));
+export function pairsOf(reply: Resp | undefined): Map<string, Resp> {
+  return new Map(groupsOf(arrayOf(reply), 2).map(([name, value = null]) => [String(name), value]));
 }
 
 /** The text of INFO, by lower-case section and field. */

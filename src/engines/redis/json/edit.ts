@@ -4,7 +4,7 @@ import { segmentsOf } from "../../../core/values/exact-json.ts";
 import type { Arg, Command } from "../command.ts";
 import { type Redis, type RedisCall, typeOf } from "../dialect.ts";
 import { checkValue } from "../guard/check.ts";
-import { JSON_TYPE } from "../key-types.ts";
+import { JSON_TYPE } from "../keys/index.ts";
 import { planOf } from "../plan.ts";
 import { brief } from "../preview/effects.ts";
 import { askOne, askWhole } from "../read/reading.ts";

@@ -1,7 +1,7 @@
 import type { Command } from "../command.ts";
 import { must, ReplyTooLarge } from "../errors.ts";
 import type { Classified } from "../guard/types.ts";
-import { lengthCommand } from "../key-types.ts";
+import { lengthCommand } from "../keys/index.ts";
 import type { Expectation } from "../write/expectations.ts";
 import type { Features } from "../write/features.ts";
 import { type Fetch, idOf, inBatches } from "../write/queries.ts";

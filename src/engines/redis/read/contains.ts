@@ -1,18 +1,11 @@
-import type { Arg, Command, Resp } from "../command.ts";
+import type { Arg, Resp } from "../command.ts";
 import { fetchOf, type RedisCall } from "../dialect.ts";
-import { JSON_TYPE } from "../key-types.ts";
+import { keyTypeOf } from "../keys/index.ts";
 import { inBatches } from "../write/queries.ts";
-import { wholeContentCommand } from "../write/state.ts";
 import { BATCH, survey } from "../write/survey.ts";
 
 /** A string is only copied. A collection of this size is a few thousand elements to walk. */
 const MAX_SEARCHED_BYTES = { string: 2 * 1024 * 1024, other: 1024 * 1024 };
-
-function searchCommand(type: string, key: Arg): Command | undefined {
-  if (type === "zset") return ["ZRANGE", key, "0", "-1"];
-  if (type === "stream") return ["XRANGE", key, "-", "+"];
-  return type === JSON_TYPE ? ["JSON.GET", key] : wholeContentCommand(type, key);
-}
 
 function holds(reply: Resp | undefined, needle: Buffer): boolean {
   return Array.isArray(reply)
@@ -29,7 +22,7 @@ export async function searchValues(call: RedisCall, keys: Buffer[], text: string
   const surveyed = [...(await survey(places, { memoryUsage: true }, fetch)).values()];
   const found = new Map<Arg, boolean>(surveyed.filter(({ type }) => type === "none").map(({ key }) => [key, false]));
   const readable = surveyed.flatMap(({ key, type, bytes }) => {
-    const command = searchCommand(type, key);
+    const command = keyTypeOf(type)?.contents?.(key);
     return command && bytes <= MAX_SEARCHED_BYTES[type === "string" ? type : "other"] ? [{ key, bytes, command }] : [];
   });
   for (const batch of inBatches(readable, BATCH.keys, BATCH.bytes, ({ bytes }) => bytes)) {

@@ -3,7 +3,7 @@ import type { Reply } from "../../../core/tool.ts";
 import type { Arg } from "../command.ts";
 import { decodeCursor, NO_CURSOR, paging } from "../cursor.ts";
 import { ask, type RedisCall, typeOf } from "../dialect.ts";
-import { JSON_TYPE, lengthCommand } from "../key-types.ts";
+import { JSON_TYPE, lengthCommand } from "../keys/index.ts";
 import { numberOf, optionalNumber, ttlSeconds } from "../replies.ts";
 import { ELEMENT_READERS } from "./element.ts";
 import { readList } from "./list.ts";

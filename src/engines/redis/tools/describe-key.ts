@@ -1,5 +1,5 @@
 import { ask, tool, typeOf } from "../dialect.ts";
-import { lengthCommand } from "../key-types.ts";
+import { lengthCommand } from "../keys/index.ts";
 import { optionalNumber, show, ttlSeconds } from "../replies.ts";
 import { db, existingKey, keyOf } from "./inputs.ts";
 

@@ -3,7 +3,7 @@ import { replyRoom } from "../../../core/reply-budget.ts";
 import { integer, oneOf, text } from "../../../core/schema.ts";
 import { decodeCursor, paging } from "../cursor.ts";
 import { tool } from "../dialect.ts";
-import { JSON_TYPE } from "../key-types.ts";
+import { JSON_TYPE } from "../keys/index.ts";
 import { takeKept, walkKeys } from "../read/keys.ts";
 import { addWhile, createPage } from "../read/page.ts";
 import { firstPiece } from "../read/pieces.ts";

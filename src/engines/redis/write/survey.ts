@@ -1,5 +1,5 @@
 import { must } from "../errors.ts";
-import { lengthCommand } from "../key-types.ts";
+import { lengthCommand } from "../keys/index.ts";
 import { groupsOf, optionalNumber } from "../replies.ts";
 import type { Features } from "./features.ts";
 import { type Fetch, idOf, inBatches, type Place } from "./queries.ts";

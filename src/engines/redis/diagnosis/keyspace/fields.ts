@@ -4,7 +4,7 @@ import type { Reply } from "../../../../core/tool.ts";
 import { cutText } from "../../../../core/truncate.ts";
 import type { Command, Resp } from "../../command.ts";
 import type { RedisCall } from "../../dialect.ts";
-import { JSON_TYPE } from "../../key-types.ts";
+import { JSON_TYPE } from "../../keys/index.ts";
 import { formatOf } from "../../read/formats.ts";
 import { groupsOf } from "../../replies.ts";
 import { askIfSmall } from "../ask-if-small.ts";

@@ -1,5 +1,5 @@
 import { ask, type RedisCall } from "../../dialect.ts";
-import { lengthCommand } from "../../key-types.ts";
+import { lengthCommand } from "../../keys/index.ts";
 import { optionalNumber } from "../../replies.ts";
 
 /** Undefined for a type that has no length, or where the server does not tell it. */

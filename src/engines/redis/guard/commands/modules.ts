@@ -1,4 +1,4 @@
-import { JSON_TYPE } from "../../key-types.ts";
+import { JSON_TYPE } from "../../keys/index.ts";
 import type { Group } from "./group.ts";
 
 const SERIES_OPTIONS =

@@ -1,7 +1,7 @@
 import { refused } from "../../../../core/failure.ts";
 import type { Arg, Command, Resp } from "../../command.ts";
 import { must } from "../../errors.ts";
-import { lengthCommand } from "../../key-types.ts";
+import { lengthCommand } from "../../keys/index.ts";
 import { optionalNumber } from "../../replies.ts";
 import { argsNamed, hasOption, type Parsed, textOf } from "../parse.ts";
 import type { KeyUse } from "../types.ts";
