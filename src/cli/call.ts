@@ -21,9 +21,10 @@ export async function run(config: Config, { positionals, options }: CommandLine)
   const log = createLog(config);
   for (const warning of config.warnings) log.warn(warning);
   const runner = createRunner(config, await loadEngines(config), log);
-  const session = runner.openSession();
-  session.oneShot = { yes: options.yes === true };
-  session.connection = { ...session.connection, productionUnlocked: options["allow-prod-writes"] === true };
+  const session = runner.openSession({
+    oneShot: { yes: options.yes === true },
+    productionUnlocked: options["allow-prod-writes"] === true,
+  });
   try {
     const result = await runner.call(session, name, await readArguments(json), quietChannel());
     await print(result.content[0]?.text ?? "");

@@ -21,8 +21,7 @@ function settingLines(config: Config, { name, settings, sources }: Environment):
 }
 
 async function tryEngine(runner: Runner, engine: Engine, environment: Environment): Promise<[boolean, string]> {
-  const session = runner.openSession();
-  session.connection = { environment, productionUnlocked: false };
+  const session = runner.openSession({ environment });
   const result = await runner.call(session, engine.healthTool as string, {}, quietChannel());
   const { ok, error, hint, version, target, topology } = JSON.parse(result.content[0]?.text ?? "");
   if (ok) return [true, ["connected", target && `to ${target}`, version, topology].filter(Boolean).join(" ")];

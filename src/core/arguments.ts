@@ -24,7 +24,8 @@ function normalise(shape: Shape, given: unknown, name: string): unknown {
   if (given === null || given === undefined) return undefined;
   if (shape.wrapped) {
     const isBlank =
-      given === "" && (shape.wrapped.type !== "string" || /^(cursor|key_base64|undo_id)$|token$/i.test(name));
+      given === "" &&
+      (shape.wrapped.type !== "string" || /^(cursor|key_base64|undo_id|environment)$|token$/i.test(name));
     return isBlank ? undefined : normalise(shape.wrapped, given, name);
   }
   const isText = shape.type === "string" || shape.type === "picklist";

@@ -1,37 +1,25 @@
 import type { Config } from "../config/load.ts";
 import type { Environment } from "../config/resolve.ts";
 import type { Section, Settings } from "../config/table.ts";
+import type { Channel, Checked, Dialect, Reply } from "./dialect.ts";
 import type { Failure } from "./failure.ts";
+import type { Undo } from "./journal.ts";
 import type { Log } from "./log.ts";
-import type { Channel, Dialect, Reply, Tool } from "./tool.ts";
-
-/** What an engine says an operation is. The core decides whether it may happen. */
-export type Operation = {
-  effect: "read" | "write";
-  /** For the audit line: command names and keys (or tables, ids), never values. */
-  names?: string[];
-  keys?: unknown[];
-};
+import type { Tool } from "./tool.ts";
 
 /** What a write may do, as the core decided. */
-export type Terms = Channel & {
+export type WriteTerms = Channel & {
   /** A preview was confirmed, so the write may lose data that it cannot record. */
   confirmed: boolean;
   /** The most bytes that an undo record may take. */
   undoRoom: number;
 };
 
-export type Undo = {
-  /** The engine's own description of the way back. */
-  data: unknown;
-  bytes: number;
-};
-
-export type Outcome<D extends Dialect> =
-  /** Nothing was sent: the write could lose data and cannot be undone, for this reason. */
+export type WriteResult<D extends Dialect> =
+  /** Nothing changed: the write needs a confirmed preview, for this reason. */
   | { unconfirmed: string }
   | {
-      answers: D["answer"][];
+      answer: D["written"];
       undo?: Undo;
       /** Why there is no undo record. */
       noUndo?: string;
@@ -41,15 +29,16 @@ export type Outcome<D extends Dialect> =
 
 /** An engine's connection to one environment. Only the runner holds it. */
 export type Backend<D extends Dialect> = {
-  /** Where a call runs, from its arguments and the database chosen by `use_connection`. Joins every result. */
+  /** Where a call runs, from its arguments and the database that the session chose. */
   scope(input: Reply, database: string | undefined): D["scope"];
-  /** Says what an operation is, or throws a refusal. What the engine does not know, it refuses. */
-  inspect(op: D["op"], scope: D["scope"]): Operation | Promise<Operation>;
-  read(op: D["op"], scope: D["scope"], channel: Channel): Promise<D["answer"]>;
-  write(ops: D["op"][], scope: D["scope"], terms: Terms): Promise<Outcome<D>>;
+  /** Each check throws a refusal, or gives all that running the operation needs. What it does not know, it refuses. */
+  checkRead(op: D["read"], scope: D["scope"]): D["checkedRead"] | Promise<D["checkedRead"]>;
+  checkWrite(op: D["write"], scope: D["scope"]): D["checkedWrite"] | Promise<D["checkedWrite"]>;
+  read(checked: Checked<D["checkedRead"]>, channel: Channel): Promise<D["answers"][D["read"]["kind"]]>;
+  write(checked: Checked<D["checkedWrite"]>, terms: WriteTerms): Promise<WriteResult<D>>;
   /** Asks the server about a name that the engine's own `hasDatabase` has passed. */
   hasDatabase?(name: string): Promise<boolean>;
-  /** This engine's part of `read_environments`. */
+  /** This engine's part of the list of environments. */
   describe(): Reply | Promise<Reply>;
   close(): void | Promise<void>;
 };
@@ -63,7 +52,11 @@ export type Engine<D extends Dialect = Dialect> = {
   undoes?: boolean;
   /** The read tool that `mcp-redis check` calls, with no arguments. */
   healthTool?: string;
-  /** Whether `use_connection` may choose this database. */
+  /** Arguments that say what a call is about, for the audit line of a refusal that came before any plan. */
+  namingArguments?: string[];
+  /** Its tools take no database, so a session must be able to choose one. */
+  needsDatabaseChoice?: boolean;
+  /** Whether a session may choose this database. */
   hasDatabase?(name: string, settings: Settings): boolean;
   /** Whether a setting of its own forbids every write. */
   isReadOnly?(settings: Settings): boolean;

@@ -1,5 +1,6 @@
-import type { Undo } from "./engine.ts";
-import type { Reply } from "./tool.ts";
+import type { Reply } from "./dialect.ts";
+
+export type Undo = { data: unknown; bytes: number };
 
 const JOURNAL_BYTES = 64 * 1024 * 1024;
 /** What a record costs beside the engine's data. */

@@ -1,4 +1,5 @@
 import { toJsonSchema } from "@valibot/to-json-schema";
+import { EFFECTS } from "./effect.ts";
 import type { Reply, Tool } from "./tool.ts";
 
 export type ToolListing = {
@@ -6,6 +7,7 @@ export type ToolListing = {
   description: string;
   inputSchema: Reply & { type: "object" };
   annotations: { readOnlyHint: boolean; destructiveHint?: boolean; openWorldHint: boolean };
+  _meta?: Reply;
 };
 
 /** Drops what some model APIs reject, and what only costs bytes. */
@@ -17,20 +19,21 @@ function flatten(key: string, value: unknown): unknown {
 
 /** A tool that is safe for a client to allow for good. */
 export function isSafeToAllow(tool: Tool): boolean {
-  return tool.effect === "read" && !tool.alwaysAsk;
+  return EFFECTS[tool.effect].isSafeToAllow;
 }
 
 export function listTool(tool: Tool): ToolListing {
   const schema = toJsonSchema(tool.input, { typeMode: "input", errorMode: "ignore" });
-  const readOnlyHint = isSafeToAllow(tool);
+  const { isSafeToAllow: readOnlyHint, destroys, isRelayed } = EFFECTS[tool.effect];
   return {
     name: tool.name,
     description: tool.description,
     inputSchema: JSON.parse(JSON.stringify(schema, flatten)),
     annotations: {
       readOnlyHint,
-      destructiveHint: readOnlyHint ? undefined : tool.effect === "destroy",
-      openWorldHint: tool.openWorld ?? false,
+      destructiveHint: readOnlyHint ? undefined : destroys,
+      openWorldHint: isRelayed,
     },
+    _meta: tool.effect === "approve" ? { "anthropic/requiresUserInteraction": true } : undefined,
   };
 }

@@ -1,22 +1,31 @@
 import type { Environment } from "../config/resolve.ts";
+import { EFFECTS, type Effect } from "./effect.ts";
 import type { Failure } from "./failure.ts";
-import { type Reply, VERBATIM } from "./tool.ts";
+import type { Reply, ToolResult } from "./tool.ts";
 import { cutText, fit } from "./truncate.ts";
-
-export type ToolResult = { content: { type: "text"; text: string }[]; isError?: boolean };
 
 /** What a tool must leave free of the reply limit, for the envelope and for its own small fields. */
 export const ENVELOPE_BYTES = 700;
 const MAX_ERROR_CHARS = 2_000;
 
-type Ending = { tool: string; scope: Reply; environment: Environment; reply?: Reply; failure?: Failure };
+type Ending = {
+  tool: string;
+  effect: Effect;
+  scope: Reply;
+  environment: Environment;
+  /** There is more than one. */
+  namesEnvironment: boolean;
+  reply?: Reply;
+  failure?: Failure;
+};
 
 /** The one exit for results, errors and previews. */
 export function shapeResult(ending: Ending, redact: (text: string) => string): ToolResult {
-  const { tool, scope, environment, reply, failure } = ending;
-  if (reply && VERBATIM in reply) return reply[VERBATIM] as ToolResult;
+  const { tool, effect, scope, environment, namesEnvironment, reply, failure } = ending;
+  if (reply && EFFECTS[effect].isRelayed) return reply as ToolResult;
   const { settings, name } = environment;
   const result: Reply = { ok: !failure, tool, ...scope };
+  if (namesEnvironment) result.environment = name;
   if (settings.production) result.production = `⚠️ PRODUCTION environment "${name}" ⚠️`;
   if (failure) {
     result.code = failure.code;

@@ -1,23 +1,27 @@
 import type { Config } from "../config/load.ts";
 import { parseArguments } from "./arguments.ts";
-import { auditFields } from "./audit.ts";
+import { auditFields, type Trail } from "./audit.ts";
 import { createBackends } from "./backends.ts";
-import type { Engine } from "./engine.ts";
+import type { Channel, Dialect, Reply } from "./dialect.ts";
+import { EFFECTS, type Effect, isPreviewable } from "./effect.ts";
+import type { Backend, Engine } from "./engine.ts";
 import { asFailure, type Failure, invalid } from "./failure.ts";
-import { mayEverWrite, requireRead } from "./guard.ts";
+import { guardedRead } from "./guard.ts";
 import { createJournal } from "./journal.ts";
 import type { Log } from "./log.ts";
-import { shapeResult, type ToolResult } from "./output.ts";
-import { type Connection, createSession, type Session } from "./session.ts";
+import { engineTools, type OfferedTool } from "./offered-tools.ts";
+import { shapeResult } from "./output.ts";
+import { createSession, type Selection, type Session, type SessionOptions, selectionFor } from "./session.ts";
 import { sessionTools } from "./session-tools.ts";
-import type { Call, Channel, Dialect, Reply, Tool } from "./tool.ts";
-import { previewWrite, runWrite, type Trail, type Write } from "./write.ts";
+import { createTokens } from "./tokens.ts";
+import type { Call, Plan, Tool, ToolResult, WriteAction } from "./tool.ts";
+import { previewWrite, runWrite, type Write } from "./write.ts";
 
 /** The one path of every call, whether it came from stdio, HTTP, the command line or the gateway. */
 export type Runner = {
   instructions: string;
   tools: Tool[];
-  openSession(): Session;
+  openSession(options?: SessionOptions): Session;
   closeSession(session: Session): void;
   /** Throws only UnknownTool. Every other error is a result. */
   call(session: Session, name: string, given: unknown, channel: Channel): Promise<ToolResult>;
@@ -26,101 +30,197 @@ export type Runner = {
 
 export class UnknownTool extends Error {}
 
-/** A tool with the engine that it belongs to. The session's own tools have none. */
-type Entry = { tool: Tool; engine?: Engine };
-type Caller = { session: Session; connection: Connection; channel: Channel };
-type Prepared = Omit<Write, "tool" | "trail">;
+/** Clients wait about two seconds after their signal before they kill a server. */
+const CLOSING_MS = 1_500;
+
+/** One call on its way through the runner. Each step fills in what it learns. */
+type Request = {
+  offered: OfferedTool;
+  session: Session;
+  channel: Channel;
+  selection: Selection;
+  sessionSelection: Selection;
+  isTargetAssumed: boolean;
+  effect: Effect;
+  input: Reply;
+  scope: Reply;
+  trail: Trail;
+};
 
 export function createRunner(config: Config, engines: Engine[], log: Log): Runner {
   const backends = createBackends(log);
   const journal = createJournal();
-  const all: Entry[] = engines.flatMap((engine) => engine.tools.map((tool) => ({ tool, engine })));
-  const offered = all.filter(({ tool }) => tool.effect === "read" || mayEverWrite(config));
-  const hasPreviews = offered.some(({ tool }) => tool.effect !== "read" && tool.tokenName === undefined);
-  offered.push(...sessionTools(config, engines, hasPreviews, backends.open).map((tool) => ({ tool })));
-  const entries = new Map(offered.map((entry) => [entry.tool.name, entry]));
+  const tokens = createTokens<Plan<Dialect>>();
+  const sessions = new Map<string, Session>();
+  const writing = new Set<Promise<unknown>>();
+  const ofEngines = engineTools(config, engines);
+  const all = [...ofEngines, ...sessionTools({ config, engines, ofEngines, sessions, open: backends.open })];
+  const byName = new Map(all.map((offered) => [offered.tool.name, offered]));
+  const isOffered = (name: string): boolean => byName.has(name);
+  const namesEnvironment = config.environments.length > 1;
 
-  /** Opens the backend, and gives the tool its guarded view of it. */
-  async function prepare({ engine }: Entry, input: Reply, caller: Caller): Promise<Prepared> {
-    const { session, connection, channel } = caller;
-    const { environment } = connection;
-    const backend = (engine && (await backends.open(engine, environment))) as Write["backend"];
-    const scope = engine ? backend.scope(input, connection.database) : {};
-    const call: Call<Dialect> = {
-      signal: channel.signal,
-      progress: channel.progress,
-      scope,
-      environment: environment.name,
-      settings: environment.settings,
-      config,
-      session,
-      redact: log.redact,
-      async read(op) {
-        const operation = backend.inspect(op, scope);
-        requireRead(operation instanceof Promise ? await operation : operation);
-        return backend.read(op, scope, channel);
-      },
-      preview: (name, given) => preview(name, given, caller),
-    };
-    return { engine: engine as Engine, backend, connection, input, call };
-  }
-
-  async function preview(name: string, given: unknown, caller: Caller): Promise<Reply> {
-    const entry = entries.get(name);
-    if (!entry || entry.tool.effect === "read" || entry.tool.tokenName === false) {
-      const valid = offered.filter(({ tool }) => tool.effect !== "read").map(({ tool }) => tool.name);
-      throw invalid(`Only a write tool can be previewed: ${valid.join(", ")}.`);
-    }
-    const prepared = await prepare(entry, parseArguments(entry.tool, given), caller);
-    return { ...prepared.call.scope, ...(await previewWrite({ ...prepared, tool: entry.tool, trail: {} })) };
-  }
-
-  function find(session: Session, name: string): Entry {
-    const entry = entries.get(name);
-    if (entry) return entry;
-    if (!all.some(({ tool }) => tool.name === name)) throw new UnknownTool(`Unknown tool: ${name.slice(0, 100)}`);
+  function find(session: Session, name: string): OfferedTool {
+    const offered = byName.get(name);
+    if (offered) return offered;
+    const isHidden = engines.some((engine) => engine.tools.some((tool) => tool.name === name));
+    if (!isHidden) throw new UnknownTool(`Unknown tool: ${name.slice(0, 100)}`);
     log.audit({ audit: "refusal", outcome: "refused", tool: name, client: session.id, keys: [] });
     throw new UnknownTool(`The tool ${name} is not available: this server is read-only.`);
   }
 
-  async function call(session: Session, name: string, given: unknown, channel: Channel): Promise<ToolResult> {
-    const entry = find(session, name);
-    const { tool } = entry;
-    const { connection } = session;
-    const trail: Trail = {};
-    let input: Reply = {};
-    let scope: Reply = {};
+  /** Checks the arguments, and finds the environment that they name. */
+  function parse(request: Request, given: unknown): void {
+    const { tool, takesEnvironment } = request.offered;
+    request.input = parseArguments(tool, given);
+    if (!takesEnvironment) return;
+    const { environment, ...input } = request.input;
+    request.input = input;
+    if (typeof environment !== "string") return;
+    request.selection = selectionFor(request.session, config.environments, environment);
+    request.isTargetAssumed = false;
+  }
+
+  /** The tool's guarded view of its backend. */
+  function callOf(request: Request, backend: Backend<Dialect> | undefined): Call<Dialect> {
+    const { session, channel, selection, input } = request;
+    const scope = backend?.scope(input, selection.database) ?? {};
+    request.scope = scope;
+    return {
+      signal: channel.signal,
+      progress: channel.progress,
+      scope,
+      environment: selection.environment.name,
+      settings: selection.environment.settings,
+      settingsFile: config.source,
+      client: session.id,
+      journal,
+      redact: log.redact,
+      isOffered,
+      read(op) {
+        if (!backend) throw new Error("A tool with no engine has nothing to read.");
+        return guardedRead(backend, op, scope, channel);
+      },
+      preview: (name, given) => preview(request, name, given),
+      callTool: (name, given) => call(session, name, given, channel),
+    };
+  }
+
+  async function writeOf(request: Request, action: WriteAction<Dialect>): Promise<Write> {
+    const { tool, engine } = request.offered;
+    if (!engine) throw new Error("A tool with no engine has nothing to write to.");
+    const backend = await backends.open(engine, request.selection.environment);
+    return { ...request, engine, backend, tool, action, call: callOf(request, backend), tokens };
+  }
+
+  async function run(request: Request, asWrite: (write: Write) => Promise<Reply>): Promise<Reply> {
+    const { offered, input, selection } = request;
+    const action = offered.tool.actionFor(input, selection.environment.settings);
+    request.effect = action.effect;
+    if ("plan" in action) return asWrite(await writeOf(request, action));
+    const backend = offered.engine && (await backends.open(offered.engine, selection.environment));
+    return action.run(input, callOf(request, backend));
+  }
+
+  async function preview(outer: Request, name: string, given: unknown): Promise<Reply> {
+    const offered = byName.get(name);
+    if (!offered || !isPreviewable(offered.tool)) {
+      const valid = all.filter(({ tool }) => isPreviewable(tool)).map(({ tool }) => tool.name);
+      throw invalid(`Only a write tool can be previewed: ${valid.join(", ")}.`);
+    }
+    const request = { ...outer, offered, trail: {} };
+    parse(request, given);
+    outer.selection = request.selection;
+    const shown = await run(request, previewWrite);
+    return {
+      ...request.scope,
+      ...(EFFECTS[request.effect].writes ? shown : { preview: { changes: "nothing", ...shown } }),
+    };
+  }
+
+  function audit(request: Request, reply?: Reply, failure?: Failure): void {
+    const { offered, session, selection, effect, input, scope, trail } = request;
+    const isAudited = !EFFECTS[effect].isSafeToAllow && failure?.code !== "invalid_arguments";
+    if (!isAudited && failure?.code !== "refused") return;
+    const named = (offered.engine?.namingArguments ?? []).flatMap((name) => input[name] ?? []);
+    log.audit({
+      ...auditFields(named, trail, reply, failure),
+      ...(effect === "approve" && { audit: failure ? "refusal" : "approval", arguments: input }),
+      tool: offered.tool.name,
+      environment: selection.environment.name,
+      ...scope,
+      ...trail.summary?.scope,
+      client: session.id,
+    });
+  }
+
+  async function answer(request: Request, given: unknown): Promise<ToolResult> {
+    const { offered, session } = request;
     let reply: Reply | undefined;
     let failure: Failure | undefined;
     try {
-      input = parseArguments(tool, given);
-      const prepared = await prepare(entry, input, { session, connection, channel });
-      scope = prepared.call.scope;
-      reply = await (tool.effect === "read"
-        ? tool.run(input as never, prepared.call)
-        : runWrite({ ...prepared, tool, trail }));
+      parse(request, given);
+      reply = await run(request, runWrite);
     } catch (error) {
       failure = asFailure(error);
-      if (failure !== error) log.error(`${name}: ${(error as Error)?.stack ?? error}`);
+      if (failure !== error) log.error(`${offered.tool.name}: ${error instanceof Error ? error.stack : error}`);
     }
+    // The result of a switch names the environment that it leads to.
+    if (request.effect === "approve" && !offered.takesEnvironment) request.selection = session.selection;
+    audit(request, reply, failure);
+    const { effect, scope, selection } = request;
+    const { environment } = selection;
+    return shapeResult(
+      { tool: offered.tool.name, effect, scope, environment, namesEnvironment, reply, failure },
+      log.redact,
+    );
+  }
 
-    const { environment } = tool.alwaysAsk ? session.connection : connection;
-    const wrote = tool.effect !== "read" && (tool.alsoReads ? trail.names : failure?.code !== "invalid_arguments");
-    if (wrote || failure?.code === "refused") {
-      const who = { tool: name, environment: environment.name, ...scope, client: session.id };
-      log.audit({ ...auditFields(input, trail, reply, failure), ...who });
-    }
-    return shapeResult({ tool: name, scope, environment, reply, failure }, log.redact);
+  async function call(session: Session, name: string, given: unknown, channel: Channel): Promise<ToolResult> {
+    const offered = find(session, name);
+    const { effect } = offered.tool;
+    const { selection, hasChosen } = session;
+    const isTargetAssumed = namesEnvironment && !hasChosen;
+    const request = {
+      offered,
+      session,
+      channel,
+      selection,
+      sessionSelection: selection,
+      isTargetAssumed,
+      effect,
+      input: {},
+      scope: {},
+      trail: {},
+    };
+    const result = answer(request, given);
+    if (!EFFECTS[effect].writes) return result;
+    writing.add(result);
+    return result.finally(() => writing.delete(result));
   }
 
   return {
-    instructions: engines.map((engine) => engine.instructions).join("\n\n"),
-    tools: offered.map(({ tool }) => tool),
-    openSession: () => createSession(config.initial, journal),
-    closeSession(session) {
-      for (const record of journal.list(session.id)) journal.remove(record.id);
+    instructions: [
+      ...engines.map((engine) => engine.instructions),
+      ...(namesEnvironment ? ["There are several environments. Pass environment to say where a call runs."] : []),
+    ].join("\n\n"),
+    tools: all.map(({ tool }) => tool),
+    openSession(options) {
+      const session = createSession(config.initial, options);
+      sessions.set(session.id, session);
+      return session;
+    },
+    closeSession({ id }) {
+      sessions.delete(id);
+      tokens.forget(id);
+      for (const record of journal.list(id)) journal.remove(record.id);
     },
     call,
-    close: backends.close,
+    async close() {
+      // A write that was sent gets its audit line: from its reply if that comes in time, or else as unknown.
+      const writesEnded = (): Promise<unknown> => Promise.race([Promise.allSettled(writing), Bun.sleep(CLOSING_MS)]);
+      await writesEnded();
+      await backends.close();
+      await writesEnded();
+    },
   };
 }

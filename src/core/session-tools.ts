@@ -1,13 +1,32 @@
 import * as v from "valibot";
-import { type Config, findEnvironment } from "../config/load.ts";
+import type { Config } from "../config/load.ts";
 import type { Environment } from "../config/resolve.ts";
+import { isPreviewable } from "./effect.ts";
 import type { Backend, Engine } from "./engine.ts";
-import { asFailure, invalid, refused } from "./failure.ts";
+import { asFailure, refused } from "./failure.ts";
+import { writeAccess } from "./guard.ts";
+import { type OfferedTool, offer } from "./offered-tools.ts";
 import { flag, jsonText, text } from "./schema.ts";
+import { requireEnvironment, type Session } from "./session.ts";
 import { type Dialect, type Reply, type Tool, toolsOf } from "./tool.ts";
 
 const tool = toolsOf<Dialect>();
 type OpenBackend = (engine: Engine, environment: Environment) => Backend<Dialect> | Promise<Backend<Dialect>>;
+
+/** What the runner lends these tools, and no others. */
+type Surroundings = {
+  config: Config;
+  engines: Engine[];
+  ofEngines: OfferedTool[];
+  sessions: Map<string, Session>;
+  open: OpenBackend;
+};
+
+function sessionOf(sessions: Map<string, Session>, client: string): Session {
+  const session = sessions.get(client);
+  if (session) return session;
+  throw refused("This session has ended.");
+}
 
 const previewWrite = tool({
   name: "preview_write",
@@ -36,7 +55,7 @@ async function hasDatabase(
   return false;
 }
 
-function readEnvironments(engines: Engine[], open: OpenBackend): Tool {
+function readEnvironments({ config, engines, sessions, open }: Surroundings): Tool {
   async function describe(engine: Engine, environment: Environment, redact: (text: string) => string): Promise<Reply> {
     try {
       return await (await open(engine, environment)).describe();
@@ -49,8 +68,8 @@ function readEnvironments(engines: Engine[], open: OpenBackend): Tool {
     description: "List the environments that use_connection can switch to, and which of them are production.",
     input: {},
     effect: "read",
-    async run(_, { config, session, redact }) {
-      const { environment: active, database, productionUnlocked } = session.connection;
+    async run(_, { client, redact }) {
+      const { environment: active, database, productionUnlocked } = sessionOf(sessions, client).selection;
       const environments = config.environments.map(async (environment) => {
         const parts = engines.map(async (engine) => [engine.name, await describe(engine, environment, redact)]);
         return {
@@ -67,7 +86,7 @@ function readEnvironments(engines: Engine[], open: OpenBackend): Tool {
   });
 }
 
-function useConnection(engines: Engine[], open: OpenBackend): Tool {
+function useConnection({ config, engines, sessions, open }: Surroundings): Tool {
   return tool({
     name: "use_connection",
     description:
@@ -78,13 +97,10 @@ function useConnection(engines: Engine[], open: OpenBackend): Tool {
       database: v.optional(text()),
       allowProdWrites: v.optional(flag()),
     },
-    effect: "read",
-    alwaysAsk: true,
-    async run({ environment: name, database, allowProdWrites = false }, { config, session }) {
-      const environment = name ? findEnvironment(config.environments, name) : session.connection.environment;
-      if (!environment) {
-        throw invalid(`Unknown environment. Valid: ${config.environments.map((each) => each.name).join(", ")}.`);
-      }
+    effect: "approve",
+    async run({ environment: name, database, allowProdWrites = false }, { client }) {
+      const session = sessionOf(sessions, client);
+      const environment = name ? requireEnvironment(config.environments, name) : session.selection.environment;
       const { settings, faults } = environment;
       const fault = faults.general ?? (engines.every((engine) => faults[engine.name]) && Object.values(faults)[0]);
       if (fault) throw refused(fault);
@@ -97,19 +113,23 @@ function useConnection(engines: Engine[], open: OpenBackend): Tool {
       if (allowProdWrites && !settings.production) {
         throw refused(`The environment ${environment.name} is not production.`, "Call again without allowProdWrites.");
       }
-      session.connection = { environment, database: database || undefined, productionUnlocked: allowProdWrites };
-      const isLocked = settings.production && !allowProdWrites;
-      const writes = isReadOnly(engines, environment) ? "read-only" : isLocked ? "locked" : "allowed";
+      session.selection = { environment, database: database || undefined, productionUnlocked: allowProdWrites };
+      session.hasChosen = true;
+      const writes = isReadOnly(engines, environment) ? "read-only" : writeAccess(session.selection);
       return { environment: environment.name, database, writes };
     },
   });
 }
 
 /** The tools that belong to no engine. */
-export function sessionTools(config: Config, engines: Engine[], hasPreviews: boolean, open: OpenBackend): Tool[] {
-  const canSwitch = config.environments.length > 1 || config.settings.production || config.engines.includes("ravendb");
+export function sessionTools(surroundings: Surroundings): OfferedTool[] {
+  const { config, engines, ofEngines } = surroundings;
+  const hasSeveral = config.environments.length > 1;
+  const canSwitch = hasSeveral || config.settings.production || engines.some((engine) => engine.needsDatabaseChoice);
+  // An engine that gives its token another name has preview tools of its own.
+  const hasPreviews = ofEngines.some(({ tool }) => isPreviewable(tool) && "confirmation_token" in tool.input.entries);
   return [
-    ...(hasPreviews ? [previewWrite] : []),
-    ...(canSwitch ? [readEnvironments(engines, open), useConnection(engines, open)] : []),
+    ...(hasPreviews ? [offer(previewWrite, hasSeveral)] : []),
+    ...(canSwitch ? [offer(readEnvironments(surroundings), false), offer(useConnection(surroundings), false)] : []),
   ];
 }

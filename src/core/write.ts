@@ -1,95 +1,103 @@
+import type { Trail } from "./audit.ts";
+import type { Dialect, Reply } from "./dialect.ts";
 import type { Backend, Engine } from "./engine.ts";
 import { Failure } from "./failure.ts";
-import { inspectWrites, requireWritable } from "./guard.ts";
-import { type Connection, undoRoomOf } from "./session.ts";
-import type { Binding } from "./tokens.ts";
-import {
-  type Call,
-  type Dialect,
-  type NothingToWrite,
-  type Plan,
-  type Reply,
-  tokenNameOf,
-  type WriteTool,
-} from "./tool.ts";
+import { lockRefusal, passWrite, requireWritable, unlockHint, writeAccess } from "./guard.ts";
+import type { Selection, Session } from "./session.ts";
+import type { Binding, Tokens } from "./tokens.ts";
+import { type Call, type Plan, type Tool, tokenNameOf, type WriteAction } from "./tool.ts";
 
 /** One call of a write tool, from its plan to its undo record. Every engine's writes take this path. */
 export type Write = {
   engine: Engine;
   backend: Backend<Dialect>;
-  connection: Connection;
-  tool: WriteTool;
+  session: Session;
+  selection: Selection;
+  /** The session's own when the call began. A token ends with it. */
+  sessionSelection: Selection;
+  /** Neither the call nor the session has said which of several environments is meant. */
+  isTargetAssumed: boolean;
+  tool: Tool;
+  action: WriteAction<Dialect>;
   input: Reply;
   call: Call<Dialect>;
-  /** Filled in along the way, for the audit line. */
+  tokens: Tokens<Plan<Dialect>>;
   trail: Trail;
 };
-export type Trail = { names?: string[]; keys?: unknown[]; confirmed?: boolean; onlyRead?: boolean };
 
-function bindingOf({ tool, input, call, connection }: Write): Binding {
-  const named = Object.entries({ ...input, ...call.scope }).filter(([name]) => name !== tokenNameOf(tool));
+function bindingOf({ tool, input, call, session, sessionSelection }: Write): Binding {
+  const tokenName = tokenNameOf(tool.input.entries);
+  const named = Object.entries({ ...input, ...call.scope }).filter(([name]) => name !== tokenName);
   const spelt = JSON.stringify([tool.name, named.sort(([a], [b]) => (a < b ? -1 : 1))]);
-  return { call: Bun.SHA256.hash(spelt, "base64"), connection, environment: connection.environment.name };
+  return {
+    client: session.id,
+    call: Bun.SHA256.hash(spelt, "base64"),
+    bytes: spelt.length,
+    selection: sessionSelection,
+    environment: call.environment,
+  };
 }
 
-async function guard(write: Write, plan: Plan<Dialect>): Promise<void> {
-  Object.assign(write.trail, await inspectWrites(write.backend, plan.ops, write.call.scope));
-  requireWritable(write.connection, write.call.session);
+async function check(write: Write, plan: Plan<Dialect>): Promise<Dialect["checkedWrite"]> {
+  write.trail.summary = await write.backend.checkWrite(plan.op, write.call.scope);
+  return write.trail.summary;
 }
 
-async function makePlan(write: Write): Promise<Plan<Dialect> | NothingToWrite> {
-  if (!write.tool.alsoReads) requireWritable(write.connection, write.call.session);
-  const plan = await write.tool.plan(write.input as never, write.call);
-  if ("ops" in plan) await guard(write, plan);
-  return plan;
-}
-
-function reasonToConfirm({ engine, call }: Write, plan: Plan<Dialect>): string | undefined {
-  if (plan.opaque) return undefined;
-  if (plan.confirm) return plan.confirm;
-  if (call.settings.production) return "This is a production environment.";
-  if (call.settings["confirm-all-writes"]) return "The setting confirm-all-writes is on.";
-  return engine.undoes ? undefined : "This write cannot be undone.";
+function reasonToConfirm({ engine, action, call, isTargetAssumed }: Write, plan: Plan<Dialect>): string | undefined {
+  // A token would prove nothing about a write that nobody can preview.
+  if (action.effect === "relay-write") return undefined;
+  const reason =
+    plan.confirm ??
+    (call.settings.production ? "This is a production environment." : undefined) ??
+    (call.settings["confirm-all-writes"] ? "The setting confirm-all-writes is on." : undefined) ??
+    (engine.undoes ? undefined : "This write cannot be undone.");
+  if (!isTargetAssumed) return reason;
+  const assumed =
+    `No environment was chosen since this server started, so this write would go to ${call.environment}. ` +
+    "Pass environment, or call use_connection, to choose.";
+  return reason ? `${reason} ${assumed}` : assumed;
 }
 
 async function pin(plan: Plan<Dialect>, noUndo?: string): Promise<{ shown: Reply; pinned: Plan<Dialect> }> {
-  const { shown, ops = plan.ops } = await plan.preview(noUndo);
-  return { shown, pinned: { ...plan, ops } };
+  const { shown, op = plan.op } = (await plan.preview?.(noUndo)) ?? { shown: {} };
+  return { shown, pinned: { ...plan, op } };
 }
 
 async function offer(write: Write, plan: Plan<Dialect>, noUndo?: string): Promise<Reply> {
   const { shown, pinned } = await pin(plan, noUndo);
-  const { session, settings } = write.call;
+  const { session, selection, tool, call, tokens } = write;
+  if (writeAccess(selection) === "locked") {
+    return { preview: shown, hint: `There is no token while production is locked. ${unlockHint(session)}` };
+  }
   if (session.oneShot) return { preview: shown };
-  const ttl = settings["confirmation-ttl-seconds"];
-  const token = session.tokens.issue(bindingOf(write), pinned, ttl);
-  return { [tokenNameOf(write.tool) || "confirmation_token"]: token, expires_in_seconds: ttl, preview: shown };
+  const ttl = call.settings["confirmation-ttl-seconds"];
+  const token = tokens.issue(bindingOf(write), pinned, ttl);
+  return { [tokenNameOf(tool.input.entries)]: token, expires_in_seconds: ttl, preview: shown };
 }
 
 async function askToConfirm(write: Write, plan: Plan<Dialect>, reason: string, noUndo?: string): Promise<Reply> {
-  const { oneShot } = write.call.session;
-  if (oneShot?.yes) return commit(write, (await pin(plan, noUndo)).pinned, true);
+  const { oneShot } = write.session;
+  if (oneShot?.yes) return commitConfirmed(write, (await pin(plan, noUndo)).pinned);
   const hint = oneShot
     ? "Run the same command with --yes."
-    : `Show the user the preview. If they agree, repeat this call with ${tokenNameOf(write.tool)}.`;
+    : `Show the user the preview. If they agree, repeat this call with ${tokenNameOf(write.tool.input.entries)}.`;
   throw new Failure("confirmation_required", `${reason} Nothing changed.`, hint, await offer(write, plan, noUndo));
 }
 
-async function commit(write: Write, plan: Plan<Dialect>, confirmed: boolean): Promise<Reply> {
-  const { signal, progress, scope, session, environment } = write.call;
-  if (confirmed) await guard(write, plan);
+async function commit(write: Write, plan: Plan<Dialect>, checked: Dialect["checkedWrite"]): Promise<Reply> {
+  const { signal, progress, scope, environment, journal, client } = write.call;
+  const passed = passWrite(checked, write.selection, write.session);
   if (signal.aborted) throw new Failure("timeout", "The call was cancelled. Nothing changed.");
-  write.trail.confirmed = confirmed;
-  const undoRoom = undoRoomOf(session, plan.run);
-  const outcome = await write.backend.write(plan.ops, scope, { signal, progress, confirmed, undoRoom });
-  if ("unconfirmed" in outcome) return askToConfirm(write, plan, outcome.unconfirmed, outcome.unconfirmed);
+  const terms = { signal, progress, confirmed: write.trail.confirmed === true, undoRoom: journal.room(undefined) };
+  const result = await write.backend.write(passed, terms);
+  if ("unconfirmed" in result) return askToConfirm(write, plan, result.unconfirmed, result.unconfirmed);
 
-  const { undo, noUndo, failure } = outcome;
-  const owner = { client: session.id, environment, tool: write.tool.name, scope, run: plan.run };
-  const wayBack = undo ? { undo_id: session.journal.add({ ...undo, ...owner }) } : noUndo ? { no_undo: noUndo } : {};
+  const { undo, noUndo, failure } = result;
+  const owner = { client, environment, tool: write.tool.name, scope };
+  const wayBack = undo ? { undo_id: journal.add({ ...undo, ...owner }) } : noUndo ? { no_undo: noUndo } : {};
   try {
     if (failure) throw failure;
-    return { ...(await plan.result(outcome.answers)), ...wayBack };
+    return { ...(await plan.result(result.answer)), ...wayBack };
   } catch (error) {
     // Something may have changed, so the way back goes out with the error.
     if (!(error instanceof Failure)) throw error;
@@ -97,19 +105,33 @@ async function commit(write: Write, plan: Plan<Dialect>, confirmed: boolean): Pr
   }
 }
 
-export async function runWrite(write: Write): Promise<Reply> {
-  const token = write.input[tokenNameOf(write.tool) || ""];
-  if (typeof token === "string") return commit(write, write.call.session.tokens.redeem(token, bindingOf(write)), true);
-  const plan = await makePlan(write);
-  if ("reply" in plan) {
-    write.trail.onlyRead = true;
-    return plan.reply;
-  }
-  const reason = reasonToConfirm(write, plan);
-  return reason ? askToConfirm(write, plan, reason) : commit(write, plan, false);
+/** The data may have moved since the preview, so the guard looks again. */
+async function commitConfirmed(write: Write, plan: Plan<Dialect>): Promise<Reply> {
+  const checked = await check(write, plan);
+  write.trail.confirmed = true;
+  return commit(write, plan, checked);
 }
 
+export async function runWrite(write: Write): Promise<Reply> {
+  const { tool, input, tokens } = write;
+  const token = input[tokenNameOf(tool.input.entries)];
+  if (typeof token === "string") return commitConfirmed(write, tokens.redeem(token, bindingOf(write)));
+  requireWritable(write.selection, write.session);
+  const plan = await write.action.plan(input, write.call);
+  if ("reply" in plan) {
+    write.trail.foundNothing = true;
+    return plan.reply;
+  }
+  const checked = await check(write, plan);
+  const reason = reasonToConfirm(write, plan);
+  return reason ? askToConfirm(write, plan, reason) : commit(write, plan, checked);
+}
+
+/** A locked production environment can be previewed, so that the user sees the change before they unlock it. */
 export async function previewWrite(write: Write): Promise<Reply> {
-  const plan = await makePlan(write);
-  return "reply" in plan ? { preview: { changes: "nothing", ...plan.reply } } : offer(write, plan);
+  if (writeAccess(write.selection) === "read-only") throw lockRefusal(write.selection, write.session);
+  const plan = await write.action.plan(write.input, write.call);
+  if ("reply" in plan) return { preview: { changes: "nothing", ...plan.reply } };
+  await check(write, plan);
+  return offer(write, plan);
 }

@@ -1,12 +1,22 @@
 import { nearest } from "../config/table.ts";
+import type { WriteSummary } from "../core/dialect.ts";
 import type { Backend } from "../core/engine.ts";
-import { asFailure, Failure, invalid, refused } from "../core/failure.ts";
+import { Failure, invalid, refused } from "../core/failure.ts";
 import type { Channel, Reply } from "../core/tool.ts";
 import type { Catalogue } from "./catalogue/catalogue.ts";
 import type { Found, Search } from "./search.ts";
 
-export type ToolCall = { server: string; tool: string; arguments: Reply; effect: "read" | "write" };
-export type Gateway = { op: ToolCall | { search: Parameters<Search>[0] }; answer: Reply | Found; scope: Reply };
+export type ToolCall = { kind: "call"; server: string; tool: string; arguments: Reply; effect: "read" | "write" };
+type Read = ToolCall | { kind: "search"; search: Parameters<Search>[0] };
+export type Gateway = {
+  read: Read;
+  checkedRead: Read;
+  answers: { call: Reply; search: Found };
+  write: ToolCall;
+  checkedWrite: WriteSummary & { op: ToolCall };
+  written: Reply;
+  scope: Reply;
+};
 
 export function notReadOnly(): Failure {
   return refused("That tool is not marked read-only.", "Call it with call_write_tool, if that is offered.");
@@ -38,19 +48,17 @@ export function createBackend(catalogue: Catalogue, search: Search): Backend<Gat
 
   return {
     scope: ({ server, tool }) => (server === undefined ? {} : { server, upstream_tool: tool }),
-    inspect(op) {
-      if ("search" in op) return { effect: "read" };
+    checkRead(op) {
+      if (op.kind === "search") return op;
       catalogue.serverFor(op.server, op.tool);
-      return { effect: op.effect, names: [`${op.server}/${op.tool}`] };
+      return { ...op, effect: "read" };
     },
-    read: (op, _, channel) => ("search" in op ? search(op.search) : send(op, channel)),
-    async write([op], _, terms) {
-      try {
-        return { answers: [await send(op as ToolCall, terms)] };
-      } catch (error) {
-        return { answers: [], failure: asFailure(error) };
-      }
+    checkWrite(op) {
+      catalogue.serverFor(op.server, op.tool);
+      return { op, names: [`${op.server}/${op.tool}`], keys: [] };
     },
+    read: (op, channel) => (op.kind === "search" ? search(op.search) : send(op, channel)),
+    write: async ({ op }, terms) => ({ answer: await send(op, terms) }),
     describe: () => ({ servers: catalogue.servers().map(({ spec }) => spec.name) }),
     close() {},
   };

@@ -1,7 +1,6 @@
 import { isSafeToAllow, listTool } from "../core/listing.ts";
-import type { ToolResult } from "../core/output.ts";
 import type { Runner } from "../core/runner.ts";
-import type { Call, Tool } from "../core/tool.ts";
+import type { Call, Tool, ToolResult } from "../core/tool.ts";
 import { type Gateway, notReadOnly, type ToolCall, unknownTool } from "./backend.ts";
 import type { Catalogue } from "./catalogue/catalogue.ts";
 import type { Peer } from "./catalogue/listing.ts";
@@ -36,7 +35,7 @@ export function createOwnTools(name: string | undefined, runner: () => Runner, c
           allowed.map((each) => each.name),
         );
       if (effect === "read" && !isSafeToAllow(tool)) throw notReadOnly();
-      return runner().call(call.session, wanted, given, call);
+      return call.callTool(wanted, given);
     },
   };
 }

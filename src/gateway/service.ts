@@ -43,7 +43,7 @@ export function gatewayService(config: Config, { runner, catalogue, ownName, fin
     >;
     const passthrough = createPassthrough(catalogue);
     const recent = createRecent();
-    const upstreamTools = (): Reply[] => toolList.listed(recent, session.connection.environment.settings["read-only"]);
+    const upstreamTools = (): Reply[] => toolList.listed(recent, session.selection.environment.settings["read-only"]);
     /** Only lists that the client has asked for can be out of date. */
     const fetched = new Set<string>();
     let shown: Reply[] = [];
@@ -55,7 +55,7 @@ export function gatewayService(config: Config, { runner, catalogue, ownName, fin
       shown = now;
     }
 
-    if (settings["gateway.expose-found"]) finders.set(session, recent.noteFound);
+    if (settings["gateway.expose-found"]) finders.set(session.id, recent.noteFound);
     const unsubscribe = catalogue.subscribe(() => {
       timer ??= setTimeout(() => {
         timer = undefined;
@@ -114,7 +114,7 @@ export function gatewayService(config: Config, { runner, catalogue, ownName, fin
       close() {
         clearTimeout(timer);
         unsubscribe();
-        finders.delete(session);
+        finders.delete(session.id);
         base.close();
       },
     };

@@ -3,13 +3,11 @@ import type { Settings } from "../config/table.ts";
 import { isRecord } from "../core/arguments.ts";
 import { invalid } from "../core/failure.ts";
 import { integer, jsonText, text } from "../core/schema.ts";
-import type { Session } from "../core/session.ts";
-import { type Call, type Reply, type Tool, toolsOf, VERBATIM } from "../core/tool.ts";
+import { orElse, type ReadAction, type Tool, toolsOf } from "../core/tool.ts";
 import { cutText } from "../core/truncate.ts";
 import type { Gateway, ToolCall } from "./backend.ts";
 import type { Entry } from "./catalogue/record.ts";
 import type { OwnTools } from "./own-tools.ts";
-import type { Found } from "./search.ts";
 import { searchReply } from "./search-reply.ts";
 
 const tool = toolsOf<Gateway>();
@@ -21,7 +19,7 @@ export type Surroundings = {
   settings: Settings;
   servers: string[];
   own: OwnTools;
-  onFound(session: Session, entries: Entry[]): void;
+  onFound(client: string, entries: Entry[]): void;
 };
 
 function searchTools({ settings, servers, onFound }: Surroundings): Tool<Gateway> {
@@ -49,9 +47,9 @@ function searchTools({ settings, servers, onFound }: Surroundings): Tool<Gateway
         minScore: settings["gateway.min-score"],
         readOnly: call.settings["read-only"],
       };
-      const found = (await call.read({ search })) as Found;
+      const found = await call.read({ kind: "search", search });
       onFound(
-        call.session,
+        call.client,
         found.hits.map((hit) => hit.entry),
       );
       return searchReply(found, call.settings["max-reply-bytes"]);
@@ -76,25 +74,25 @@ type Target = { server: string; tool: string; arguments?: string };
 function callOf(input: Target, effect: ToolCall["effect"], isOwn: boolean): ToolCall {
   const given = JSON.parse(input.arguments ?? "{}", isOwn ? undefined : keepDigits) ?? {};
   if (!isRecord(given)) throw invalid("The argument arguments must be a JSON object.");
-  return { ...input, arguments: given, effect };
+  return { ...input, kind: "call", arguments: given, effect };
 }
 
 export function gatewayTools(surroundings: Surroundings): Tool<Gateway>[] {
   const { own } = surroundings;
-  async function runOwn(input: Target, effect: ToolCall["effect"], call: Call<Gateway>): Promise<Reply> {
-    return { [VERBATIM]: await own.call(callOf(input, effect, true), call) };
-  }
+  /** Our own tools take the runner's path themselves, with its lock, preview, undo and audit line. */
+  const ownAction =
+    (effect: ToolCall["effect"]) =>
+    ({ server }: Target): ReadAction<Gateway, Target> | undefined =>
+      server === own.name
+        ? { effect: "relay-read", run: (input, call) => own.call(callOf(input, effect, true), call) }
+        : undefined;
 
   const callReadTool = tool({
     name: "call_read_tool",
     description: "Run a tool that search_tools returned with read_only true.",
     input: target,
-    effect: "read",
-    openWorld: true,
-    run: async (input, call) =>
-      input.server === own.name
-        ? runOwn(input, "read", call)
-        : { [VERBATIM]: await call.read(callOf(input, "read", false)) },
+    effect: "relay-read",
+    run: (input, call) => call.read(callOf(input, "read", false)),
   });
 
   const callWriteTool = tool({
@@ -102,21 +100,13 @@ export function gatewayTools(surroundings: Surroundings): Tool<Gateway>[] {
     description:
       "Run a tool that search_tools returned with read_only false. The gateway cannot preview or undo what it does.",
     input: target,
-    effect: "destroy",
-    openWorld: true,
-    tokenName: false,
-    // Our own tools take the write flow themselves, with its lock, preview, undo and audit line.
-    alsoReads: true,
-    async plan(input, call) {
-      if (input.server === own.name) return { reply: await runOwn(input, "write", call) };
-      return {
-        ops: [callOf(input, "write", false)],
-        opaque: true,
-        preview: async () => ({ shown: {} }),
-        result: ([answer]) => ({ [VERBATIM]: answer }),
-      };
-    },
+    effect: "relay-write",
+    plan: async (input) => ({ op: callOf(input, "write", false), result: (answer) => answer }),
   });
 
-  return [searchTools(surroundings), callReadTool, callWriteTool];
+  return [
+    searchTools(surroundings),
+    orElse(callReadTool, ownAction("read")),
+    orElse(callWriteTool, ownAction("write")),
+  ];
 }

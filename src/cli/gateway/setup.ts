@@ -2,11 +2,9 @@ import { join } from "node:path";
 import { version } from "../../../package.json";
 import type { Config } from "../../config/load.ts";
 import { ConfigError } from "../../config/setting.ts";
-import type { Engine } from "../../core/engine.ts";
 import { Failure } from "../../core/failure.ts";
 import type { Log } from "../../core/log.ts";
 import { createRunner, type Runner } from "../../core/runner.ts";
-import type { Session } from "../../core/session.ts";
 import { cacheFolder, digest } from "../../gateway/cache.ts";
 import { type Catalogue, createCatalogue } from "../../gateway/catalogue/catalogue.ts";
 import { createFileStore } from "../../gateway/catalogue/file-store.ts";
@@ -39,7 +37,7 @@ export type Setup = {
   /** Reads the servers file again. */
   reload(): Promise<void>;
   /** Told what each session's searches find. */
-  finders: Map<Session, (entries: Entry[]) => void>;
+  finders: Map<string, (entries: Entry[]) => void>;
 };
 
 /** The index in Redis is a write like any other. */
@@ -109,9 +107,9 @@ export async function setUp(config: Config, log: Log, progress?: Progress): Prom
     settings,
     own,
     servers: catalogue.servers().map(({ spec }) => spec.name),
-    onFound: (session, entries) => finders.get(session)?.(entries),
+    onFound: (client, entries) => finders.get(client)?.(entries),
   });
-  const runner = createRunner(config, [gateway as Engine, ...(hasOwn ? await loadEngines(config) : [])], log);
+  const runner = createRunner(config, [gateway, ...(hasOwn ? await loadEngines(config) : [])], log);
 
   const setup: Setup = {
     catalogue,

@@ -14,10 +14,9 @@ const LONGEST_CALL_SECONDS = 600;
 type Options = { pattern?: string; seconds: number };
 
 export async function gather(runner: Runner, config: Config, { pattern, seconds }: Options): Promise<ReportData> {
-  const session = runner.openSession();
   // The reply limit protects a model's context, and no model reads these results.
   const settings = { ...config.initial.settings, "max-reply-bytes": 4 * MB };
-  session.connection = { ...session.connection, environment: { ...config.initial, settings } };
+  const session = runner.openSession({ environment: { ...config.initial, settings } });
   async function call<T>(name: string, input: Reply, channel: Channel = quietChannel()): Promise<T> {
     const result = JSON.parse((await runner.call(session, name, input, channel)).content[0]?.text ?? "");
     if (!result.ok) throw new Failure(result.code, result.error, result.hint);

@@ -6,7 +6,7 @@ import { mapStrings } from "../../core/map-strings.ts";
 import { replyRoom } from "../../core/reply-budget.ts";
 import type { Channel, Reply } from "../../core/tool.ts";
 import { switchPrimary } from "./cluster/switch.ts";
-import type { Address, Executed, Op, Postgres } from "./dialect.ts";
+import type { Address, Executed, Postgres, ReadOp, WriteOp } from "./dialect.ts";
 import { hasAdmin } from "./dialect.ts";
 import { createAdmin } from "./driver/admin.ts";
 import { checkNames } from "./driver/names.ts";
@@ -15,8 +15,7 @@ import { type Connections, openConnections } from "./driver/pool.ts";
 import { runFixed, runPlans } from "./driver/reads.ts";
 import { type Fetch, fetchRows } from "./driver/rows.ts";
 import { inTransaction, type Terms, type Transaction } from "./driver/transaction.ts";
-import { inspect } from "./guard/inspect.ts";
-import type { Checked } from "./guard/read.ts";
+import { inspectRead, inspectWrite } from "./guard/inspect.ts";
 import { maskPasswords, SHOWS_PASSWORDS } from "./passwords.ts";
 import { hideSecrets } from "./secrets.ts";
 import { readTarget } from "./target.ts";
@@ -30,8 +29,6 @@ export function openBackend({ settings }: Environment, log: Log): Backend<Postgr
   const writes = openConnections(target, "write");
   const nodes = new Map<string, Connections>();
   const admin = createAdmin(settings);
-  /** What the guard found in an operation, so that it is parsed once. */
-  const passed = new WeakMap<Op, Checked[]>();
   /** Read once, so that a name means the same on old and new connections, whatever happens to the role meanwhile. */
   let rolePath: string | undefined;
 
@@ -64,16 +61,18 @@ export function openBackend({ settings }: Environment, log: Log): Backend<Postgr
     return mapStrings(await admin(operation, request, signal, isWrite), redact);
   }
 
-  async function read(op: Op, _: unknown, { signal }: Channel): Promise<unknown> {
-    const checked = passed.get(op);
-    if (op.kind === "select" && checked?.[0]) {
+  async function read(
+    { op, statements: checked }: Postgres["checkedRead"],
+    { signal }: Channel,
+  ): Promise<Postgres["answers"][ReadOp["kind"]]> {
+    if (op.kind === "select" && checked[0]) {
       const { sql, names, fewRows } = checked[0];
       return inTransaction(reads, await onRolePath(signal), async (tx) => {
         await checkNames(tx.client, [names]);
         return execute(tx, sql, fewRows ? "all" : "pages");
       });
     }
-    if (op.kind === "plan" && checked) {
+    if (op.kind === "plan") {
       return mapStrings(
         await inTransaction(reads, await onRolePath(signal), (tx) => runPlans(tx, op, checked)),
         log.redact,
@@ -92,7 +91,7 @@ export function openBackend({ settings }: Environment, log: Log): Backend<Postgr
     throw refused("This operation has not passed the guard as a read.");
   }
 
-  async function write(op: Op, channel: Channel): Promise<unknown> {
+  async function write(op: WriteOp, channel: Channel): Promise<Postgres["written"]> {
     const { signal } = channel;
     if (op.kind === "write") {
       return inTransaction(writes, { ...(await onRolePath(signal)), commit: true }, (tx) =>
@@ -100,7 +99,6 @@ export function openBackend({ settings }: Environment, log: Log): Backend<Postgr
       );
     }
     if (op.kind === "admin") return askAdmin(op.operation, op.request, signal, true);
-    if (op.kind !== "switch") throw refused("This operation is not a write.");
     return switchPrimary(
       (name, request = {}) => askAdmin(name, request, signal, name === "SwitchPrimary"),
       op,
@@ -110,17 +108,10 @@ export function openBackend({ settings }: Environment, log: Log): Backend<Postgr
 
   return {
     scope: () => ({ db: target.database }),
-    async inspect(op) {
-      const inspected = await inspect(op, settings);
-      if (inspected.checked) passed.set(op, inspected.checked);
-      return inspected;
-    },
+    checkRead: (op) => inspectRead(op, settings),
+    checkWrite: (op) => inspectWrite(op, settings),
     read,
-    async write(ops, _, terms) {
-      const answers: unknown[] = [];
-      for (const op of ops) answers.push(await write(op, terms));
-      return { answers };
-    },
+    write: async ({ op }, terms) => ({ answer: await write(op, terms) }),
     describe: () => ({
       target: reads.address,
       database: target.database,

@@ -1,6 +1,8 @@
+import type { WriteSummary } from "../../core/dialect.ts";
 import { asFailure } from "../../core/failure.ts";
 import { type Call, type DefineTool, type Reply, toolsOf } from "../../core/tool.ts";
 import type { Fixed } from "./fixed.ts";
+import type { Checked } from "./guard/read.ts";
 
 export type Cell = string | null;
 export type Address = { host: string; port: number };
@@ -31,17 +33,29 @@ export type PlanRequest = {
 };
 export type Plans = { plans: string[]; indexes: { name: string; bytes: number }[] };
 
-export type Op =
+export type AdminOp = { kind: "admin"; operation: string; request: Reply };
+export type ReadOp =
   | { kind: "select"; sql: string }
   | ({ kind: "plan" } & PlanRequest)
   /** The only operation that can go straight to a node. `ownPath` finds names as a caller's SQL does. */
   | { kind: "fixed"; query: Fixed; values: unknown[]; node?: Address; ownPath?: boolean }
+  | AdminOp;
+export type WriteOp =
   | { kind: "write"; sql: string }
-  | { kind: "admin"; operation: string; request: Reply }
+  | AdminOp
   /** `primary` is the node that the preview showed. */
   | { kind: "switch"; shard: Shard; reason: string; waitSeconds: number; primary?: string };
 
-export type Postgres = { op: Op; answer: unknown; scope: { db: string } };
+export type Postgres = {
+  read: ReadOp;
+  /** With what the parser found in each statement: the queries, then the hypothetical indexes. */
+  checkedRead: { op: ReadOp; statements: Checked[] };
+  answers: { select: Executed; plan: Plans; fixed: unknown[]; admin: Reply };
+  write: WriteOp;
+  checkedWrite: WriteSummary & { op: WriteOp };
+  written: Executed | Reply;
+  scope: { db: string };
+};
 export type PgCall = Call<Postgres>;
 
 export const tool: DefineTool<Postgres> = toolsOf<Postgres>();
@@ -52,7 +66,7 @@ export function ask<Row = Reply>(call: PgCall, query: Fixed, values: unknown[] =
 }
 
 export function plan(call: PgCall, request: PlanRequest): Promise<Plans> {
-  return call.read({ kind: "plan", ...request }) as Promise<Plans>;
+  return call.read({ kind: "plan", ...request });
 }
 
 /** What the first line of a text plan estimates. */

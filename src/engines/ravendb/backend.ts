@@ -1,10 +1,10 @@
 import type { SecureContextOptions } from "node:tls";
 import type { Environment } from "../../config/resolve.ts";
-import type { Backend, Terms } from "../../core/engine.ts";
+import type { Backend, WriteTerms } from "../../core/engine.ts";
 import { asFailure, Failure, refused } from "../../core/failure.ts";
 import type { Log } from "../../core/log.ts";
 import type { Reply } from "../../core/tool.ts";
-import type { Op, Raven, ReadOp, WriteOp } from "./dialect.ts";
+import type { Op, Raven, ReadOp } from "./dialect.ts";
 import { createCluster, TooLarge } from "./driver/cluster.ts";
 import { PREVIEW_AGAIN } from "./driver/errors.ts";
 import { createHttp } from "./driver/http.ts";
@@ -34,26 +34,28 @@ export function openBackend({ name, settings }: Environment, log: Log, options: 
   const cluster = createCluster(urls, http);
   const defaultDatabase = settings["ravendb.database"] || settings["ravendb.fallback-database"] || undefined;
 
-  // The guard is the only maker of requests. This spares it checking an operation twice.
-  const passed = new WeakMap<Op, Request>();
   function guarded(op: Op, { database }: Scope): Request {
-    const request = passed.get(op) ?? requestOf(op, database, settings);
-    if (op !== LIST_DATABASES) passed.set(op, request);
-    return request;
+    return requestOf(op, database, settings);
   }
 
-  async function read(op: Op, scope: Scope, signal?: AbortSignal): Promise<Reply | undefined> {
+  function checkRead(op: ReadOp, scope: Scope): Raven["checkedRead"] {
+    const request = guarded(op, scope);
+    if (request.effect !== "read") throw refused("This tool only reads, and the operation would write.");
+    return { op, request, scope };
+  }
+
+  async function read({ op, request, scope }: Raven["checkedRead"], signal?: AbortSignal): Promise<Reply | undefined> {
     try {
-      const { url, answer } = await cluster.read(guarded(op, scope), signal);
+      const { url, answer } = await cluster.read(request, signal);
       return op.kind === "get" && op.resource === "version" ? { ...answer, Url: url } : answer;
     } catch (error) {
       if (!(error instanceof TooLarge) || op.kind !== "query" || op.pageSize <= 1) throw error;
       const pageSize = Math.ceil(op.pageSize / 6);
-      return { CutToRows: pageSize, ...(await read({ ...op, pageSize }, scope, signal)) };
+      return { CutToRows: pageSize, ...(await read(checkRead({ ...op, pageSize }, scope), signal)) };
     }
   }
 
-  async function commit(op: WriteOp, scope: Scope, terms: Terms): Promise<Reply | undefined> {
+  async function commit({ op, request, scope }: Raven["checkedWrite"], terms: WriteTerms): Promise<Reply | undefined> {
     const get = (resource: "health" | "operation", id?: number): Request =>
       guarded({ kind: "get", resource, search: { id } }, scope);
     // A write is never sent twice, so a read finds it a live node first.
@@ -63,7 +65,7 @@ export function openBackend({ name, settings }: Environment, log: Log, options: 
       if (!condition.holds(answer))
         throw new Failure("conflict", `${condition.otherwise} Nothing changed.`, PREVIEW_AGAIN);
     }
-    const answer = await cluster.write(guarded(op, scope), url);
+    const answer = await cluster.write(request, url);
     if (!answer) throw new Failure("conflict", "What was previewed no longer exists. Nothing changed.", PREVIEW_AGAIN);
     if (op.kind !== "patch_by_query") return answer;
     const state = get("operation", answer.OperationId as number);
@@ -72,21 +74,20 @@ export function openBackend({ name, settings }: Environment, log: Log, options: 
   }
 
   async function databases(): Promise<string[]> {
-    return (await read(LIST_DATABASES, {}, AbortSignal.timeout(DESCRIBE_TIMEOUT_MS)))?.Databases as string[];
+    return (await read(checkRead(LIST_DATABASES, {}), AbortSignal.timeout(DESCRIBE_TIMEOUT_MS)))?.Databases as string[];
   }
 
   return {
     scope: (_, chosen) => ({ database: chosen && options.isOurs(chosen) ? chosen : defaultDatabase }),
-    inspect(op, scope) {
-      const { effect, target } = guarded(op, scope);
-      return { effect, names: [op.kind], keys: target === undefined ? [] : [target] };
+    checkRead,
+    checkWrite(op, scope) {
+      const request = guarded(op, scope);
+      return { op, request, scope, names: [op.kind], keys: request.target === undefined ? [] : [request.target] };
     },
-    read: (op, scope, { signal }) => read(op, scope, signal),
-    async write(ops, scope, terms) {
+    read: (checked, { signal }) => read(checked, signal),
+    async write(checked, terms) {
       if (!terms.confirmed) throw refused("Every RavenDB write needs a confirmed preview.");
-      const answers = [];
-      for (const op of ops) answers.push(await commit(op as WriteOp, scope, terms));
-      return { answers };
+      return { answer: await commit(checked, terms) };
     },
     async describe() {
       const known = { urls, default_database: defaultDatabase, read_only: settings["ravendb.read-only"] || undefined };

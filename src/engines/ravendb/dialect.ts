@@ -1,5 +1,6 @@
+import type { WriteSummary } from "../../core/dialect.ts";
 import { type Call, type DefineTool, type Reply, type Tool, toolsOf } from "../../core/tool.ts";
-import type { Resource } from "./guard/routes.ts";
+import type { Request, Resource } from "./guard/routes.ts";
 
 /** A document as the server sends it. Numbers that JavaScript would respell are raw JSON. */
 export type Document = Reply & { "@metadata": Reply };
@@ -30,7 +31,17 @@ export type WriteOp = { requires?: Condition[] } & (
 export type Op = ReadOp | WriteOp;
 
 /** An answer is undefined where the server says "not found". */
-export type Raven = { op: Op; answer: Reply | undefined; scope: { database?: string } };
+type Answer = Reply | undefined;
+type Scope = { database?: string };
+export type Raven = {
+  read: ReadOp;
+  checkedRead: { op: ReadOp; request: Request; scope: Scope };
+  answers: Record<ReadOp["kind"], Answer>;
+  write: WriteOp;
+  checkedWrite: WriteSummary & { op: WriteOp; request: Request; scope: Scope };
+  written: Answer;
+  scope: Scope;
+};
 export type RavenCall = Call<Raven>;
 export type RavenTool = Tool<Raven>;
 

@@ -33,6 +33,8 @@ export const createEngine: CreateEngine = ({ environments, engines }) => {
     instructions: INSTRUCTIONS,
     tools: environments.some(isWritable) ? [...readTools, ...writeTools] : readTools,
     healthTool: "read_database_health",
+    namingArguments: ["id"],
+    needsDatabaseChoice: true,
     hasDatabase: isOurs,
     isReadOnly: (settings) => settings["ravendb.read-only"],
     async open(environment, log) {
@@ -44,5 +46,5 @@ export const createEngine: CreateEngine = ({ environments, engines }) => {
       });
     },
   };
-  return engine as Engine;
+  return engine;
 };

@@ -1,6 +1,7 @@
 import type { Environment } from "../../config/resolve.ts";
 import type { Settings } from "../../config/table.ts";
-import type { Backend, Operation } from "../../core/engine.ts";
+import type { WriteSummary } from "../../core/dialect.ts";
+import type { Backend } from "../../core/engine.ts";
 import { refused } from "../../core/failure.ts";
 import type { Log } from "../../core/log.ts";
 import type { Arg, Command, Resp } from "./command.ts";
@@ -15,17 +16,15 @@ import { show } from "./replies.ts";
 import { applyChange } from "./write/apply.ts";
 import { createFeatureCache } from "./write/features.ts";
 
-const ONLY_READS: Operation = { effect: "read" };
-
 function checkDatabase(db: number, settings: Settings): number {
   const count = settings["redis.databases"];
   if (db < 0 || db >= count) throw refused(`db must be from 0 to ${count - 1}.`);
   return db;
 }
 
-function summarise(checked: Classified[]): Operation {
+function summarise(checked: Classified[]): WriteSummary {
   const keys = checked.flatMap((each) => each.keys.map((use) => show(use.key)));
-  return { effect: "write", names: checked.map((each) => each.name), keys: [...new Set(keys)] };
+  return { names: checked.map((each) => each.name), keys: [...new Set(keys)] };
 }
 
 export function openBackend({ settings }: Environment, log: Log): Backend<Redis> {
@@ -39,31 +38,33 @@ export function openBackend({ settings }: Environment, log: Log): Backend<Redis>
   }
 
   /** What the caller shaped is sized before it is sent. Tools bound their own reads. */
-  async function withinCost(checked: Classified[], db: number, operation: Operation): Promise<Operation> {
+  async function withinCost(checked: Classified[], db: number): Promise<void> {
     const sizeUp = (commands: Command[], other: number = db): Promise<Resp[]> =>
       send(
         commands.map((command) => checkCommand(command, "internal", settings)),
         other,
       );
     for (const each of checked) await checkCost(each, sizeUp, settings);
-    return operation;
   }
 
-  function inspectRead(op: Read, db: number): Operation | Promise<Operation> {
-    if (op.db !== undefined) checkDatabase(op.db, settings);
+  function checkRead(op: Redis["read"], scope: Redis["scope"]): Redis["checkedRead"] | Promise<Redis["checkedRead"]> {
+    if (op.kind !== "read") return { ...op, db: scope.db };
+    const db = checkDatabase(op.db ?? scope.db, settings);
     const checked = op.commands.map((command) => checkCommand(command, op.origin, settings));
-    op.checked = checked;
-    if (checked.some((each) => each.effect !== "read")) return summarise(checked);
-    return op.origin === "raw" ? withinCost(checked, db, ONLY_READS) : ONLY_READS;
+    if (checked.some((each) => each.effect !== "read"))
+      throw refused("This tool only reads, and the operation would write.");
+    const passed = { ...op, db, checked };
+    return op.origin === "raw" ? withinCost(checked, db).then(() => passed) : passed;
   }
 
-  function inspectChange(op: Change, db: number): Operation | Promise<Operation> {
-    for (const part of op.parts) {
+  async function checkWrite(op: Change, { db }: Redis["scope"]): Promise<Redis["checkedWrite"]> {
+    const parts = op.parts.map((part) => {
       checkDatabase(part.db ?? db, settings);
-      part.checked = part.commands.map((command) => checkCommand(command, op.origin, settings));
-    }
-    const checked = op.parts.flatMap((part) => part.checked ?? []);
-    return op.origin === "internal" ? summarise(checked) : withinCost(checked, db, summarise(checked));
+      return { ...part, checked: part.commands.map((command) => checkCommand(command, op.origin, settings)) };
+    });
+    const checked = parts.flatMap((part) => part.checked);
+    if (op.origin !== "internal") await withinCost(checked, db);
+    return { ...summarise(checked), scope: { db: parts[0]?.db ?? db }, change: { ...op, parts }, db };
   }
 
   async function readRaw(op: Read, checked: Classified[], db: number): Promise<Resp[]> {
@@ -76,17 +77,14 @@ export function openBackend({ settings }: Environment, log: Log): Backend<Redis>
       const chosen = database !== undefined && /^\d+$/.test(database) ? Number(database) : settings["redis.database"];
       return { db: checkDatabase((input.db as number | undefined) ?? chosen, settings) };
     },
-    inspect(op, { db }) {
-      if (op.kind === "read") return inspectRead(op, db);
-      return op.kind === "change" ? inspectChange(op, db) : ONLY_READS;
-    },
-    read(op, { db }) {
+    checkRead,
+    checkWrite,
+    read(op) {
       if (op.kind === "layout") return Promise.resolve(driver.topology(op.fresh));
-      if (op.kind === "features") return featureCache.get(db, op.key);
-      const { checked = [], origin, db: other = db } = op as Read;
-      return origin === "raw" ? readRaw(op as Read, checked, other) : send(checked, other, op as Read);
+      if (op.kind === "features") return featureCache.get(op.db, op.key);
+      return op.origin === "raw" ? readRaw(op, op.checked, op.db) : send(op.checked, op.db, op);
     },
-    write: ([change], { db }, terms) => applyChange(change as Change, db, terms, driver, featureCache),
+    write: ({ change, db }, terms) => applyChange(change, db, terms, driver, featureCache),
     describe: () => ({
       target: seedsOf(settings).join(", "),
       db: settings["redis.database"],

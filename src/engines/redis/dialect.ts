@@ -1,3 +1,4 @@
+import type { WriteSummary } from "../../core/dialect.ts";
 import { type Call, type DefineTool, toolsOf } from "../../core/tool.ts";
 import type { Arg, Command, Resp } from "./command.ts";
 import { must } from "./errors.ts";
@@ -31,8 +32,6 @@ export type Read = {
   maxBytes?: number;
   /** The reply may pass the byte limit, so it must not share a connection. */
   alone?: boolean;
-  /** Set by the guard. */
-  checked?: Classified[];
 };
 
 /** Commands that run as one transaction. */
@@ -41,8 +40,8 @@ export type Part = {
   db?: number;
   /** They replace their first key, which is to keep its expiry time. */
   keepsExpiry?: boolean;
-  checked?: Classified[];
 };
+export type CheckedPart = Part & { checked: Classified[] };
 
 /** A write. Its parts are independent, so a large one can run in batches and on several nodes. */
 export type Change = {
@@ -57,19 +56,29 @@ export type Change = {
   promisesUndo?: boolean;
 };
 
-export type Op = Read | Change | { kind: "layout"; fresh: boolean } | { kind: "features"; key: Arg };
+export type CheckedChange = Omit<Change, "parts"> & { parts: CheckedPart[] };
 
-/** A read answers `Resp[]`, and so does a change: one reply for each command, in order. */
-export type Redis = { op: Op; answer: unknown; scope: { db: number } };
+type Question = { kind: "layout"; fresh: boolean } | { kind: "features"; key: Arg };
+
+export type Redis = {
+  read: Read | Question;
+  checkedRead: ((Read & { checked: Classified[] }) | Question) & { db: number };
+  answers: { read: Resp[]; layout: Layout; features: Features };
+  write: Change;
+  checkedWrite: WriteSummary & { change: CheckedChange; db: number };
+  /** One reply for each command, in order. */
+  written: Resp[];
+  scope: { db: number };
+};
 export type RedisCall = Call<Redis>;
 
 export const tool: DefineTool<Redis> = toolsOf<Redis>();
 
-type ReadOptions = Partial<Omit<Read, "kind" | "commands" | "checked">>;
+type ReadOptions = Partial<Omit<Read, "kind" | "commands">>;
 
 /** Runs reads through the guard. The server's errors come back as values: see `must`. */
 export function ask(call: RedisCall, commands: Command[], options?: ReadOptions): Promise<Resp[]> {
-  return call.read({ kind: "read", commands, origin: "internal", ...options }) as Promise<Resp[]>;
+  return call.read({ kind: "read", commands, origin: "internal", ...options });
 }
 
 /** `none` for a key that does not exist. */
@@ -89,9 +98,9 @@ export function isAtLeast({ version = "0" }: Layout, wanted: number): boolean {
 
 /** `fresh` asks the cluster or the sentinels again. */
 export function layoutOf(call: RedisCall, fresh = false): Promise<Layout> {
-  return call.read({ kind: "layout", fresh }) as Promise<Layout>;
+  return call.read({ kind: "layout", fresh });
 }
 
 export function featuresOf(call: RedisCall, key: Arg): Promise<Features> {
-  return call.read({ kind: "features", key }) as Promise<Features>;
+  return call.read({ kind: "features", key });
 }

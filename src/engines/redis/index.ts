@@ -54,9 +54,10 @@ export const createEngine: CreateEngine = (config) => {
       undo,
     ],
     undoes: true,
+    namingArguments: ["key", "key_base64", "new_key", "pattern"],
     healthTool: health.name,
     hasDatabase: (name, settings) => /^\d+$/.test(name) && Number(name) < settings["redis.databases"],
     open: async (environment, log) => (await import("./backend.ts")).openBackend(environment, log),
   };
-  return engine as Engine;
+  return engine;
 };

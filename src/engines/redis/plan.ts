@@ -11,11 +11,11 @@ export function planOf(
   draft: Draft,
   result: (replies: Resp[]) => Reply,
   describe?: Describe | "many",
-): Plan<Redis> {
+): Plan<Redis> & Required<Pick<Plan<Redis>, "preview">> {
   const change: Change = { kind: "change", origin: "tool", expect: [], ...draft };
   return {
-    ops: [change],
-    result: ([replies]) => result(replies as Resp[]),
+    op: change,
+    result,
     async preview(noUndo) {
       const { describeMany, describeValues, previewChange } = await import("./preview/preview.ts");
       return previewChange(call, change, describe === "many" ? describeMany : (describe ?? describeValues), noUndo);

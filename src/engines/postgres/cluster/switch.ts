@@ -1,6 +1,6 @@
 import { Failure } from "../../../core/failure.ts";
 import type { Channel, Reply } from "../../../core/tool.ts";
-import type { Op, Shard } from "../dialect.ts";
+import type { Shard, WriteOp } from "../dialect.ts";
 import { type AskAdmin, findShard, idName, type Node, nodeStatus, shardTerm } from "./topology.ts";
 
 const POLL_MS = 1_000;
@@ -20,7 +20,7 @@ export async function readLeadership(ask: AskAdmin, shard: Partial<Shard>): Prom
 }
 
 /** Sends the request once, then only watches: multiadmin answers before a successor is elected. */
-export async function switchPrimary(ask: AskAdmin, op: Op & { kind: "switch" }, channel: Channel): Promise<Reply> {
+export async function switchPrimary(ask: AskAdmin, op: WriteOp & { kind: "switch" }, channel: Channel): Promise<Reply> {
   const before = await readLeadership(ask, op.shard);
   if (before.primary !== op.primary) {
     throw new Failure(

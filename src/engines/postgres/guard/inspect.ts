@@ -1,14 +1,10 @@
 import type { Settings } from "../../../config/table.ts";
-import type { Operation } from "../../../core/engine.ts";
 import { invalid, refused } from "../../../core/failure.ts";
-import type { Op } from "../dialect.ts";
+import type { Postgres, ReadOp, WriteOp } from "../dialect.ts";
 import { Fixed } from "../fixed.ts";
 import { written } from "./change.ts";
-import { type Checked, checkRead } from "./read.ts";
+import { checkRead } from "./read.ts";
 import { checkWrite } from "./write.ts";
-
-/** With what the parser found in each statement: the queries, then the hypothetical indexes. */
-export type Inspected = Operation & { checked?: Checked[] };
 
 const ADMIN_READS = `GetCellNames GetDatabaseNames GetGateways GetOrchs GetPoolers GetPoolerStatus GetGatewayQueries
   GetBackups GetBackupJobStatus VerifyBackups`.split(/\s+/);
@@ -24,15 +20,13 @@ function requireAdmin(settings: Settings): void {
   throw refused("This environment has no multiadmin address.", "The operator must set postgres.admin-url.");
 }
 
-export async function inspect(op: Op, settings: Settings): Promise<Inspected> {
+const UNKNOWN = "The Postgres engine does not know this operation.";
+
+export async function inspectRead(op: ReadOp, settings: Settings): Promise<Postgres["checkedRead"]> {
   const extra = settings["postgres.allow-functions"];
-  const write = (names: string[], keys: unknown[]): Operation => {
-    requireUnrestricted(settings);
-    return { effect: "write", names, keys };
-  };
   switch (op.kind) {
     case "select":
-      return { effect: "read", checked: [await checkRead(op.sql, "run", extra)] };
+      return { op, statements: [await checkRead(op.sql, "run", extra)] };
     case "plan": {
       const purpose = op.changes && op.form !== "analyze" ? "change" : "select";
       const checked = await Promise.all([
@@ -42,23 +36,29 @@ export async function inspect(op: Op, settings: Settings): Promise<Inspected> {
       if (op.form === "analyze" && checked.some(({ parameters }) => parameters > 0)) {
         throw invalid("analyze runs the query, so it cannot have $n parameters.", "Write the values in.");
       }
-      return { effect: "read", checked };
+      return { op, statements: checked };
     }
     case "fixed":
-      if (op.query instanceof Fixed) return { effect: "read" };
+      if (op.query instanceof Fixed) return { op, statements: [] };
       break;
-    case "write": {
-      const { commands, objects } = await checkWrite(op.sql);
-      return write(commands, [...new Set(objects.map(written))]);
-    }
     case "admin":
       requireAdmin(settings);
-      if (ADMIN_READS.includes(op.operation)) return { effect: "read" };
-      if (ADMIN_WRITES.includes(op.operation)) return write([op.operation], [op.request]);
-      break;
-    case "switch":
-      requireAdmin(settings);
-      return write(["SwitchPrimary"], [op.shard]);
+      if (ADMIN_READS.includes(op.operation)) return { op, statements: [] };
   }
-  throw refused("The Postgres engine does not know this operation.");
+  throw refused(UNKNOWN);
+}
+
+export async function inspectWrite(op: WriteOp, settings: Settings): Promise<Postgres["checkedWrite"]> {
+  const passed = (names: string[], keys: unknown[]): Postgres["checkedWrite"] => {
+    requireUnrestricted(settings);
+    return { op, names, keys };
+  };
+  if (op.kind === "write") {
+    const { commands, objects } = await checkWrite(op.sql);
+    return passed(commands, [...new Set(objects.map(written))]);
+  }
+  requireAdmin(settings);
+  if (op.kind === "switch") return passed(["SwitchPrimary"], [op.shard]);
+  if (ADMIN_WRITES.includes(op.operation)) return passed([op.operation], [op.request]);
+  throw refused(UNKNOWN);
 }

@@ -86,9 +86,9 @@ export const createBackup = tool({
     const shard = await chooseShard(input, call);
     const shown = { shard: shardName(shard), type, taken_from: forcePrimary ? "the primary" : "a replica" };
     return {
-      ops: [{ kind: "admin", operation: "Backup", request: { ...shard, type, forcePrimary } }],
+      op: { kind: "admin", operation: "Backup", request: { ...shard, type, forcePrimary } },
       preview: async () => ({ shown }),
-      result: ([job]) => ({ ...shown, job_id: (job as Message).jobId, hint: "Follow it with get_backup_job_status." }),
+      result: (job) => ({ ...shown, job_id: (job as Message).jobId, hint: "Follow it with get_backup_job_status." }),
     };
   },
 });
@@ -103,9 +103,9 @@ export const expireBackups = tool({
     const shard = await chooseShard(input, call);
     const warning = "The cluster's retention rules decide which of these are deleted. multiadmin cannot say ahead.";
     return {
-      ops: [{ kind: "admin", operation: "ExpireBackups", request: shard }],
+      op: { kind: "admin", operation: "ExpireBackups", request: shard },
       preview: async () => ({ shown: { shard: shardName(shard), warning, backups: await readBackups(call, shard) } }),
-      result: ([done]) => ({ shard: shardName(shard), expired: (done as Message).expiredBackupIds ?? [] }),
+      result: (done) => ({ shard: shardName(shard), expired: (done as Message).expiredBackupIds ?? [] }),
     };
   },
 });

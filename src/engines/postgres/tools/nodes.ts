@@ -62,15 +62,15 @@ export const switchPrimary = tool({
     const shard = await chooseShard(input, call);
     const op = { kind: "switch" as const, shard, reason: input.reason, waitSeconds: input.wait_seconds };
     return {
-      ops: [op],
+      op,
       async preview() {
         const { nodes, primary, term } = await readLeadership(adminOf(call), shard);
         const replicas = nodes.map(({ name }) => name).filter((name) => name !== primary);
         const warning = "Writes pause until a primary is elected, and open transactions on this one end.";
         const shown = { shard: shardName(shard), primary: primary ?? null, term, replicas, warning };
-        return { shown, ops: [{ ...op, primary }] };
+        return { shown, op: { ...op, primary } };
       },
-      result: ([outcome]) => ({ shard: shardName(shard), ...(outcome as Reply) }),
+      result: (outcome) => ({ shard: shardName(shard), ...(outcome as Reply) }),
     };
   },
 });
@@ -87,7 +87,7 @@ export const setPostgresRestarts = tool({
     const node = await findNode(adminOf(call), wanted);
     const warning = enabled ? undefined : "If Postgres stops on this node, it stays down until this is on again.";
     return {
-      ops: [{ kind: "admin", operation: "SetPostgresRestartsEnabled", request: { poolerId: node.id, enabled } }],
+      op: { kind: "admin", operation: "SetPostgresRestartsEnabled", request: { poolerId: node.id, enabled } },
       preview: async () => ({ shown: { node: node.name, is_primary: node.isPrimary, enabled, warning } }),
       result: () => ({ node: node.name, enabled }),
     };

@@ -26,7 +26,7 @@ export const executeSql = tool({
   input: { sql: text("One statement, with no $n parameters") },
   effect: "read",
   async run({ sql }, call) {
-    const executed = (await call.read({ kind: "select", sql })) as Executed;
+    const executed = await call.read({ kind: "select", sql });
     const hint = "There are more rows. Narrow or aggregate the query, or page it with ORDER BY and OFFSET.";
     return { ...showRows(executed), hint: executed.finished ? undefined : hint };
   },
@@ -42,10 +42,10 @@ export const executeWriteSql = tool({
   async plan({ sql }, call) {
     const change = await checkWrite(sql);
     return {
-      ops: [{ kind: "write", sql }],
+      op: { kind: "write", sql },
       preview: async () => ({ shown: await previewChange(call, sql, change) }),
-      result(answers) {
-        const executed = answers[0] as Executed;
+      result(answer) {
+        const executed = answer as Executed;
         const [, command, count] = /^(.*?)(?: [\d ]*?(\d+))?$/.exec(executed.tag) ?? [];
         const returned = executed.columns.length > 0 ? showRows(executed) : { settings: executed.settings };
         // Postgres counts only the rows of the outer statement, and not those that its WITH changed.

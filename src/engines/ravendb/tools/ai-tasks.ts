@@ -79,7 +79,7 @@ const update = previewAndWrite({
     const found = await findTask(call, input.task);
     const changes = objectArgument("configuration", input.configuration);
     return {
-      ops: [{ kind: "update_ai_task", task: found, changes, requires: unchanged(found) }],
+      op: { kind: "update_ai_task", task: found, changes, requires: unchanged(found) },
       async preview() {
         const before = hideSecrets(configurationOf(found), call.redact);
         const after = hideSecrets(updatedConfiguration(found, changes), call.redact);
@@ -87,7 +87,7 @@ const update = previewAndWrite({
         return { shown: { ...summaryOf(found, call), warning, ...describeChange(before, after, roomFor(1, call)) } };
       },
       // The server gives a task a new id at every update.
-      result: ([answer]) => ({ name: found.Configuration.Name, id: answer?.TaskId }),
+      result: (answer) => ({ name: found.Configuration.Name, id: answer?.TaskId }),
     };
   },
 });
@@ -105,7 +105,7 @@ const toggle = previewAndWrite({
       configuration: hideSecrets(configurationOf(found), call.redact),
     };
     return {
-      ops: [{ kind: "toggle_ai_task", task: found, enabled, requires: unchanged(found) }],
+      op: { kind: "toggle_ai_task", task: found, enabled, requires: unchanged(found) },
       preview: async () => ({ shown: { action, ...summaryOf(found, call), ...(enabled && running) } }),
       result: () => ({ name: found.Configuration.Name, enabled }),
     };

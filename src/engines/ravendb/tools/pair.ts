@@ -1,5 +1,5 @@
 import type * as v from "valibot";
-import type { NothingToWrite, Plan } from "../../../core/tool.ts";
+import { type NothingToWrite, type Plan, tokenArgument } from "../../../core/tool.ts";
 import { type Raven, type RavenCall, type RavenTool, tool } from "../dialect.ts";
 
 type Pair<Entries extends v.ObjectEntries> = {
@@ -39,10 +39,9 @@ export function previewAndWrite<Entries extends v.ObjectEntries>({
     tool({
       name: write,
       description: `Apply ${does}, once the user has agreed to it. Takes exactly the arguments of preview_${name}, and its confirmationToken.`,
-      input,
+      input: { ...input, confirmationToken: tokenArgument },
       effect: "destroy",
-      tokenName: "confirmationToken",
-      plan,
+      plan: (given, call) => plan(given as v.InferOutput<v.StrictObjectSchema<Entries, undefined>>, call),
     }),
   ];
 }

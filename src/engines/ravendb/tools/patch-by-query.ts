@@ -76,12 +76,12 @@ export const patchByQuery: RavenTool[] = previewAndWrite({
       parameters: objectArgument("parameters", parameters),
     };
     return {
-      ops: [{ kind: "patch_by_query", ...patch }],
+      op: { kind: "patch_by_query", ...patch },
       async preview() {
         const { shown, requires } = await preview(patch, call);
-        return { shown, ops: [{ kind: "patch_by_query", ...patch, requires }] };
+        return { shown, op: { kind: "patch_by_query", ...patch, requires } };
       },
-      result([state]) {
+      result(state) {
         const { OperationId, Status, Result, Progress } = state as Record<string, Reply | undefined> & {
           Status: string;
         };

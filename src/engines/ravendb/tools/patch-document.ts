@@ -21,16 +21,16 @@ export const patchDocument: RavenTool[] = previewAndWrite({
   async plan({ id, script, parameters }, call) {
     const patch = { id, script, parameters: objectArgument("parameters", parameters) };
     return {
-      ops: [{ kind: "patch", ...patch }],
+      op: { kind: "patch", ...patch },
       async preview() {
         const metadata = (await getDocument(call, id, "true"))?.["@metadata"];
         if (!metadata) throw invalid("No document has that id.", "To create one, call preview_put_document.");
         checkWritableCollection(String(metadata["@collection"] ?? "@empty"));
         const pinned = { ...patch, changeVector: metadata["@change-vector"] as string };
         const run = describeTestRun(await answerTo(call, { kind: "test_patch", ...pinned }), roomFor(1, call));
-        return { shown: { id, change_vector: pinned.changeVector, ...run }, ops: [{ kind: "patch", ...pinned }] };
+        return { shown: { id, change_vector: pinned.changeVector, ...run }, op: { kind: "patch", ...pinned } };
       },
-      result: ([answer]) => ({ id, status: answer?.Status, change_vector: answer?.ChangeVector }),
+      result: (answer) => ({ id, status: answer?.Status, change_vector: answer?.ChangeVector }),
     };
   },
 });

@@ -63,7 +63,7 @@ export const putDocument: RavenTool[] = previewAndWrite({
     const document = withMetadata(fields, { ...stored, ...given, ...(collection && { "@collection": collection }) });
     const home = document["@metadata"]["@collection"];
     return {
-      ops: [{ kind: "put", id, document, replaces: stored }],
+      op: { kind: "put", id, document, replaces: stored },
       preview: async () => ({
         shown: {
           action: current ? "replace" : "create",
@@ -77,7 +77,7 @@ export const putDocument: RavenTool[] = previewAndWrite({
           ...describeChange(current && withMetadata(current, current["@metadata"]), document, roomFor(1, call)),
         },
       }),
-      result: ([answer]) => ({ id: answer?.Id, created: !current, change_vector: answer?.ChangeVector }),
+      result: (answer) => ({ id: answer?.Id, created: !current, change_vector: answer?.ChangeVector }),
     };
   },
 });

@@ -42,7 +42,7 @@ export const putIndex: RavenTool[] = previewAndWrite({
     const sorted = (record: Reply): Reply =>
       Object.fromEntries(Object.entries(record).sort(([a], [b]) => (a < b ? -1 : 1)));
     return {
-      ops: [{ kind: "put_index", definition, replaces, requires }],
+      op: { kind: "put_index", definition, replaces, requires },
       preview: async () => ({
         shown: {
           action: old ? "replace" : "create",

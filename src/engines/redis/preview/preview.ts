@@ -1,8 +1,8 @@
 import { replyRoom } from "../../../core/reply-budget.ts";
-import { undoRoomOf } from "../../../core/session.ts";
 import type { Reply } from "../../../core/tool.ts";
 import { sumOf } from "../../../core/totals.ts";
 import { type Change, featuresOf, fetchOf, type RedisCall } from "../dialect.ts";
+import { checkCommand } from "../guard/check.ts";
 import { readValue } from "../read/value.ts";
 import { show } from "../replies.ts";
 import { verify } from "../write/expectations.ts";
@@ -83,18 +83,22 @@ export async function previewChange(
   change: Change,
   describe: Describe,
   knownObstacle: string | undefined,
-): Promise<{ shown: Reply; ops: Change[] }> {
+): Promise<{ shown: Reply; op: Change }> {
   const fetch = fetchOf(call);
-  const uses = usesOf(change.parts, call.scope.db);
+  const parts = change.parts.map((part) => ({
+    ...part,
+    checked: part.commands.map((command) => checkCommand(command, change.origin, call.settings)),
+  }));
+  const uses = usesOf(parts, call.scope.db);
   const features = await featuresOf(call, uses[0]?.key ?? "");
   const keys = await survey(distinct(uses), features, fetch);
   await verify(change.expect, keys, features, fetch);
   // Pinned first and shown second: a change in between is then a conflict, and never an unseen loss.
   const pins = await pinsOf(uses, keys, features, fetch);
-  const room = undoRoomOf(call.session);
+  const room = call.journal.room(undefined);
   const noUndo = change.isUndo
     ? "An undo is not recorded."
     : (knownObstacle ?? undoObstacle(uses, keys, features, room));
   const shown = { ...(await describe(keys, uses, call)), undoable: !noUndo, no_undo: noUndo };
-  return { shown, ops: [{ ...change, promisesUndo: !noUndo, expect: [...pins, ...change.expect] }] };
+  return { shown, op: { ...change, promisesUndo: !noUndo, expect: [...pins, ...change.expect] } };
 }

@@ -111,12 +111,11 @@ async function planSweep(
   const plan = planOf(call, { origin: "internal", parts, expect }, result, "many");
   return {
     ...plan,
-    run,
     confirm: matchesEverything(pattern, settings) ? "The pattern matches every key." : undefined,
     async preview(noUndo) {
-      const { shown, ops } = await plan.preview(noUndo);
+      const { shown, op } = await plan.preview(noUndo);
       const total = position && !from && (await countMatching(call, pattern));
-      return { shown: { pattern, ...sweep.terms, ...shown, more_pages: position !== undefined, ...total }, ops };
+      return { shown: { pattern, ...sweep.terms, ...shown, more_pages: position !== undefined, ...total }, op };
     },
   };
 }

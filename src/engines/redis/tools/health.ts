@@ -9,7 +9,7 @@ export const health = tool({
   input: { db },
   effect: "read",
   async run(_, call) {
-    const { settings, config, environment } = call;
+    const { settings, settingsFile } = call;
     const { kind, primaries, replicas, version } = await layoutOf(call);
     const start = performance.now();
     const [ping] = await ask(call, [["PING"]]);
@@ -25,10 +25,9 @@ export const health = tool({
       target: primaries[0],
       topology: kind,
       ...(kind === "cluster" && { primaries, replicas }),
-      environment: config.environments.length > 1 ? environment : undefined,
       read_only: settings["read-only"],
       key_prefix: prefixes.length > 1 ? prefixes : (prefixes[0] ?? ""),
-      config_source: config.source,
+      config_source: settingsFile,
     };
   },
 });

@@ -3,7 +3,7 @@ import type { Settings } from "../../../config/table.ts";
 import { Failure, refused } from "../../../core/failure.ts";
 import { replyRoom } from "../../../core/reply-budget.ts";
 import { listOf, text } from "../../../core/schema.ts";
-import type { Reply, Tool } from "../../../core/tool.ts";
+import { orElse, type Reply, type Tool } from "../../../core/tool.ts";
 import { sumOf } from "../../../core/totals.ts";
 import type { Command, Resp } from "../command.ts";
 import { ask, layoutOf, type Redis, type RedisCall, tool } from "../dialect.ts";
@@ -91,20 +91,22 @@ export const executeReadOnly = onlyReading(
   "Only its operator can change that setting.",
 );
 
-export const execute = tool({
+const executeWrite = tool({
   name: "redis_execute",
   description:
     "Run one raw Redis data command, such as INCR, HDEL or EXPIRE. Writes can be undone like those of the typed " +
     "tools. Admin, script, blocking and transaction commands are refused. For reads, use redis_query.",
   input,
   effect: "destroy",
-  alsoReads: true,
   async plan(given, call) {
-    const command = commandOf(given);
-    const classified = checkCommand(command, "raw", call.settings);
-    if (classified.effect === "read") return { reply: await readRaw(call, command, classified) };
-    return planOf(call, { origin: "raw", parts: [{ commands: [command] }] }, ([reply = null]) =>
-      shapeReply(reply, call.settings),
-    );
+    const parts = [{ commands: [commandOf(given)] }];
+    return planOf(call, { origin: "raw", parts }, ([reply = null]) => shapeReply(reply, call.settings));
   },
+});
+
+export const execute = orElse(executeWrite, (given, settings) => {
+  const command = commandOf(given);
+  const classified = checkCommand(command, "raw", settings);
+  if (classified.effect !== "read") return undefined;
+  return { effect: "read", run: (_, call) => readRaw(call, command, classified) };
 });

@@ -2,9 +2,9 @@ import * as v from "valibot";
 import { invalid, refused } from "../../../core/failure.ts";
 import type { UndoRecord } from "../../../core/journal.ts";
 import { text } from "../../../core/schema.ts";
-import type { Reply } from "../../../core/tool.ts";
+import { orElse, type Reply } from "../../../core/tool.ts";
 import { bytesOf } from "../command.ts";
-import { tool } from "../dialect.ts";
+import { type RedisCall, tool } from "../dialect.ts";
 import { planOf } from "../plan.ts";
 import { firstPiece } from "../read/pieces.ts";
 import { placeOf, restoring, type Snapshot } from "../write/snapshot.ts";
@@ -22,21 +22,21 @@ function summaryOf({ id, tool, scope, time, data }: UndoRecord): Reply {
   return { undo_id: id, tool, ...scope, age_seconds: age, key_count: snapshots.length, keys: namesOf(snapshots, 3) };
 }
 
-export const undo = tool({
+async function list(_: unknown, { journal, client, environment }: RedisCall): Promise<Reply> {
+  const records = journal.list(client).filter((record) => record.environment === environment);
+  const listed = records.slice(0, MAX_LISTED);
+  return { records: listed.map(summaryOf), omitted: records.length - listed.length || undefined };
+}
+
+const undoOne = tool({
   name: "redis_undo",
   description:
     "Take back a write by its undo_id: restores value, type and expiry time, unless a key has changed since. Undo " +
     "several writes newest first. Without undo_id, lists what can be undone.",
   input: { undo_id: v.optional(text()), db },
   effect: "destroy",
-  alsoReads: true,
-  async plan({ undo_id }, call) {
-    const { journal, id: client } = call.session;
-    if (undo_id === undefined) {
-      const records = journal.list(client).filter(({ environment }) => environment === call.environment);
-      const listed = records.slice(0, MAX_LISTED);
-      return { reply: { records: listed.map(summaryOf), omitted: records.length - listed.length || undefined } };
-    }
+  async plan({ undo_id = "" }, call) {
+    const { journal, client } = call;
     const record = journal.find(client, undo_id);
     if (!record) {
       throw invalid(
@@ -76,3 +76,7 @@ export const undo = tool({
     };
   },
 });
+
+export const undo = orElse(undoOne, ({ undo_id }) =>
+  undo_id === undefined ? { effect: "read", run: list } : undefined,
+);

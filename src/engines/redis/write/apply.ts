@@ -1,8 +1,8 @@
-import type { Outcome, Terms } from "../../../core/engine.ts";
+import type { WriteResult, WriteTerms } from "../../../core/engine.ts";
 import { asFailure, Failure, refused } from "../../../core/failure.ts";
 import { sumOf } from "../../../core/totals.ts";
 import type { Arg, Resp } from "../command.ts";
-import type { Change, Part, Redis } from "../dialect.ts";
+import type { CheckedChange as Change, CheckedPart as Part, Redis } from "../dialect.ts";
 import type { Driver } from "../driver/driver.ts";
 import { Dropped } from "../errors.ts";
 import { show } from "../replies.ts";
@@ -49,8 +49,8 @@ async function runOnPrimary(driver: Driver, batch: Batch, isRetry = false): Prom
   }
 }
 
-function outcomeOf({ replies, snapshots, noUndo, failure }: Ran): Outcome<Redis> {
-  return { answers: [replies], undo: snapshots.length > 0 ? undoOf(snapshots) : undefined, noUndo, failure };
+function outcomeOf({ replies, snapshots, noUndo, failure }: Ran): WriteResult<Redis> {
+  return { answer: replies, undo: snapshots.length > 0 ? undoOf(snapshots) : undefined, noUndo, failure };
 }
 
 /** Says exactly how far a write of several batches came. */
@@ -64,7 +64,7 @@ function stoppedPartWay(cause: Failure, done: Part[], total: number): Failure {
 }
 
 /** Checks every key first, then writes batch by batch. */
-async function applyInBatches(whole: Batch, driver: Driver, terms: Terms): Promise<Outcome<Redis>> {
+async function applyInBatches(whole: Batch, driver: Driver, terms: WriteTerms): Promise<WriteResult<Redis>> {
   const { change, db, features } = whole;
   const fetch = fetchByDatabase((other, commands) => {
     const keyOf = (at: number): Arg | undefined =>
@@ -107,10 +107,10 @@ async function applyInBatches(whole: Batch, driver: Driver, terms: Terms): Promi
 export async function applyChange(
   change: Change,
   db: number,
-  terms: Terms,
+  terms: WriteTerms,
   driver: Driver,
   featureCache: FeatureCache,
-): Promise<Outcome<Redis>> {
+): Promise<WriteResult<Redis>> {
   const features = await featureCache.get(db, usesOf(change.parts.slice(0, 1), db)[0]?.key ?? "");
   const whole: Batch = {
     change,

@@ -1,6 +1,6 @@
 import { Failure } from "../../../core/failure.ts";
 import type { Command, Resp } from "../command.ts";
-import type { Change } from "../dialect.ts";
+import type { CheckedChange as Change } from "../dialect.ts";
 import type { Connection } from "../driver/connection.ts";
 import { must, serverFailure } from "../errors.ts";
 import { afterRead, recordAfter } from "./after.ts";

@@ -1,4 +1,4 @@
-import type { Part } from "../dialect.ts";
+import type { CheckedPart as Part } from "../dialect.ts";
 import type { Classified, KeyUse } from "../guard/types.ts";
 import type { Features } from "./features.ts";
 import { type Fetch, idOf, type Place } from "./queries.ts";
@@ -11,7 +11,7 @@ export const MAX_UNDO_BYTES = 16 * 1024 * 1024;
 export type Use = Place & { role: KeyUse["role"]; by: Classified };
 
 export function usesOf(parts: Part[], home: number): Use[] {
-  return parts.flatMap(({ checked = [], db = home }) =>
+  return parts.flatMap(({ checked, db = home }) =>
     checked.flatMap((by) => by.keys.map((use) => ({ db: use.db ?? db, key: use.key, role: use.role, by }))),
   );
 }

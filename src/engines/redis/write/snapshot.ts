@@ -1,4 +1,4 @@
-import type { Undo } from "../../../core/engine.ts";
+import type { Undo } from "../../../core/journal.ts";
 import { sumOf } from "../../../core/totals.ts";
 import { bytesOf, type Resp } from "../command.ts";
 import type { Change } from "../dialect.ts";

@@ -1,5 +1,5 @@
 import type { Command } from "../command.ts";
-import type { Part } from "../dialect.ts";
+import type { CheckedPart as Part } from "../dialect.ts";
 import type { Origin } from "../guard/types.ts";
 import type { Features } from "./features.ts";
 import type { Fetch, Query } from "./queries.ts";
@@ -29,7 +29,7 @@ export async function spellPart(
   features: Features,
   fetch: Fetch,
 ): Promise<Spelling[]> {
-  const { checked = [] } = part;
+  const { checked } = part;
   const spellings = checked.map(({ command }) => {
     const commands = spell(command, origin, features);
     return { db, commands, answer: commands.length - 1 };
