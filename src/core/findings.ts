@@ -3,7 +3,15 @@ import type { Reply } from "./tool.ts";
 export type Severity = "critical" | "warning" | "info";
 
 /** One thing that a diagnosis found. Stored text, such as a key name, goes in `evidence`, never in `next`. */
-export type Finding = { check: string; severity: Severity; summary: string; evidence: Reply; next: string };
+export type Finding = {
+  check: string;
+  severity: Severity;
+  summary: string;
+  evidence: Reply;
+  next: string;
+  /** `next` for a person, where it names a tool or a field. No result holds it. */
+  advice?: string;
+};
 export type NotChecked = { check: string; reason: string };
 
 const ORDER: Severity[] = ["critical", "warning", "info"];

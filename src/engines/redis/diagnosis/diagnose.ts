@@ -9,7 +9,8 @@ import { clients } from "./checks/clients.ts";
 import { cluster, imbalance } from "./checks/cluster.ts";
 import { busiestCommands, commands } from "./checks/commands.ts";
 import { config } from "./checks/config.ts";
-import { checkKeyspace, checkQueues, type Outcome } from "./checks/data.ts";
+import { checkKeyspace } from "./checks/keyspace.ts";
+import { checkQueues } from "./checks/queues.ts";
 import { latency } from "./checks/latency.ts";
 import { eviction, memory } from "./checks/memory.ts";
 import { persistence } from "./checks/persistence.ts";
@@ -17,7 +18,7 @@ import { replication } from "./checks/replication.ts";
 import { search } from "./checks/search.ts";
 import { sentinel } from "./checks/sentinel.ts";
 import { keyCounts } from "./facts.ts";
-import { type Found, type Info, optional, type Server, serverAt, Unchecked } from "./server.ts";
+import { type CheckResult, type Found, type Info, optional, type Server, serverAt, Unchecked } from "./server.ts";
 
 const WINDOW_MS = 500;
 const MAX_FINDINGS = 15;
@@ -43,7 +44,7 @@ function isOutage(error: unknown): error is Failure {
 }
 
 /** Runs one part of a check, so that what it cannot read costs only that part. */
-async function attempt(check: CheckName, work: () => Promise<Outcome>, call: RedisCall): Promise<Outcome> {
+async function attempt(check: CheckName, work: () => Promise<CheckResult>, call: RedisCall): Promise<CheckResult> {
   try {
     return await work();
   } catch (error) {
@@ -150,7 +151,7 @@ export async function diagnose(asked: CheckName[] | undefined, call: RedisCall):
   // The window closes before anything else is asked, so that the rates are the application's and not this call's.
   await Promise.allSettled(servers.map((server) => server.info()));
 
-  function run(check: CheckName, work: () => Promise<Found[]>, node?: string): Promise<Outcome> {
+  function run(check: CheckName, work: () => Promise<Found[]>, node?: string): Promise<CheckResult> {
     const complete = (each: Found): Finding => ({ check, ...each, evidence: { node, ...each.evidence } });
     return attempt(check, async () => ({ findings: (await work()).map(complete), notChecked: [] }), call);
   }

@@ -1,5 +1,5 @@
 import { Failure } from "../../../core/failure.ts";
-import type { Finding, Severity } from "../../../core/findings.ts";
+import type { Finding, NotChecked, Severity } from "../../../core/findings.ts";
 import { MB } from "../../../core/format.ts";
 import type { Reply } from "../../../core/tool.ts";
 import type { Command, Resp } from "../command.ts";
@@ -12,6 +12,7 @@ const MAX_LISTED_CLIENTS = 10_000;
 export type Fields = Record<string, string>;
 /** A finding, before it is known which check and node it belongs to. */
 export type Found = Omit<Finding, "check">;
+export type CheckResult = { findings: Finding[]; notChecked: NotChecked[] };
 
 /** One server as the checks see it. Whatever it denies throws Unchecked. */
 export type Server = {
@@ -37,8 +38,8 @@ export type Info = {
 /** Why a check could not be made. */
 export class Unchecked extends Error {}
 
-export function found(severity: Severity, summary: string, evidence: Reply, next: string): Found[] {
-  return [{ severity, summary, evidence, next }];
+export function found(severity: Severity, summary: string, evidence: Reply, next: string, advice?: string): Found[] {
+  return [{ severity, summary, evidence, next, advice }];
 }
 
 /** `a=1,b=2`, as INFO and CLIENT LIST write records. */

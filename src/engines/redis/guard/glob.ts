@@ -46,3 +46,24 @@ export function remaindersAfter(pieces: Piece[], start: Buffer): Piece[][] {
   }
   return places.map((at) => pieces.slice(at));
 }
+
+/** Whether the glob takes the whole name. Only the last `*` is ever tried again, so long names stay cheap. */
+export function matchesGlob(pieces: Piece[], name: Buffer): boolean {
+  let [place, at, star, resume] = [0, 0, -1, 0];
+  while (at < name.length) {
+    const piece = pieces[place];
+    if (piece === "*") {
+      if (place === pieces.length - 1) return true;
+      star = place++;
+      resume = at;
+    } else if (piece?.accepts(name[at] ?? 0)) {
+      place++;
+      at++;
+    } else if (star < 0) return false;
+    else {
+      place = star + 1;
+      at = ++resume;
+    }
+  }
+  return pieces.slice(place).every((piece) => piece === "*");
+}

@@ -11,7 +11,7 @@ import { growthOf, showGrowth, snapshotOf } from "./growth.ts";
 import { type Reconciled, reconcile } from "./reconcile.ts";
 import { type Row, rowsOf, showRow } from "./rows.ts";
 import { withRun } from "./runs.ts";
-import { coverageOf, isFinished, requireUnchanged } from "./sweep.ts";
+import { coverageOf, isFinished, requireUnchanged } from "../../read/sweep.ts";
 
 const DEFAULT_COUNT = 15;
 const DESCRIBED_PATTERNS = 5;

@@ -7,7 +7,7 @@ import { optionalNumber } from "../../replies.ts";
 import { lengthsOf } from "./lengths.ts";
 import { createPatterns, type Patterns } from "./patterns.ts";
 import { MAX_NAME_BYTES } from "./shape.ts";
-import { coverageOf, isFinished, type Sweep, sizeOf, startSweep, step } from "./sweep.ts";
+import { coverageOf, pagesOf, type Sweep, sizeOf, startSweep } from "../../read/sweep.ts";
 import { addKey, addProbe, type Tally } from "./tally.ts";
 
 /** Type and TTL are read for every key of a small keyspace, each pattern's first keys and all large ones. */
@@ -15,8 +15,6 @@ const PROBE_ALL = { keyspace: 50_000, firstKeys: 200, fromBytes: 16 * KB };
 /** Of the other keys, one in this many. */
 const SAMPLE_EVERY = 20;
 export const MAX_BIGGEST = 50;
-/** Enough that Redis works on one page while this process works on another. */
-const PAGES_AHEAD = 2;
 /** For servers without MEMORY USAGE. */
 const ROUGH_BYTES = { key: 56, element: 64 };
 
@@ -139,11 +137,9 @@ async function probe(call: RedisCall, census: Census, probes: Probe[]): Promise<
 export async function advance(call: RedisCall, census: Census, milliseconds: number): Promise<void> {
   const { sweep } = census;
   const deadline = performance.now() + milliseconds;
-  const ahead: Promise<Page>[] = [];
+  const goesOn = (): boolean => performance.now() < deadline;
   let probing = Promise.resolve();
-
-  async function countOldest(): Promise<void> {
-    const page = await (ahead.shift() as Promise<Page>);
+  for await (const page of pagesOf(call, sweep, goesOn, (keys) => measure(call, census, keys))) {
     await probing;
     census.patterns.compact();
     probing = probe(call, census, countPage(census, page));
@@ -152,17 +148,5 @@ export async function advance(call: RedisCall, census: Census, milliseconds: num
     const total = sizeOf(sweep);
     call.progress(total ? Math.floor(total * (coverageOf(sweep) ?? 0)) : census.scanned, total);
   }
-
-  for (let scanning = isFinished(sweep) ? undefined : step(call, sweep); scanning; ) {
-    const keys = await scanning;
-    // The next step goes out first, so that it does not wait behind this page's sizes.
-    const goesOn = !isFinished(sweep) && !call.signal.aborted && performance.now() < deadline;
-    scanning = goesOn ? step(call, sweep) : undefined;
-    scanning?.catch(() => {});
-    const page = measure(call, census, keys);
-    page.catch(() => {});
-    if (ahead.push(page) >= PAGES_AHEAD) await countOldest();
-  }
-  while (ahead.length > 0) await countOldest();
   await probing;
 }

@@ -4,7 +4,7 @@ import { decodeCursor } from "../../cursor.ts";
 import type { RedisCall } from "../../dialect.ts";
 import { type Census, startCensus } from "./census.ts";
 import type { Snapshot } from "./growth.ts";
-import { requireUnchanged } from "./sweep.ts";
+import { requireUnchanged } from "../../read/sweep.ts";
 
 const MAX_RUNS = 8;
 

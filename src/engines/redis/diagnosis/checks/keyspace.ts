@@ -1,23 +1,17 @@
-import type { Finding, NotChecked } from "../../../../core/findings.ts";
 import { count, KB, percent } from "../../../../core/format.ts";
 import { sumOf, topOf } from "../../../../core/totals.ts";
 import type { RedisCall } from "../../dialect.ts";
-import { discoverQueues } from "../../queues/discover.ts";
-import { DEFAULT_STALE_SECONDS, inspectAll } from "../../queues/inspect.ts";
 import { databasesOf, keyCounts } from "../facts.ts";
 import { advance, startCensus } from "../keyspace/census.ts";
 import { BIG, isBig, keyspaceFindings, type Measured, withLengths } from "../keyspace/findings.ts";
 import { reconcile } from "../keyspace/reconcile.ts";
 import { rowsOf } from "../keyspace/rows.ts";
-import { coverageOf, isFinished } from "../keyspace/sweep.ts";
-import { type Found, fieldsOf, found, optional, type Server } from "../server.ts";
+import { coverageOf, isFinished } from "../../read/sweep.ts";
+import { type CheckResult, type Found, fieldsOf, found, optional, type Server } from "../server.ts";
 
 const SCAN_MS = 2_000;
 /** The scan goes on past one round only if its end is near, or a big key is known to lie ahead. */
 const MAX_ROUNDS = 4;
-const QUEUE_SEARCH_MS = 3_000;
-
-export type Outcome = { findings: Finding[]; notChecked: NotChecked[] };
 
 /** Redis 8 counts keys by size, in powers of two, so it knows of big keys that a scan has not reached. */
 async function countBigKeys({ info, call }: Server): Promise<number> {
@@ -41,7 +35,7 @@ async function otherDatabase(server: Server): Promise<Found[]> {
   return found("info", summary, { db, keys }, `Call redis_diagnose with db ${db}.`);
 }
 
-export async function checkKeyspace(call: RedisCall, primaries: Server[]): Promise<Outcome> {
+export async function checkKeyspace(call: RedisCall, primaries: Server[]): Promise<CheckResult> {
   // What INFO says of keys is about all of them, inside the prefix or not.
   const tellers = call.settings["redis.key-prefix"].length === 0 ? primaries : [];
   const expected = sumOf(await Promise.all(tellers.map(countBigKeys)), Number);
@@ -73,13 +67,3 @@ export async function checkKeyspace(call: RedisCall, primaries: Server[]): Promi
   return { findings, notChecked: [{ check: "keyspace", reason }] };
 }
 
-export async function checkQueues(call: RedisCall, primaries: Server[]): Promise<Outcome> {
-  const { queues, isComplete } = await discoverQueues(call, QUEUE_SEARCH_MS);
-  const reports = await inspectAll(queues, { call, primaries, staleSeconds: DEFAULT_STALE_SECONDS, isBrief: true });
-  const reason = "There may be more queues than were found. Name one to redis_inspect_queue.";
-  const notChecked = reports.flatMap((report) => report.notChecked);
-  return {
-    findings: reports.flatMap((report) => report.findings),
-    notChecked: isComplete ? notChecked : [...notChecked, { check: "queues", reason }],
-  };
-}
