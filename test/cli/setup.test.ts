@@ -3,7 +3,7 @@ import { realpathSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import * as fc from "fast-check";
 import { clients } from "../../src/cli/setup/clients.ts";
-import { shellLine } from "../../src/cli/setup/shell.ts";
+import { shellLine } from "../../src/core/shell.ts";
 import { mustRun, tempFolder } from "../support/process.ts";
 import { connect, runProduct } from "../support/product.ts";
 import { startRedis } from "../support/redis.ts";

@@ -1,5 +1,5 @@
+import { shellLine } from "../../core/shell.ts";
 import type { Launch } from "./entry.ts";
-import { shellLine } from "./shell.ts";
 
 /** The name that the server goes by in the client. */
 const NAME = "redis";

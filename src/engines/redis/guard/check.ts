@@ -23,11 +23,13 @@ export function audited(error: unknown, command: string, keys: KeyUse[]): unknow
   return new Failure(error.code, error.message, error.hint, { command, keys: shown });
 }
 
-function notAllowed(name: string): Failure {
+function notAllowed(command: Command, settings: Settings): Failure {
+  const name = keywordOf(command[0]);
   const subcommands = subcommandsOf(name);
   const refusal = refusalOf(name);
-  if (subcommands.length > 0) return refused(`${name} is allowed only as ${subcommands.join(", ")}.`, refusal?.hint);
-  if (refusal) return refused(`${name} is refused: it ${refusal.reason}.`, refusal.hint);
+  const hint = refusal?.hintFor(command, settings);
+  if (subcommands.length > 0) return refused(`${name} is allowed only as ${subcommands.join(", ")}.`, hint);
+  if (refusal) return refused(`${name} is refused: it ${refusal.reason}.`, hint);
   return refused(
     `${name || "That name"} is not a data command on the allow-list.`,
     "Check the spelling. The command's name comes first, as in: HGET user:1 email",
@@ -90,7 +92,7 @@ export function checkCommand(command: Command, origin: Origin, settings: Setting
   const entry = entryOf(command);
   let keys: KeyUse[] = [];
   try {
-    if (!entry || (entry.isInternal && origin !== "internal")) throw notAllowed(keywordOf(command[0]));
+    if (!entry || (entry.isInternal && origin !== "internal")) throw notAllowed(command, settings);
     const { name, effect, words } = entry;
     const parsed = parseCommand(entry, command);
     keys = keysOf(parsed);

@@ -88,7 +88,7 @@ test("a large keyspace is estimated, reports progress, can be cancelled, and is 
     let queue = Promise.resolve();
     const proxy = await startProxy(redis.port, {
       onReply(chunk, link) {
-        const due = Bun.sleep(25);
+        const due = Bun.sleep(100);
         queue = queue.then(() => due).then(() => void link.client.write(chunk));
       },
     });

@@ -1,12 +1,12 @@
 import { count, KB, percent } from "../../../../core/format.ts";
 import { sumOf, topOf } from "../../../../core/totals.ts";
 import type { RedisCall } from "../../dialect.ts";
+import { coverageOf, isFinished } from "../../read/sweep.ts";
 import { databasesOf, keyCounts } from "../facts.ts";
 import { advance, startCensus } from "../keyspace/census.ts";
 import { BIG, isBig, keyspaceFindings, type Measured, withLengths } from "../keyspace/findings.ts";
 import { reconcile } from "../keyspace/reconcile.ts";
 import { rowsOf } from "../keyspace/rows.ts";
-import { coverageOf, isFinished } from "../../read/sweep.ts";
 import { type CheckResult, type Found, fieldsOf, found, optional, type Server } from "../server.ts";
 
 const SCAN_MS = 2_000;
@@ -66,4 +66,3 @@ export async function checkKeyspace(call: RedisCall, primaries: Server[]): Promi
   const reason = `Only ${coverage ? `${percent(coverage)} of the keyspace was` : "some keys were"} sampled, so its figures are estimates. redis_analyze_keyspace covers all of it.`;
   return { findings, notChecked: [{ check: "keyspace", reason }] };
 }
-

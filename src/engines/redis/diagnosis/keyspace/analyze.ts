@@ -4,6 +4,7 @@ import type { Reply } from "../../../../core/tool.ts";
 import { sumOf } from "../../../../core/totals.ts";
 import { paging } from "../../cursor.ts";
 import type { RedisCall } from "../../dialect.ts";
+import { coverageOf, isFinished, requireUnchanged } from "../../read/sweep.ts";
 import { advance, type Census } from "./census.ts";
 import { describeValues } from "./fields.ts";
 import { keyspaceFindings, showKey, withLengths } from "./findings.ts";
@@ -11,7 +12,6 @@ import { growthOf, showGrowth, snapshotOf } from "./growth.ts";
 import { type Reconciled, reconcile } from "./reconcile.ts";
 import { type Row, rowsOf, showRow } from "./rows.ts";
 import { withRun } from "./runs.ts";
-import { coverageOf, isFinished, requireUnchanged } from "../../read/sweep.ts";
 
 const DEFAULT_COUNT = 15;
 const DESCRIBED_PATTERNS = 5;

@@ -3,11 +3,11 @@ import { topOf } from "../../../../core/totals.ts";
 import type { Command, Resp } from "../../command.ts";
 import { ask, type RedisCall } from "../../dialect.ts";
 import { must } from "../../errors.ts";
+import { coverageOf, pagesOf, type Sweep, sizeOf, startSweep } from "../../read/sweep.ts";
 import { optionalNumber } from "../../replies.ts";
 import { lengthsOf } from "./lengths.ts";
 import { createPatterns, type Patterns } from "./patterns.ts";
 import { MAX_NAME_BYTES } from "./shape.ts";
-import { coverageOf, pagesOf, type Sweep, sizeOf, startSweep } from "../../read/sweep.ts";
 import { addKey, addProbe, type Tally } from "./tally.ts";
 
 /** Type and TTL are read for every key of a small keyspace, each pattern's first keys and all large ones. */

@@ -1,10 +1,10 @@
 import { count, MB, size } from "../../../../core/format.ts";
 import { sumOf, topOf } from "../../../../core/totals.ts";
 import type { RedisCall } from "../../dialect.ts";
+import { isFinished, startSweep, step } from "../../read/sweep.ts";
 import { fieldsOf, flatInfo, optional, serverAt } from "../server.ts";
 import type { Census } from "./census.ts";
 import { MAX_WALKED, remeasure } from "./remeasure.ts";
-import { isFinished, startSweep, step } from "../../read/sweep.ts";
 
 /** Less than this is within what the allocator and the server's own structures account for. */
 const TOLERATED = { bytes: 4 * MB, share: 0.2 };

@@ -1,9 +1,9 @@
 import type { Reply } from "../../../../core/tool.ts";
 import { topOf } from "../../../../core/totals.ts";
+import { coverageOf } from "../../read/sweep.ts";
 import { shortName } from "../names.ts";
 import type { Census } from "./census.ts";
 import { globOf, hasPlaceholder, labelOf, MAX_NAME_BYTES, withConstants } from "./shape.ts";
-import { coverageOf } from "../../read/sweep.ts";
 import type { Tally } from "./tally.ts";
 
 /** Fewer keys than this say too little about how many are yet to come. */

@@ -2,9 +2,9 @@ import type { Settings } from "../../../../config/table.ts";
 import { Failure } from "../../../../core/failure.ts";
 import { decodeCursor } from "../../cursor.ts";
 import type { RedisCall } from "../../dialect.ts";
+import { requireUnchanged } from "../../read/sweep.ts";
 import { type Census, startCensus } from "./census.ts";
 import type { Snapshot } from "./growth.ts";
-import { requireUnchanged } from "../../read/sweep.ts";
 
 const MAX_RUNS = 8;
 

@@ -1,7 +1,7 @@
 /** Within double quotes, cmd or PowerShell still acts on these. A closing backslash would escape the quote. */
 const UNQUOTABLE_ON_WINDOWS = /["“”„%$`!\r\n]|\\$/;
 
-function posixWord(word: string): string {
+export function posixWord(word: string): string {
   return /^[\w@%+:,./-][\w@%+=:,./-]*$/.test(word) ? word : `'${word.replaceAll("'", String.raw`'\''`)}'`;
 }
 
