@@ -9,9 +9,11 @@ import { openStore } from "./store.ts";
 
 /** What the driver sends by itself. */
 const DRIVER_COMMANDS = ["select", "asking"];
+/** What redis_watch sends. They show every key and value, so a user that is kept to a prefix does not get them. */
+const WATCH_COMMANDS = ["monitor", "psubscribe"];
 /** Commands that some server from 6.2 on lacks. A rule that names an unknown command is rejected whole. */
 const NOT_EVERYWHERE =
-  /\.|^(v|ar|sort_ro|lcs|stralgo|digest|msetex|increx|delex|delifeq|x(delex|ackdel|nack|cfgset))|expiretime|intercard|^h(p?ttl|p?expire|persist|getdel|getex|setex)/;
+  /\.|pubsub.shard|^(v|ar|sort_ro|lcs|stralgo|digest|msetex|increx|delex|delifeq|x(delex|ackdel|nack|cfgset))|expiretime|intercard|^h(p?ttl|p?expire|persist|getdel|getex|setex)/;
 
 /** Whether the server has a command, given as `get` or `object|encoding`. */
 export type Knows = (name: string) => boolean;
@@ -45,14 +47,14 @@ export function aclRule(user: string, settings: Settings, knows: Knows): string 
   const wanted = [...allowedCommands(), ...internalCommands()]
     .filter(({ name, effect }) => (effect === "read" || !settings["read-only"]) && !name.startsWith("sentinel"))
     .map(({ name }) => name);
-  const commands = [...DRIVER_COMMANDS, ...wanted].filter(knows).sort();
+  const commands = [...DRIVER_COMMANDS, ...(prefixes.length > 0 ? [] : WATCH_COMMANDS), ...wanted].filter(knows).sort();
   const keys = (prefixes.length > 0 ? prefixes : [""]).map(keyRule);
   return [
     "ACL SETUSER",
     user,
     "on resetkeys",
     ...keys,
-    "resetchannels -@all",
+    prefixes.length > 0 ? "resetchannels -@all" : "allchannels -@all",
     ...commands.map((name) => `+${name}`),
   ].join(" ");
 }

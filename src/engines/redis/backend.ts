@@ -5,11 +5,12 @@ import type { Backend } from "../../core/engine.ts";
 import { refused } from "../../core/failure.ts";
 import type { Log } from "../../core/log.ts";
 import type { Arg, Command, Resp } from "./command.ts";
-import type { Change, Read, Redis } from "./dialect.ts";
+import type { Change, Heard, Listen, Read, Redis } from "./dialect.ts";
 import { seedsOf } from "./driver/address.ts";
 import { createDriver } from "./driver/driver.ts";
 import { checkCommand } from "./guard/check.ts";
 import { checkCost } from "./guard/cost.ts";
+import { checkChannels } from "./guard/pattern.ts";
 import { screenReply } from "./guard/reply.ts";
 import type { Classified } from "./guard/types.ts";
 import { show } from "./replies.ts";
@@ -48,6 +49,7 @@ export function openBackend({ settings }: Environment, log: Log): Backend<Redis>
   }
 
   function checkRead(op: Redis["read"], scope: Redis["scope"]): Redis["checkedRead"] | Promise<Redis["checkedRead"]> {
+    if (op.kind === "listen" && op.channels !== undefined) checkChannels(op.channels, settings);
     if (op.kind !== "read") return { ...op, db: scope.db };
     const db = checkDatabase(op.db ?? scope.db, settings);
     const checked = op.commands.map((command) => checkCommand(command, op.origin, settings));
@@ -72,6 +74,13 @@ export function openBackend({ settings }: Environment, log: Log): Backend<Redis>
     return replies.map((reply, at) => screenReply(checked[at] as Classified, reply, settings));
   }
 
+  async function listenTo(op: Listen): Promise<Heard> {
+    const { listen } = await import("./driver/listen.ts");
+    return listen(op, await driver.open(op.node), async (command) => {
+      return (await send([checkCommand(command, "internal", settings)], 0, { node: op.node }))[0];
+    });
+  }
+
   return {
     scope(input, database) {
       const chosen = database !== undefined && /^\d+$/.test(database) ? Number(database) : settings["redis.database"];
@@ -81,6 +90,7 @@ export function openBackend({ settings }: Environment, log: Log): Backend<Redis>
     checkWrite,
     read(op) {
       if (op.kind === "layout") return Promise.resolve(driver.topology(op.fresh));
+      if (op.kind === "listen") return listenTo(op);
       if (op.kind === "features") return featureCache.get(op.db, op.key);
       return op.origin === "raw" ? readRaw(op, op.checked, op.db) : send(op.checked, op.db, op);
     },

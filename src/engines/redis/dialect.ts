@@ -58,12 +58,29 @@ export type Change = {
 
 export type CheckedChange = Omit<Change, "parts"> & { parts: CheckedPart[] };
 
-type Question = { kind: "layout"; fresh: boolean } | { kind: "features"; key: Arg };
+/** Listens to one server on a connection of its own: to every command, or to the channels that match a glob. */
+export type Listen = {
+  kind: "listen";
+  node: string;
+  channels?: string;
+  seconds: number;
+  maxMessages: number;
+  /** It ends when Redis holds this much that was not read yet. */
+  maxBufferBytes: number;
+  signal: AbortSignal;
+};
+export type Heard = {
+  messages: Resp[];
+  seconds: number;
+  endedBy: "time" | "count" | "bytes" | "buffer" | "closed" | "cancelled";
+};
+
+type Question = Listen | { kind: "layout"; fresh: boolean } | { kind: "features"; key: Arg };
 
 export type Redis = {
   read: Read | Question;
   checkedRead: ((Read & { checked: Classified[] }) | Question) & { db: number };
-  answers: { read: Resp[]; layout: Layout; features: Features };
+  answers: { read: Resp[]; listen: Heard; layout: Layout; features: Features };
   write: Change;
   checkedWrite: WriteSummary & { change: CheckedChange; db: number };
   /** One reply for each command, in order. */

@@ -13,6 +13,8 @@ export type Connection = {
   address: string;
   /** Sends the commands together, with nothing between them. The server's errors come back as values. */
   send(db: number, commands: Command[], limits?: Limits): Promise<Resp[]>;
+  /** Sends a command after which the server talks unasked, and passes on its bytes. Gives the cause of the end. */
+  stream(command: Command, onData: (chunk: Buffer) => void): Promise<Failure>;
   isOpen(): boolean;
   close(): void;
 };
@@ -121,6 +123,17 @@ export function takeOver(client: Redis, address: string, defaultTimeoutMs: numbe
     address,
     isOpen: () => isOpen,
     close: () => destroy(dropped()),
+    stream(command, onData) {
+      stream.removeAllListeners("data").on("data", (chunk: Buffer) => {
+        try {
+          onData(chunk);
+        } catch {
+          destroy(dropped());
+        }
+      });
+      enqueue(command, receive);
+      return new Promise((resolve) => stream.once("close", () => resolve(dropped())));
+    },
     send(db, commands, { maxBytes = MAX_REPLY_BYTES, timeoutMs = defaultTimeoutMs } = {}) {
       if (!isOpen) return Promise.reject(dropped());
       if (commands.length === 0) return Promise.resolve([]);

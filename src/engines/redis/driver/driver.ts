@@ -34,6 +34,8 @@ export type Driver = {
   read(reading: Reading): Promise<Resp[]>;
   /** Lends a connection to the primary that holds `key`. Nothing is ever sent twice. */
   withPrimary<T>(key: Arg | undefined, work: (connection: Connection) => Promise<T>): Promise<T>;
+  /** A connection outside the pool, which the caller closes. */
+  open(address: string): Promise<Connection>;
   slotOf(key: Arg): number;
   close(): void;
 };
@@ -45,15 +47,15 @@ export function createDriver(settings: Settings, log: Log): Driver {
   let knownUntil = 0;
   let discovering: Promise<Topology> | undefined;
 
+  async function open(address: string): Promise<Connection> {
+    const credentials = sentinels.includes(address) ? sentinelCredentials(settings) : serverCredentials(settings, log);
+    return connect(address, await credentials, settings, log);
+  }
+
   function poolOf(address: string): Pool {
     let pool = pools.get(address);
     if (!pool) {
-      pool = createPool(async () => {
-        const credentials = sentinels.includes(address)
-          ? sentinelCredentials(settings)
-          : serverCredentials(settings, log);
-        return connect(address, await credentials, settings, log);
-      }, settings);
+      pool = createPool(() => open(address), settings);
       pools.set(address, pool);
     }
     return pool;
@@ -144,6 +146,7 @@ export function createDriver(settings: Settings, log: Log): Driver {
 
   return {
     topology,
+    open,
     slotOf: (key) => (known?.slots ? slotOf(key) : 0),
     async read(reading) {
       const found = topology();

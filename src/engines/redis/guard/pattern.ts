@@ -49,6 +49,16 @@ export function checkReach(pattern: Arg, settings: Settings): void {
   );
 }
 
+/** Refuses a glob of channels that may not be looked at. */
+export function checkChannels(pattern: string, settings: Settings): void {
+  checkGlob(pattern);
+  if (settings["redis.key-prefix"].length === 0) return;
+  throw refused(
+    "Channels are no keys, so they cannot be kept inside the key prefix.",
+    "Call redis_watch with what traffic or clients.",
+  );
+}
+
 function commonStart([first = "", ...others]: string[]): string {
   let start = "";
   for (const character of first) {
