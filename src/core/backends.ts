@@ -2,16 +2,21 @@ import type { Environment } from "../config/resolve.ts";
 import type { Backend, Engine } from "./engine.ts";
 import { Failure } from "./failure.ts";
 import type { Log } from "./log.ts";
+import type { Journal } from "./state/journal.ts";
 import type { Dialect } from "./tool.ts";
 
+/** What is kept on disk for one target. */
+export type Stores = { journal: Journal };
+export type OpenedBackend = Stores & { backend: Backend<Dialect> };
+
 export type Backends = {
-  open(engine: Engine, environment: Environment): Promise<Backend<Dialect>>;
+  open(engine: Engine, environment: Environment): Promise<OpenedBackend>;
   close(): Promise<void>;
 };
 
 /** One backend for each engine and environment, opened at its first call and shared by all clients. */
-export function createBackends(log: Log): Backends {
-  const opened = new Map<string, Promise<Backend<Dialect>>>();
+export function createBackends(log: Log, storesOf: (target: string) => Stores): Backends {
+  const opened = new Map<string, Promise<OpenedBackend>>();
   return {
     open(engine, environment) {
       const name = `${engine.name} ${environment.name}`;
@@ -19,14 +24,17 @@ export function createBackends(log: Log): Backends {
       if (!backend) {
         const fault = environment.faults.general ?? environment.faults[engine.name];
         if (fault) throw new Failure("unavailable", fault, "The operator must correct the settings and restart.");
-        backend = Promise.try(() => engine.open(environment, log));
+        backend = Promise.try(() => engine.open(environment, log)).then((own) => ({
+          backend: own,
+          ...storesOf(`${engine.name} ${own.target ?? environment.name}`),
+        }));
         opened.set(name, backend);
         backend.catch(() => opened.delete(name));
       }
       return backend;
     },
     async close() {
-      await Promise.allSettled([...opened.values()].map(async (backend) => (await backend).close()));
+      await Promise.allSettled([...opened.values()].map(async (backend) => (await backend).backend.close()));
     },
   };
 }

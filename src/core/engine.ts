@@ -3,16 +3,19 @@ import type { Environment } from "../config/resolve.ts";
 import type { Section, Settings } from "../config/table.ts";
 import type { Channel, Checked, Dialect, Reply } from "./dialect.ts";
 import type { Failure } from "./failure.ts";
-import type { Undo } from "./journal.ts";
 import type { Log } from "./log.ts";
+import type { Journal } from "./state/journal.ts";
+import type { Recorder } from "./state/recorder.ts";
 import type { Tool } from "./tool.ts";
 
 /** What a write may do, as the core decided. */
 export type WriteTerms = Channel & {
   /** A preview was confirmed, so the write may lose data that it cannot record. */
   confirmed: boolean;
-  /** The most bytes that an undo record may take. */
-  undoRoom: number;
+  /** Takes what the write is about to remove. Absent for a job that was told to save nothing. */
+  recorder?: Recorder;
+  /** For a write that takes an earlier one back. */
+  journal: Journal;
 };
 
 export type WriteResult<D extends Dialect> =
@@ -20,7 +23,6 @@ export type WriteResult<D extends Dialect> =
   | { unconfirmed: string }
   | {
       answer: D["written"];
-      undo?: Undo;
       /** Why there is no undo record. */
       noUndo?: string;
       /** The write stopped part of the way, or its outcome is unknown. What it did is still recorded. */
@@ -29,6 +31,8 @@ export type WriteResult<D extends Dialect> =
 
 /** An engine's connection to one environment. Only the runner holds it. */
 export type Backend<D extends Dialect> = {
+  /** The address, tunnel and user, with no secret. Undo records, jobs and history belong to it. */
+  target?: string;
   /** Where a call runs, from its arguments and the database that the session chose. */
   scope(input: Reply, database: string | undefined): D["scope"];
   /** Each check throws a refusal, or gives all that running the operation needs. What it does not know, it refuses. */

@@ -1,18 +1,19 @@
 import type { Config } from "../config/load.ts";
 import { parseArguments } from "./arguments.ts";
 import { auditFields, type Trail } from "./audit.ts";
-import { createBackends } from "./backends.ts";
+import { createBackends, type OpenedBackend, type Stores } from "./backends.ts";
 import type { Channel, Dialect, Reply } from "./dialect.ts";
 import { EFFECTS, type Effect, isPreviewable } from "./effect.ts";
-import type { Backend, Engine } from "./engine.ts";
+import type { Engine } from "./engine.ts";
 import { asFailure, type Failure, invalid } from "./failure.ts";
 import { guardedRead } from "./guard.ts";
-import { createJournal } from "./journal.ts";
 import type { Log } from "./log.ts";
 import { engineTools, type OfferedTool } from "./offered-tools.ts";
 import { shapeResult } from "./output.ts";
 import { createSession, type Selection, type Session, type SessionOptions, selectionFor } from "./session.ts";
 import { sessionTools } from "./session-tools.ts";
+import { createState } from "./state/database.ts";
+import { createJournal } from "./state/journal.ts";
 import { createTokens } from "./tokens.ts";
 import type { Call, Plan, Tool, ToolResult, WriteAction } from "./tool.ts";
 import { previewWrite, runWrite, type Write } from "./write.ts";
@@ -48,8 +49,12 @@ type Request = {
 };
 
 export function createRunner(config: Config, engines: Engine[], log: Log): Runner {
-  const backends = createBackends(log);
-  const journal = createJournal();
+  const state = createState(config.settings, log);
+  const storesOf = (target?: string): Stores => ({
+    journal: createJournal(state, config.settings, target, (client) => sessions.has(client)),
+  });
+  const ofNoTarget = storesOf("");
+  const backends = createBackends(log, storesOf);
   const tokens = createTokens<Plan<Dialect>>();
   const sessions = new Map<string, Session>();
   const writing = new Set<Promise<unknown>>();
@@ -81,7 +86,9 @@ export function createRunner(config: Config, engines: Engine[], log: Log): Runne
   }
 
   /** The tool's guarded view of its backend. */
-  function callOf(request: Request, backend: Backend<Dialect> | undefined): Call<Dialect> {
+  function callOf(request: Request, opened: OpenedBackend | undefined): Call<Dialect> {
+    const backend = opened?.backend;
+    const { journal } = opened ?? ofNoTarget;
     const { session, channel, selection, input } = request;
     const scope = backend?.scope(input, selection.database) ?? {};
     request.scope = scope;
@@ -108,8 +115,8 @@ export function createRunner(config: Config, engines: Engine[], log: Log): Runne
   async function writeOf(request: Request, action: WriteAction<Dialect>): Promise<Write> {
     const { tool, engine } = request.offered;
     if (!engine) throw new Error("A tool with no engine has nothing to write to.");
-    const backend = await backends.open(engine, request.selection.environment);
-    return { ...request, engine, backend, tool, action, call: callOf(request, backend), tokens };
+    const opened = await backends.open(engine, request.selection.environment);
+    return { ...request, ...opened, engine, tool, action, call: callOf(request, opened), tokens };
   }
 
   async function run(request: Request, asWrite: (write: Write) => Promise<Reply>): Promise<Reply> {
@@ -117,8 +124,8 @@ export function createRunner(config: Config, engines: Engine[], log: Log): Runne
     const action = offered.tool.actionFor(input, selection.environment.settings);
     request.effect = action.effect;
     if ("plan" in action) return asWrite(await writeOf(request, action));
-    const backend = offered.engine && (await backends.open(offered.engine, selection.environment));
-    return action.run(input, callOf(request, backend));
+    const opened = offered.engine && (await backends.open(offered.engine, selection.environment));
+    return action.run(input, callOf(request, opened));
   }
 
   async function preview(outer: Request, name: string, given: unknown): Promise<Reply> {
@@ -212,7 +219,6 @@ export function createRunner(config: Config, engines: Engine[], log: Log): Runne
     closeSession({ id }) {
       sessions.delete(id);
       tokens.forget(id);
-      for (const record of journal.list(id)) journal.remove(record.id);
     },
     call,
     async close() {
@@ -221,6 +227,7 @@ export function createRunner(config: Config, engines: Engine[], log: Log): Runne
       await writesEnded();
       await backends.close();
       await writesEnded();
+      await state.close();
     },
   };
 }

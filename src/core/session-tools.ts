@@ -11,7 +11,7 @@ import { requireEnvironment, type Session } from "./session.ts";
 import { type Dialect, type Reply, type Tool, toolsOf } from "./tool.ts";
 
 const tool = toolsOf<Dialect>();
-type OpenBackend = (engine: Engine, environment: Environment) => Backend<Dialect> | Promise<Backend<Dialect>>;
+type OpenBackend = (engine: Engine, environment: Environment) => Promise<{ backend: Backend<Dialect> }>;
 
 /** What the runner lends these tools, and no others. */
 type Surroundings = {
@@ -50,7 +50,7 @@ async function hasDatabase(
 ): Promise<boolean> {
   for (const engine of engines) {
     if (environment.faults[engine.name] || !engine.hasDatabase?.(name, environment.settings)) continue;
-    if ((await (await open(engine, environment)).hasDatabase?.(name)) ?? true) return true;
+    if ((await (await open(engine, environment)).backend.hasDatabase?.(name)) ?? true) return true;
   }
   return false;
 }
@@ -58,7 +58,7 @@ async function hasDatabase(
 function readEnvironments({ config, engines, sessions, open }: Surroundings): Tool {
   async function describe(engine: Engine, environment: Environment, redact: (text: string) => string): Promise<Reply> {
     try {
-      return await (await open(engine, environment)).describe();
+      return await (await open(engine, environment)).backend.describe();
     } catch (error) {
       return { error: redact(asFailure(error).message) };
     }

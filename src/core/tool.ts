@@ -2,7 +2,7 @@ import * as v from "valibot";
 import type { Settings } from "../config/table.ts";
 import type { Channel, Dialect, Reply } from "./dialect.ts";
 import { type Effect, isPreviewable } from "./effect.ts";
-import type { Journal } from "./journal.ts";
+import type { JournalReader } from "./state/journal.ts";
 
 export type { Channel, Dialect, Reply };
 
@@ -27,7 +27,7 @@ export type Call<D extends Dialect> = Readonly<
     settingsFile: string;
     /** The id of the client's session. */
     client: string;
-    journal: Journal;
+    journal: JournalReader;
     /** Removes credentials from diagnostic text. */
     redact(text: string): string;
   }

@@ -1,9 +1,10 @@
 import type { Trail } from "./audit.ts";
 import type { Dialect, Reply } from "./dialect.ts";
 import type { Backend, Engine } from "./engine.ts";
-import { Failure } from "./failure.ts";
+import { asFailure, Failure } from "./failure.ts";
 import { lockRefusal, passWrite, requireWritable, unlockHint, writeAccess } from "./guard.ts";
 import type { Selection, Session } from "./session.ts";
+import type { Journal } from "./state/journal.ts";
 import type { Binding, Tokens } from "./tokens.ts";
 import { type Call, type Plan, type Tool, tokenNameOf, type WriteAction } from "./tool.ts";
 
@@ -11,6 +12,7 @@ import { type Call, type Plan, type Tool, tokenNameOf, type WriteAction } from "
 export type Write = {
   engine: Engine;
   backend: Backend<Dialect>;
+  journal: Journal;
   session: Session;
   selection: Selection;
   /** The session's own when the call began. A token ends with it. */
@@ -84,24 +86,30 @@ async function askToConfirm(write: Write, plan: Plan<Dialect>, reason: string, n
   throw new Failure("confirmation_required", `${reason} Nothing changed.`, hint, await offer(write, plan, noUndo));
 }
 
+/** Something may have changed, so the way back goes out with the error. */
+function withFields({ code, message, hint, fields }: Failure, more: Reply): Failure {
+  return new Failure(code, message, hint, { ...fields, ...more });
+}
+
 async function commit(write: Write, plan: Plan<Dialect>, checked: Dialect["checkedWrite"]): Promise<Reply> {
-  const { signal, progress, scope, environment, journal, client } = write.call;
+  const { signal, progress, scope, environment, client } = write.call;
+  const { journal } = write;
   const passed = passWrite(checked, write.selection, write.session);
   if (signal.aborted) throw new Failure("timeout", "The call was cancelled. Nothing changed.");
-  const terms = { signal, progress, confirmed: write.trail.confirmed === true, undoRoom: journal.room(undefined) };
-  const result = await write.backend.write(passed, terms);
+  const recorder = journal.recorder({ client, environment, tool: write.tool.name, scope });
+  const terms = { signal, progress, confirmed: write.trail.confirmed === true, recorder, journal };
+  const result = await write.backend.write(passed, terms).catch(asFailure);
+  const undoId = await recorder.end();
+  if (result instanceof Failure) throw withFields(result, { undo_id: undoId });
   if ("unconfirmed" in result) return askToConfirm(write, plan, result.unconfirmed, result.unconfirmed);
 
-  const { undo, noUndo, failure } = result;
-  const owner = { client, environment, tool: write.tool.name, scope };
-  const wayBack = undo ? { undo_id: journal.add({ ...undo, ...owner }) } : noUndo ? { no_undo: noUndo } : {};
+  const { noUndo, failure } = result;
+  const wayBack = { undo_id: undoId, no_undo: noUndo };
   try {
     if (failure) throw failure;
     return { ...(await plan.result(result.answer)), ...wayBack };
   } catch (error) {
-    // Something may have changed, so the way back goes out with the error.
-    if (!(error instanceof Failure)) throw error;
-    throw new Failure(error.code, error.message, error.hint, { ...error.fields, ...wayBack });
+    throw error instanceof Failure ? withFields(error, wayBack) : error;
   }
 }
 

@@ -1,6 +1,5 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { createJournal } from "../../src/core/journal.ts";
 import { createRedactor } from "../../src/core/redact.ts";
 import { cutText, fit, jsonBytes } from "../../src/core/truncate.ts";
 
@@ -43,14 +42,4 @@ test("a password is removed everywhere, but an ordinary word only where it stand
   expect(redact("redis at redis://user:redis@host failed")).toMatch(/^redis at redis:\/\/.*@host failed$/);
   expect(redact("redis://user:redis@host")).not.toContain(":redis@");
   expect(redact("saw s3cr3t/Value and s3cr3t%2FValue")).not.toContain("s3cr3t");
-});
-
-test("the journal drops its oldest records first, and keeps room for the pages of a run", () => {
-  const journal = createJournal(10_000);
-  const add = (run) =>
-    journal.add({ data: null, bytes: 2_400, client: "a", environment: "default", tool: "t", scope: {}, run });
-  const ids = [add(), add("run"), add("run"), add()];
-  expect(journal.list("a").map(({ id }) => id)).toEqual(ids.slice(1).toReversed());
-  expect(journal.find("b", ids[1])).toBeUndefined();
-  expect([journal.room("run"), journal.room("other")]).toEqual([400, 9_400]);
 });

@@ -23,6 +23,15 @@ function checkDatabase(db: number, settings: Settings): number {
   return db;
 }
 
+/** The same for every spelling of one login, whatever its password and database. */
+function targetOf(settings: Settings): string {
+  const { "redis.username": user, "redis.sentinel-master": primary, "redis.ssh": tunnel } = settings;
+  const seeds = seedsOf(settings)
+    .map((seed) => seed.replace(/^localhost:/i, "127.0.0.1:"))
+    .sort();
+  return `${user || "default"}@${seeds}${primary && `/${primary}`}${tunnel && ` via ${tunnel}`}`;
+}
+
 function summarise(checked: Classified[]): WriteSummary {
   const keys = checked.flatMap((each) => each.keys.map((use) => show(use.key)));
   return { names: checked.map((each) => each.name), keys: [...new Set(keys)] };
@@ -82,6 +91,7 @@ export function openBackend({ settings }: Environment, log: Log): Backend<Redis>
   }
 
   return {
+    target: targetOf(settings),
     scope(input, database) {
       const chosen = database !== undefined && /^\d+$/.test(database) ? Number(database) : settings["redis.database"];
       return { db: checkDatabase((input.db as number | undefined) ?? chosen, settings) };

@@ -95,7 +95,7 @@ export async function previewChange(
   await verify(change.expect, keys, features, fetch);
   // Pinned first and shown second: a change in between is then a conflict, and never an unseen loss.
   const pins = await pinsOf(uses, keys, features, fetch);
-  const room = call.journal.room(undefined);
+  const room = Infinity;
   const noUndo = change.isUndo
     ? "An undo is not recorded."
     : (knownObstacle ?? undoObstacle(uses, keys, features, room));

@@ -1,7 +1,7 @@
 import * as v from "valibot";
 import { invalid, refused } from "../../../core/failure.ts";
-import type { UndoRecord } from "../../../core/journal.ts";
 import { text } from "../../../core/schema.ts";
+import type { UndoRecord } from "../../../core/state/journal.ts";
 import { orElse, type Reply } from "../../../core/tool.ts";
 import { bytesOf } from "../command.ts";
 import { type RedisCall, tool } from "../dialect.ts";
@@ -16,16 +16,13 @@ function namesOf(snapshots: Snapshot[], count: number): unknown[] {
   return snapshots.slice(0, count).map((snapshot) => firstPiece(bytesOf(placeOf(snapshot).key), Infinity, 600).shown);
 }
 
-function summaryOf({ id, tool, scope, time, data }: UndoRecord): Reply {
-  const snapshots = data as Snapshot[];
-  const age = Math.round((Date.now() - time) / 1000);
-  return { undo_id: id, tool, ...scope, age_seconds: age, key_count: snapshots.length, keys: namesOf(snapshots, 3) };
+function summaryOf({ id, tool, scope, time, keyCount }: UndoRecord): Reply {
+  return { undo_id: id, tool, ...scope, age_seconds: Math.round((Date.now() - time) / 1000), key_count: keyCount };
 }
 
-async function list(_: unknown, { journal, client, environment }: RedisCall): Promise<Reply> {
-  const records = journal.list(client).filter((record) => record.environment === environment);
-  const listed = records.slice(0, MAX_LISTED);
-  return { records: listed.map(summaryOf), omitted: records.length - listed.length || undefined };
+async function list(_: unknown, { journal }: RedisCall): Promise<Reply> {
+  const { records, more } = await journal.list(MAX_LISTED);
+  return { records: records.map(summaryOf), omitted: more || undefined };
 }
 
 const undoOne = tool({
@@ -36,8 +33,8 @@ const undoOne = tool({
   input: { undo_id: v.optional(text()), db },
   effect: "destroy",
   async plan({ undo_id = "" }, call) {
-    const { journal, client } = call;
-    const record = journal.find(client, undo_id);
+    const { journal } = call;
+    const record = await journal.find(undo_id);
     if (!record) {
       throw invalid(
         "There is no such undo record: it was used, pushed out by newer ones, or belongs to another client or process.",
@@ -51,7 +48,9 @@ const undoOne = tool({
       );
     }
 
-    const snapshots = record.data as Snapshot[];
+    const snapshots = (await Array.fromAsync(journal.parts(undo_id))).flatMap(({ data }): Snapshot[] =>
+      JSON.parse(Buffer.from(data).toString()),
+    );
     const created = snapshots.filter(({ dump }) => dump === undefined);
     const outlook = (): Reply => {
       const expired = snapshots.filter(({ expiresAt }) => expiresAt > 0 && expiresAt <= Date.now());
@@ -65,7 +64,6 @@ const undoOne = tool({
       };
     };
     const finish = (): Reply => {
-      journal.remove(undo_id);
       return outlook();
     };
     const plan = planOf(call, restoring(snapshots), finish, outlook);

@@ -11,7 +11,7 @@ import { verify } from "./expectations.ts";
 import type { FeatureCache } from "./features.ts";
 import { fetchByDatabase, idOf, inBatches, MAX_FETCH_BYTES } from "./queries.ts";
 import { distinct, losingUses, MAX_UNDO_BYTES, undoObstacle, usesOf } from "./risk.ts";
-import { type Snapshot, undoOf } from "./snapshot.ts";
+import type { Snapshot } from "./snapshot.ts";
 import { BATCH, type Survey, survey } from "./survey.ts";
 
 /** An undo is all or nothing, so it stays one transaction for as long as that does not hold Redis up. */
@@ -49,8 +49,14 @@ async function runOnPrimary(driver: Driver, batch: Batch, isRetry = false): Prom
   }
 }
 
-function outcomeOf({ replies, snapshots, noUndo, failure }: Ran): WriteResult<Redis> {
-  return { answer: replies, undo: snapshots.length > 0 ? undoOf(snapshots) : undefined, noUndo, failure };
+async function outcomeOf(
+  { replies, snapshots, noUndo, failure }: Ran,
+  { recorder }: WriteTerms,
+): Promise<WriteResult<Redis>> {
+  const saving = { data: Buffer.from(JSON.stringify(snapshots)), keyCount: snapshots.length, sampleKeys: [] };
+  const saved = snapshots.length > 0 ? await recorder?.save(saving) : undefined;
+  if (saved && "part" in saved) await recorder?.settle(saved.part, Buffer.alloc(0));
+  return { answer: replies, noUndo: saved && "noUndo" in saved ? saved.noUndo : noUndo, failure };
 }
 
 /** Says exactly how far a write of several batches came. */
@@ -74,7 +80,7 @@ async function applyInBatches(whole: Batch, driver: Driver, terms: WriteTerms): 
   const uses = usesOf(change.parts, db);
   const keys = await survey(distinct(uses), features, fetch);
   await verify(change.expect, keys, features, fetch);
-  let noUndo = change.isUndo ? undefined : undoObstacle(uses, keys, features, terms.undoRoom);
+  let noUndo = change.isUndo ? undefined : undoObstacle(uses, keys, features, Infinity);
   if (noUndo && !whole.confirmed && losingUses(uses, keys).length > 0) return { unconfirmed: noUndo };
 
   const replies: Resp[] = [];
@@ -101,7 +107,7 @@ async function applyInBatches(whole: Batch, driver: Driver, terms: WriteTerms): 
     // The first half of a pattern's progress is its scan.
     terms.progress((change.parts.length + done.length) / 2, change.parts.length);
   }
-  return outcomeOf({ replies, snapshots, noUndo, failure });
+  return outcomeOf({ replies, snapshots, noUndo, failure }, terms);
 }
 
 export async function applyChange(
@@ -117,10 +123,10 @@ export async function applyChange(
     db,
     features,
     confirmed: terms.confirmed && !change.promisesUndo,
-    undoRoom: terms.undoRoom,
+    undoRoom: Infinity,
   };
   if (change.parts.length > 1) return applyInBatches(whole, driver, terms);
   slotOfPart(change.parts[0] as Part, db, driver);
   const ran = await runOnPrimary(driver, whole);
-  return "unconfirmed" in ran ? ran : outcomeOf(ran);
+  return "unconfirmed" in ran ? ran : outcomeOf(ran, terms);
 }

@@ -1,5 +1,3 @@
-import type { Undo } from "../../../core/journal.ts";
-import { sumOf } from "../../../core/totals.ts";
 import { bytesOf, type Resp } from "../command.ts";
 import type { Change } from "../dialect.ts";
 import { must } from "../errors.ts";
@@ -35,12 +33,6 @@ export function snapshotOf({ db, key }: Place, [dump, ...expiry]: Resp[], featur
 
 export function mayHaveExpiringFields({ dump }: Snapshot): boolean {
   return dump !== undefined && !PLAIN_HASH_TYPES.includes(dump.charCodeAt(0));
-}
-
-export function undoOf(snapshots: Snapshot[]): Undo {
-  const weigh = ({ key, dump, after }: Snapshot): number =>
-    SNAPSHOT_BYTES + key.length + (dump?.length ?? 0) + (after?.expiring?.length ?? 0) * 80;
-  return { data: snapshots, bytes: sumOf(snapshots, weigh) };
 }
 
 export function placeOf({ db, key }: Snapshot): Place {
