@@ -1,3 +1,4 @@
+import { deserialize } from "node:v8";
 import * as v from "valibot";
 import { invalid, refused } from "../../../core/failure.ts";
 import { text } from "../../../core/schema.ts";
@@ -49,7 +50,7 @@ const undoOne = tool({
     }
 
     const snapshots = (await Array.fromAsync(journal.parts(undo_id))).flatMap(({ data }): Snapshot[] =>
-      JSON.parse(Buffer.from(data).toString()),
+      deserialize(data),
     );
     const created = snapshots.filter(({ dump }) => dump === undefined);
     const outlook = (): Reply => {

@@ -1,3 +1,4 @@
+import { serialize } from "node:v8";
 import type { WriteResult, WriteTerms } from "../../../core/engine.ts";
 import { asFailure, Failure, refused } from "../../../core/failure.ts";
 import { sumOf } from "../../../core/totals.ts";
@@ -53,7 +54,7 @@ async function outcomeOf(
   { replies, snapshots, noUndo, failure }: Ran,
   { recorder }: WriteTerms,
 ): Promise<WriteResult<Redis>> {
-  const saving = { data: Buffer.from(JSON.stringify(snapshots)), keyCount: snapshots.length, sampleKeys: [] };
+  const saving = { data: serialize(snapshots), keyCount: snapshots.length, sampleKeys: [] };
   const saved = snapshots.length > 0 ? await recorder?.save(saving) : undefined;
   if (saved && "part" in saved) await recorder?.settle(saved.part, Buffer.alloc(0));
   return { answer: replies, noUndo: saved && "noUndo" in saved ? saved.noUndo : noUndo, failure };
