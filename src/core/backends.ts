@@ -2,11 +2,12 @@ import type { Environment } from "../config/resolve.ts";
 import type { Backend, Engine } from "./engine.ts";
 import { Failure } from "./failure.ts";
 import type { Log } from "./log.ts";
+import type { History } from "./state/history.ts";
 import type { Journal } from "./state/journal.ts";
 import type { Dialect } from "./tool.ts";
 
 /** What is kept on disk for one target. */
-export type Stores = { journal: Journal };
+export type Stores = { history: History; journal: Journal };
 export type OpenedBackend = Stores & { backend: Backend<Dialect> };
 
 export type Backends = {

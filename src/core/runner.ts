@@ -13,6 +13,7 @@ import { shapeResult } from "./output.ts";
 import { createSession, type Selection, type Session, type SessionOptions, selectionFor } from "./session.ts";
 import { sessionTools } from "./session-tools.ts";
 import { createState } from "./state/database.ts";
+import { createHistory } from "./state/history.ts";
 import { createJournal } from "./state/journal.ts";
 import { createTokens } from "./tokens.ts";
 import type { Call, Plan, Tool, ToolResult, WriteAction } from "./tool.ts";
@@ -51,6 +52,7 @@ type Request = {
 export function createRunner(config: Config, engines: Engine[], log: Log): Runner {
   const state = createState(config.settings, log);
   const storesOf = (target?: string): Stores => ({
+    history: createHistory(state, target),
     journal: createJournal(state, config.settings, target, (client) => sessions.has(client)),
   });
   const ofNoTarget = storesOf("");
@@ -88,7 +90,7 @@ export function createRunner(config: Config, engines: Engine[], log: Log): Runne
   /** The tool's guarded view of its backend. */
   function callOf(request: Request, opened: OpenedBackend | undefined): Call<Dialect> {
     const backend = opened?.backend;
-    const { journal } = opened ?? ofNoTarget;
+    const { journal, history } = opened ?? ofNoTarget;
     const { session, channel, selection, input } = request;
     const scope = backend?.scope(input, selection.database) ?? {};
     request.scope = scope;
@@ -101,6 +103,7 @@ export function createRunner(config: Config, engines: Engine[], log: Log): Runne
       settingsFile: config.source,
       client: session.id,
       journal,
+      history,
       redact: log.redact,
       isOffered,
       read(op) {

@@ -2,6 +2,7 @@ import * as v from "valibot";
 import type { Settings } from "../config/table.ts";
 import type { Channel, Dialect, Reply } from "./dialect.ts";
 import { type Effect, isPreviewable } from "./effect.ts";
+import type { History } from "./state/history.ts";
 import type { JournalReader } from "./state/journal.ts";
 
 export type { Channel, Dialect, Reply };
@@ -28,6 +29,7 @@ export type Call<D extends Dialect> = Readonly<
     /** The id of the client's session. */
     client: string;
     journal: JournalReader;
+    history: History;
     /** Removes credentials from diagnostic text. */
     redact(text: string): string;
   }

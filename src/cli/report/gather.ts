@@ -4,9 +4,9 @@ import { MB } from "../../core/format.ts";
 import type { Runner } from "../../core/runner.ts";
 import type { Channel, Reply } from "../../core/tool.ts";
 import { CHECKS } from "../../engines/redis/diagnosis/check-names.ts";
+import { createProgressBar } from "../progress.ts";
 import { quietChannel } from "../terminal.ts";
 import type { Analysis, Diagnosis, ReportData } from "./data.ts";
-import { createProgressBar } from "./progress.ts";
 
 const PATTERNS = 60;
 const LONGEST_CALL_SECONDS = 600;
@@ -28,7 +28,7 @@ export async function gather(runner: Runner, config: Config, { pattern, seconds 
   const diagnosis = await call<Diagnosis>("redis_diagnose", { checks: CHECKS.filter((name) => name !== "keyspace") });
   const stop = new AbortController();
   process.once("SIGINT", () => stop.abort());
-  const bar = createProgressBar();
+  const bar = createProgressBar("Scanning");
   let analysis: Analysis | undefined;
   try {
     for (

@@ -1,6 +1,19 @@
 /** "MCPR", so that another program's SQLite file is never taken for ours. */
 export const APPLICATION_ID = 0x4d435052;
 
+export const HISTORY_TABLE = `
+  CREATE TABLE history (
+    series TEXT NOT NULL,
+    id TEXT NOT NULL,
+    time INTEGER NOT NULL,
+    expires INTEGER NOT NULL,
+    is_exact INTEGER NOT NULL,
+    totals TEXT NOT NULL,
+    UNIQUE (series, id)
+  );
+  CREATE INDEX history_by_expiry ON history (expires);
+  `;
+
 /** Step N turns format N into format N + 1. A step that has been released never changes. */
 export const MIGRATIONS: string[] = [
   `
@@ -62,6 +75,7 @@ export const MIGRATIONS: string[] = [
     data BLOB NOT NULL
   );
   CREATE INDEX job_batches_by_job ON job_batches (job);
+  ${HISTORY_TABLE}
   `,
 ];
 

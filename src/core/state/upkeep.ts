@@ -55,5 +55,7 @@ export function keepUp(database: OpenDatabase, log: Log): void {
       sql.run("DELETE FROM jobs WHERE id = ?", [id]);
     });
   }
-  if (records + jobs.length > 0) scrub(sql);
+  const isDue = sql.query("SELECT 1 FROM history WHERE expires <= ?").get(now) !== null;
+  if (isDue) inTransaction(sql, () => sql.run("DELETE FROM history WHERE expires <= ?", [now]));
+  if (isDue || records + jobs.length > 0) scrub(sql);
 }

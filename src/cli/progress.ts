@@ -1,18 +1,20 @@
-import { count, percent } from "../../core/format.ts";
+import { count, percent } from "../core/format.ts";
 
 const WIDTH = 30;
 
+export type ProgressBar = { show(done: number, total?: number): void; end(): void };
+
 /** Redraws one line on a terminal. Elsewhere, as in a log, it writes a line now and then. */
-export function createProgressBar(): { show(done: number, total?: number): void; end(): void } {
+export function createProgressBar(verb: string, unit = "key"): ProgressBar {
   const { isTTY } = process.stderr;
   let shownAt = -Infinity;
   return {
     show(done, total) {
       if (performance.now() - shownAt < (isTTY ? 100 : 5_000)) return;
       shownAt = performance.now();
-      const filled = "#".repeat(Math.round((WIDTH * done) / (total || Infinity)));
+      const filled = "#".repeat(Math.round(WIDTH * Math.min(1, done / (total || Infinity))));
       const bar = total ? `[${filled.padEnd(WIDTH, "-")}] ${percent(done / total)} of ` : "";
-      const line = `Scanning ${bar}${count(total || done, "key")}`;
+      const line = `${verb} ${bar}${count(total || done, unit)}`;
       process.stderr.write(isTTY ? `\r${line}. Ctrl-C stops early.` : `${line}\n`);
     },
     end() {
