@@ -19,6 +19,7 @@ export type Format = {
 };
 
 const START_BYTES = 24;
+const PICKLE_FIRST_OBJECT = ["p0\n", "p1\n", "q\x00", "q\x01"];
 const isBinary = ({ isText }: Glance): boolean => !isText;
 
 /** Ids and digests are made of the same letters, so the first bytes must also decode to something that we know. */
@@ -49,6 +50,53 @@ export const FORMATS: Format[] = [
     load: () => require("./compression.ts").readZlib,
   },
   { name: "zstd", kind: "wrapping", signature: /^\x28\xb5\x2f\xfd/, load: () => require("./compression.ts").readZstd },
+  { name: "java", kind: "serialisation", signature: /^\xac\xed\x00\x05/, load: () => require("./java.ts").readJava },
+  {
+    name: "pickle",
+    kind: "serialisation",
+    signature: /^\x80[\x02-\x05]/,
+    // Protocols 0 and 1 have no header, but number their first object and end with a full stop.
+    isWorthTrying: ({ bytes, start }) =>
+      bytes.at(-1) === 0x2e && /^[(}\]cVSXU]/.test(start) && PICKLE_FIRST_OBJECT.some((put) => bytes.includes(put)),
+    load: () => require("./pickle.ts").readPickle,
+  },
+  {
+    name: "php",
+    kind: "serialisation",
+    signature: /^(?:a:\d+:\{|[OCEs]:\d+:")/,
+    isWorthTrying: ({ bytes, start }) =>
+      (bytes.at(-1) === 0x3b || bytes.at(-1) === 0x7d) &&
+      /^(?:N;|[bid]:|[^|{["]+\|(?:N;|[abidsOCE]:))/.test(start.length < bytes.length ? bytes.toString("latin1", 0, 128) : start),
+    load: () => require("./php.ts").readPhp,
+  },
+  {
+    name: "igbinary",
+    kind: "serialisation",
+    signature: /^\x00\x00\x00\x02[\x14-\x19]/,
+    isWorthTrying: ({ start }) => /^\x00\x00\x00[\x01\x02]/.test(start),
+    load: () => require("./igbinary.ts").readIgbinary,
+  },
+  {
+    name: "marshal",
+    kind: "serialisation",
+    signature: /^\x04\x08[0TFi:"I[{}flouUSCecm/]/,
+    load: () => require("./marshal.ts").readMarshal,
+  },
+  {
+    name: "lz4",
+    kind: "wrapping",
+    signature: /^\x04\x22\x4d\x18/,
+    // A bare block follows its size in four bytes, of which the highest is zero.
+    isWorthTrying: ({ bytes }) => bytes.length > 8 && (bytes[0] === 0 || bytes[3] === 0),
+    load: () => require("./lz4.ts").readLz4,
+  },
+  {
+    name: "snappy",
+    kind: "wrapping",
+    signature: /^(?:\xff\x06\x00\x00sNaPpY|\x82SNAPPY\x00)/,
+    isWorthTrying: isBinary,
+    load: () => require("./snappy.ts").readSnappy,
+  },
   { name: "base64", kind: "wrapping", isWorthTrying: mayBeBase64, load: () => require("./base64.ts").readBase64 },
   {
     name: "msgpack",

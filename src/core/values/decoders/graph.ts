@@ -82,6 +82,11 @@ export function decimalText(digits: bigint, scale: number): string {
   return `${digits < 0n ? "-" : ""}${text.slice(0, -scale)}.${text.slice(-scale)}`;
 }
 
+/** ISO 8601, in seconds alone: PT90.5S. */
+export function durationText(nanoseconds: bigint): string {
+  return `PT${decimalText(nanoseconds, 9).replace(/\.?0*$/, "")}S`;
+}
+
 export function uuidText(value: bigint): string {
   const hex = BigInt.asUintN(128, value).toString(16).padStart(32, "0");
   return hex.replace(/^(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-");
