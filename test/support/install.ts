@@ -40,3 +40,15 @@ export function redisProgram() {
   if (!installed) throw new Error("No Redis found. Install redis-server, micromamba or Homebrew, and run this again.");
   return installed;
 }
+
+/** Installs PyPI packages into an environment of their own, and gives its Python. */
+export function pythonWith(name, packages) {
+  const folder = join(CACHE, `python-${name}-${Bun.hash.crc32(packages.join())}`);
+  if (!existsSync(join(folder, "installed"))) {
+    console.error(`Installing ${packages.join(", ")} from PyPI...`);
+    mustRun(["python3", "-m", "venv", folder]);
+    mustRun([join(folder, "bin/pip"), "install", "-q", ...packages]);
+    mkdirSync(join(folder, "installed"));
+  }
+  return join(folder, "bin/python");
+}

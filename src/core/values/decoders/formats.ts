@@ -33,6 +33,15 @@ function mayBeBase64({ bytes, start, isText }: Glance): boolean {
   return isMessage || startsAsText || hasZlibHeader(inner) || SIGNED.test(inner.toString("latin1"));
 }
 
+/** A bare block is its size and then a literal. Those of a short one can be printable, so it starts like text. */
+function mayBeSnappy({ bytes, isText }: Glance): boolean {
+  if (!isText) return true;
+  const size = bytes[0] ?? 0;
+  const tag = bytes[1] ?? 1;
+  if (tag % 4 !== 0 || size < bytes.length - 2) return false;
+  return (size === bytes.length - 2 && tag === (size - 1) * 4) || hasControlByte(bytes);
+}
+
 /** Text can start with these two bytes, so only the commonest pairs count as zlib's signature. */
 function hasZlibHeader(bytes: Buffer): boolean {
   return bytes.length > 6 && (bytes.readUInt8() & 0x8f) === 8 && bytes.readUInt16BE() % 31 === 0;
@@ -94,7 +103,7 @@ export const FORMATS: Format[] = [
     name: "snappy",
     kind: "wrapping",
     signature: /^(?:\xff\x06\x00\x00sNaPpY|\x82SNAPPY\x00)/,
-    isWorthTrying: isBinary,
+    isWorthTrying: mayBeSnappy,
     load: () => require("./snappy.ts").readSnappy,
   },
   { name: "base64", kind: "wrapping", isWorthTrying: mayBeBase64, load: () => require("./base64.ts").readBase64 },
@@ -104,13 +113,13 @@ export const FORMATS: Format[] = [
     isWorthTrying: ({ start, isText }) => !isText && start >= "\x80" && start < "\xe0",
     load: () => require("./msgpack.ts").readMsgpack,
   },
-  { name: "brotli", kind: "wrapping", isWorthTrying: isBinary, load: () => require("./compression.ts").readBrotli },
   {
     name: "protobuf",
     kind: "serialisation",
     isWorthTrying: ({ start, isText }) => !isText || start.startsWith("\n"),
     load: () => require("./protobuf.ts").readProtobuf,
   },
+  { name: "brotli", kind: "wrapping", isWorthTrying: isBinary, load: () => require("./compression.ts").readBrotli },
 ];
 // biome-ignore-end lint/suspicious/noControlCharactersInRegex: these are file signatures
 

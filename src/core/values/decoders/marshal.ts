@@ -160,8 +160,11 @@ export function readMarshal(bytes: Buffer, budget: Budget): Value {
       }
       case "{":
         return pairs(numbered(new Fields()));
-      case "}":
-        return pairs(numbered(new Fields())).add("$default", value());
+      case "}": {
+        const hash = pairs(numbered(new Fields()));
+        const fallback = value();
+        return fallback ? hash.add("$default", fallback) : hash;
+      }
       case "o":
         return object();
       case "S":

@@ -24,8 +24,14 @@ export function readMsgpack(bytes: Buffer, budget: Budget, isGuess: boolean): Va
     return value;
   }
 
+  function binary(length: number): Buffer {
+    budget.spendItems(CONTAINER_ITEMS);
+    return reader.take(length);
+  }
+
   function string(length: number): Value {
     const text = textOrBytes(reader.take(length));
+    budget.spendItems(typeof text === "string" ? 1 : CONTAINER_ITEMS);
     if (typeof text !== "string") return weighed(-2, text);
     return weighed(/^[\p{L}\p{N} -~]{2}/u.test(text) ? 2 + 1.4 * text.length : 0, text);
   }
@@ -36,7 +42,8 @@ export function readMsgpack(bytes: Buffer, budget: Budget, isGuess: boolean): Va
 
   function extension(length: number): Value {
     const type = reader.intBE(1);
-    const data = reader.take(length);
+    const data = binary(length);
+    budget.spendItems(CONTAINER_ITEMS * 2);
     const time = type === TIMESTAMP_TYPE ? timestampOf(data) : undefined;
     return time ? weighed(10, time) : weighed(-2, new Fields().add("$extension", type).add("data", data));
   }
@@ -56,7 +63,7 @@ export function readMsgpack(bytes: Buffer, budget: Budget, isGuess: boolean): Va
     budget.enter();
     while (fields.names.length < count) {
       const name = item();
-      if (typeof name === "string") evidence += /^[\w$@]/.test(name) ? 11 : 0;
+      if (typeof name === "string") evidence += /^[\w$@]/.test(name) ? 11 : name === "" ? -4 : 0;
       else if (typeof name === "object") evidence -= 8;
       else if (typeof name === "number" && name >= 32 && name < 128) evidence -= 1;
       fields.add(name, item());
@@ -75,7 +82,7 @@ export function readMsgpack(bytes: Buffer, budget: Budget, isGuess: boolean): Va
     if (code >= 0xe0) return code - 0x100;
     if (code === 0xc1) throw reader.unexpected();
     if (code <= 0xc3) return weighed(3, code === 0xc0 ? null : code === 0xc3);
-    if (code <= 0xc6) return weighed(3, reader.take(reader.uintBE(1 << (code - 0xc4))));
+    if (code <= 0xc6) return weighed(3, binary(reader.uintBE(1 << (code - 0xc4))));
     if (code <= 0xc9) return extension(reader.uintBE(1 << (code - 0xc7)));
     if (code === 0xca) return float(reader.floatBE(), 4);
     if (code === 0xcb) return float(reader.doubleBE(), ENOUGH_EVIDENCE);
@@ -90,9 +97,9 @@ export function readMsgpack(bytes: Buffer, budget: Budget, isGuess: boolean): Va
   try {
     const value = item();
     reader.end();
-    // In Latin-1, ¥12345 is a string of five digits.
-    const isPrice = typeof value === "string" && /^[\d., ]+$/.test(value) && value.length < 10;
-    if (!isGuess || (evidence >= ENOUGH_EVIDENCE && !isPrice)) return value;
+    // In Latin-1, "¥12345" and "© 2024 Inc" are short strings too, but no word follows such a sign.
+    const isLatin1 = typeof value === "string" && bytes.length <= 32 && !/^\p{L}\P{Lu}{2}|^[A-Z_]+$/u.test(value);
+    if (!isGuess || (evidence >= ENOUGH_EVIDENCE && !isLatin1)) return value;
   } catch (error) {
     // Katakana in Shift-JIS reads as maps inside maps, which is no reason to call it too deep.
     if (!isGuess || !(error instanceof Undecodable) || evidence >= 0) throw error;

@@ -25,6 +25,7 @@ function fixedOf(bytes: Buffer): Weighed {
 
 function contentOf(bytes: Buffer, budget: Budget, depth: number): Weighed {
   const isText = isPlainText(bytes);
+  if (!isText) budget.spendItems(CONTAINER_ITEMS);
   // Field 1 of a message starts with the byte of a new line.
   if ((!isText || bytes[0] === 0x0a) && depth < MAX_MESSAGE_DEPTH) {
     try {
