@@ -74,7 +74,8 @@ function scansAsJson(text: string): boolean {
     }
   };
   const isScalar = (first: string): boolean =>
-    first === '"' || /^(-?\d(.*\d)?|true|false|null)$/.test(text.slice(scanner.getTokenOffset(), scanner.getPosition()));
+    first === '"' ||
+    /^(-?\d(.*\d)?|true|false|null)$/.test(text.slice(scanner.getTokenOffset(), scanner.getPosition()));
   for (let token = next(); ; token = next()) {
     if (closers.at(-1) === "}") {
       if (token !== '"' || next() !== ":") return false;

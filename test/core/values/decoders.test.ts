@@ -43,8 +43,8 @@ test("random bytes, ids and text in other encodings are not taken for a format",
   const mistaken = [];
   for (const [kind, character] of Object.entries(textMakers(random))) {
     for (const at of range(seeded(10_000))) {
-// node:zlib frees a decoder that failed only after the current turn.
-if (at % 500 === 0) await Bun.sleep(0);
+      // node:zlib frees a decoder that failed only after the current turn.
+      if (at % 500 === 0) await Bun.sleep(0);
       const bytes = Buffer.from(range(1 + random(random(2) ? 12 : 300)).flatMap(character));
       const { decoded, problem } = decodeValue(bytes);
       if (decoded.length > 0 || problem?.reason === "too_large") mistaken.push(`${kind} ${decoded} ${bytes.toHex()}`);
@@ -55,7 +55,16 @@ if (at % 500 === 0) await Bun.sleep(0);
 });
 
 test("ordinary values are turned down at a glance", () => {
-  const ordinary = ["", "42", "hello world.", '{"a":"b|s:1"}', "a:b", "2024-01-02T03:04:05Z", "user@example.com", "张三"];
+  const ordinary = [
+    "",
+    "42",
+    "hello world.",
+    '{"a":"b|s:1"}',
+    "a:b",
+    "2024-01-02T03:04:05Z",
+    "user@example.com",
+    "张三",
+  ];
   ordinary.push("550e8400-e29b-41d4-a716-446655440000", "d41d8cd98f00b204e9800998ecf8427e", "1700000000000");
   expect(ordinary.filter((text) => mayBeEncoded(Buffer.from(text)))).toEqual([]);
 });
@@ -116,8 +125,14 @@ test("JSON keeps the spelling of its numbers, and large text is checked as JSON.
   });
   fc.assert(spelt, { seed: 3, numRuns: seeded(20_000) });
   const token = fc.constantFrom(...'{ } [ ] , : "a" "\\x" " 1 01 - 1. 1e5 true nul // /**/ \n \u00a0'.split(" "), " ");
-  const edited = fc.tuple(fc.json(), fc.nat(30), token).map(([json, at, put]) => json.slice(0, at) + put + json.slice(at));
-  const texts = fc.oneof(fc.json(), edited, fc.array(token, { maxLength: 6 }).map((tokens) => tokens.join("")));
+  const edited = fc
+    .tuple(fc.json(), fc.nat(30), token)
+    .map(([json, at, put]) => json.slice(0, at) + put + json.slice(at));
+  const texts = fc.oneof(
+    fc.json(),
+    edited,
+    fc.array(token, { maxLength: 6 }).map((tokens) => tokens.join("")),
+  );
   const agrees = fc.property(texts, (text) => isJsonText(text, -1) === isJsonText(text));
   fc.assert(agrees, { seed: 4, numRuns: seeded(30_000) });
 });

@@ -1,10 +1,10 @@
 import { expect, test } from "bun:test";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { decodeValue } from "../../../src/core/values/decoders/decode.ts";
 import { aptInstall, pythonWith } from "../../support/install.ts";
 import { mustRun, tempFolder } from "../../support/process.ts";
 import { seeded } from "../../support/scale.ts";
-import { decodeValue } from "../../../src/core/values/decoders/decode.ts";
 
 const writer = (name) => join(import.meta.dir, "writers", name);
 const PROGRAMS = {

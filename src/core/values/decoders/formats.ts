@@ -75,7 +75,9 @@ export const FORMATS: Format[] = [
     signature: /^(?:a:\d+:\{|[OCEs]:\d+:")/,
     isWorthTrying: ({ bytes, start }) =>
       (bytes.at(-1) === 0x3b || bytes.at(-1) === 0x7d) &&
-      /^(?:N;|[bid]:|[^|{["]+\|(?:N;|[abidsOCE]:))/.test(start.length < bytes.length ? bytes.toString("latin1", 0, 128) : start),
+      /^(?:N;|[bid]:|[^|{["]+\|(?:N;|[abidsOCE]:))/.test(
+        start.length < bytes.length ? bytes.toString("latin1", 0, 128) : start,
+      ),
     load: () => require("./php.ts").readPhp,
   },
   {

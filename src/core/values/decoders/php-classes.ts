@@ -18,7 +18,8 @@ export function finishPhpValue(fields: Fields): Fields {
   }
   // A private or protected name has its class, or a star, between two zero bytes in front.
   for (const [at, name] of names.entries()) {
-    if (typeof name === "string" && name.startsWith("\0") && name.length < 1_000) names[at] = name.slice(name.indexOf("\0", 1) + 1);
+    if (typeof name === "string" && name.startsWith("\0") && name.length < 1_000)
+      names[at] = name.slice(name.indexOf("\0", 1) + 1);
   }
   if (className === "stdClass") fields.className = undefined;
   else if (className === "ArrayObject" || className === "ArrayIterator") fields.plain = plainOf(values[1]);

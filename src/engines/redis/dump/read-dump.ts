@@ -1,0 +1,127 @@
+import { ByteReader, damaged, Undecodable } from "../../../core/values/decoders/reader.ts";
+import { intsetItems, listpackItems, ziplistItems } from "./packed.ts";
+import { readLength, readString } from "./rdb-reader.ts";
+
+/** `expiresAt` is in milliseconds since 1970. */
+export type DumpedField = { field: Buffer; value: Buffer; expiresAt?: number };
+export type DumpedMember = { member: Buffer; score: number };
+
+/** A list is in its order. The other collections are in whatever order the server wrote them. */
+export type Dumped =
+  | { type: "string"; value: Buffer }
+  | { type: "list" | "set"; items: Buffer[] }
+  | { type: "zset"; members: DumpedMember[] }
+  | { type: "hash"; fields: DumpedField[] };
+
+/** The RDB version and a checksum. */
+const FOOTER_BYTES = 10;
+/** Valkey numbers its own types from where Redis 7.2 stopped, and its versions from 80. */
+const FIRST_VALKEY_VERSION = 80;
+const PLAIN_NODE = 1;
+const SPECIAL_SCORES: Record<number, number> = { 253: Number.NaN, 254: Infinity, 255: -Infinity };
+
+function repeated<T>(reader: ByteReader, readOne: (reader: ByteReader) => T): T[] {
+  const all: T[] = [];
+  for (let count = readLength(reader); count > 0; count--) all.push(readOne(reader));
+  return all;
+}
+
+function inGroups<T>(items: Buffer[], size: number, make: (first: Buffer, second: Buffer, third?: Buffer) => T): T[] {
+  if (items.length % size !== 0) throw damaged("an element is incomplete");
+  const all: T[] = [];
+  for (let at = 0; at < items.length; at += size) {
+    const [first, second] = [items[at], items[at + 1]];
+    if (first && second) all.push(make(first, second, items[at + 2]));
+  }
+  return all;
+}
+
+function scoreOf(text: Buffer): number {
+  return Number(text.toString().replace("inf", "Infinity"));
+}
+
+function textScore(reader: ByteReader): number {
+  const length = reader.byte();
+  return SPECIAL_SCORES[length] ?? scoreOf(reader.take(length));
+}
+
+function fieldOf(field: Buffer, value: Buffer, expiresAt = 0): DumpedField {
+  return expiresAt > 0 ? { field, value, expiresAt } : { field, value };
+}
+
+const list = (items: Buffer[]): Dumped => ({ type: "list", items });
+const set = (items: Buffer[]): Dumped => ({ type: "set", items });
+const hash = (fields: DumpedField[]): Dumped => ({ type: "hash", fields });
+const packedHash = (items: Buffer[]): Dumped => hash(inGroups(items, 2, (field, value) => ({ field, value })));
+const packedZset = (items: Buffer[]): Dumped => ({
+  type: "zset",
+  members: inGroups(items, 2, (member, score) => ({ member, score: scoreOf(score) })),
+});
+const zset = (reader: ByteReader, readScore: (reader: ByteReader) => number): Dumped => ({
+  type: "zset",
+  members: repeated(reader, () => ({ member: readString(reader), score: readScore(reader) })),
+});
+
+function quicklistNode(reader: ByteReader): Buffer[] {
+  return readLength(reader) === PLAIN_NODE ? [readString(reader)] : listpackItems(readString(reader));
+}
+
+/** Each expiry counts from the earliest, plus one. Zero is none. */
+function hashWithExpiry(reader: ByteReader): Dumped {
+  const earliest = Number(reader.int64LE());
+  return hash(
+    repeated(reader, () => {
+      const later = readLength(reader);
+      return fieldOf(readString(reader), readString(reader), later && earliest + later - 1);
+    }),
+  );
+}
+
+function packedHashWithExpiry(reader: ByteReader): Dumped {
+  reader.skip(8);
+  const items = listpackItems(readString(reader));
+  return hash(inGroups(items, 3, (field, value, expiresAt) => fieldOf(field, value, Number(String(expiresAt)))));
+}
+
+type Readers = Record<number, (reader: ByteReader) => Dumped>;
+
+/** By the first byte, which is RDB_TYPE_* in the servers' rdb.h. */
+const COMMON_TYPES: Readers = {
+  0: (reader) => ({ type: "string", value: readString(reader) }),
+  1: (reader) => list(repeated(reader, readString)),
+  2: (reader) => set(repeated(reader, readString)),
+  3: (reader) => zset(reader, textScore),
+  4: (reader) => hash(repeated(reader, () => fieldOf(readString(reader), readString(reader)))),
+  5: (reader) => zset(reader, () => reader.doubleLE()),
+  10: (reader) => list(ziplistItems(readString(reader))),
+  11: (reader) => set(intsetItems(readString(reader))),
+  12: (reader) => packedZset(ziplistItems(readString(reader))),
+  13: (reader) => packedHash(ziplistItems(readString(reader))),
+  14: (reader) => list(repeated(reader, () => ziplistItems(readString(reader))).flat()),
+  16: (reader) => packedHash(listpackItems(readString(reader))),
+  17: (reader) => packedZset(listpackItems(readString(reader))),
+  18: (reader) => list(repeated(reader, quicklistNode).flat()),
+  20: (reader) => set(listpackItems(readString(reader))),
+};
+const REDIS_TYPES: Readers = { ...COMMON_TYPES, 24: hashWithExpiry, 25: packedHashWithExpiry };
+const VALKEY_TYPES: Readers = {
+  ...COMMON_TYPES,
+  22: (reader) =>
+    hash(repeated(reader, () => fieldOf(readString(reader), readString(reader), Number(reader.int64LE())))),
+};
+
+/** What a DUMP payload holds. Undefined for a stream, a module's type, an unknown encoding or a damaged payload. */
+export function readDump(payload: Buffer): Dumped | undefined {
+  if (payload.length <= FOOTER_BYTES) return undefined;
+  const reader = new ByteReader(payload.subarray(0, -FOOTER_BYTES));
+  const types =
+    payload.readUInt16LE(payload.length - FOOTER_BYTES) >= FIRST_VALKEY_VERSION ? VALKEY_TYPES : REDIS_TYPES;
+  try {
+    const dumped = types[reader.byte()]?.(reader);
+    reader.end();
+    return dumped;
+  } catch (error) {
+    if (error instanceof Undecodable) return undefined;
+    throw error;
+  }
+}
