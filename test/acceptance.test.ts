@@ -97,7 +97,8 @@ test("dangerous commands are refused", async () => {
 test("read-only mode neither lists nor runs a write", async () => {
   const { client, call } = await world.open(["--read-only"]);
   const { tools } = await client.listTools();
-  expect(tools.filter(({ name, annotations }) => WRITE_TOOLS.test(name) || !annotations.readOnlyHint)).toEqual([]);
+  const asking = tools.filter(({ name, annotations }) => WRITE_TOOLS.test(name) || !annotations.readOnlyHint);
+  expect(asking.map(({ name }) => name)).toEqual(["reveal_secret"]);
   await expect(call("redis_set_string", { key: "k", value: "v" })).rejects.toThrow("read-only");
   expect((await call("redis_execute", { command: "SET k v" })).code).toBe("refused");
   expect((await call("redis_execute", { command: "EXISTS k" })).reply).toBe(0);
@@ -124,7 +125,8 @@ test("the tool list is small, flat and honest", async () => {
   }
   for (const { name, inputSchema, annotations } of tools) {
     checkFlat(inputSchema);
-    const changes = name !== "preview_write" && (WRITE_TOOLS.test(name) || /execute|use_connection/.test(name));
+    const changes =
+      name !== "preview_write" && (WRITE_TOOLS.test(name) || /execute|use_connection|reveal_secret/.test(name));
     expect([name, annotations.readOnlyHint]).toEqual([name, !changes]);
   }
   expect(client.getInstructions()).toContain("undo_id");

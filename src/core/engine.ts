@@ -7,6 +7,7 @@ import type { Log } from "./log.ts";
 import type { Journal } from "./state/journal.ts";
 import type { Recorder } from "./state/recorder.ts";
 import type { Tool } from "./tool.ts";
+import type { MaskRules } from "./values/mask-arguments.ts";
 
 /** What a write may do, as the core decided. */
 export type WriteTerms = Channel & {
@@ -58,6 +59,7 @@ export type Engine<D extends Dialect = Dialect> = {
   healthTool?: string;
   /** Arguments that say what a call is about, for the audit line of a refusal that came before any plan. */
   namingArguments?: string[];
+  maskRules?: MaskRules;
   /** Its tools take no database, so a session must be able to choose one. */
   needsDatabaseChoice?: boolean;
   /** Whether a session may choose this database. */

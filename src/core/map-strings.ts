@@ -4,6 +4,6 @@ import { isRecord } from "./arguments.ts";
 export function mapStrings<T>(value: T, change: (text: string, name: string) => string, name = ""): T {
   if (typeof value === "string") return change(value, name) as T;
   if (Array.isArray(value)) return value.map((item) => mapStrings(item, change, name)) as T;
-  if (!isRecord(value) || JSON.isRawJSON(value)) return value;
+  if (!isRecord(value) || JSON.isRawJSON(value) || value instanceof Buffer) return value;
   return Object.fromEntries(Object.entries(value).map(([key, member]) => [key, mapStrings(member, change, key)])) as T;
 }

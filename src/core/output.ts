@@ -3,6 +3,8 @@ import { EFFECTS, type Effect } from "./effect.ts";
 import type { Failure } from "./failure.ts";
 import type { Reply, ToolResult } from "./tool.ts";
 import { cutText, fit } from "./truncate.ts";
+import { maskResult } from "./values/mask-data.ts";
+import type { Masks } from "./values/masks.ts";
 
 /** What a tool must leave free of the reply limit, for the envelope and for its own small fields. */
 export const ENVELOPE_BYTES = 700;
@@ -15,13 +17,16 @@ type Ending = {
   environment: Environment;
   /** There is more than one. */
   namesEnvironment: boolean;
+  masks: Masks;
+  /** The hint for a result that withholds an encoded value. */
+  decodeHint?: string;
   reply?: Reply;
   failure?: Failure;
 };
 
-/** The one exit for results, errors and previews. */
+/** The one exit for results, errors and previews. It masks what the tool did not, and then cuts to the reply limit. */
 export function shapeResult(ending: Ending, redact: (text: string) => string): ToolResult {
-  const { tool, effect, scope, environment, namesEnvironment, reply, failure } = ending;
+  const { tool, effect, scope, environment, namesEnvironment, masks, decodeHint, reply, failure } = ending;
   if (reply && EFFECTS[effect].isRelayed) return reply as ToolResult;
   const { settings, name } = environment;
   const result: Reply = { ok: !failure, tool, ...scope };
@@ -29,10 +34,11 @@ export function shapeResult(ending: Ending, redact: (text: string) => string): T
   if (settings.production) result.production = `⚠️ PRODUCTION environment "${name}" ⚠️`;
   if (failure) {
     result.code = failure.code;
-    result.error = cutText(redact(failure.message), MAX_ERROR_CHARS);
+    result.error = cutText(masks.text(redact(failure.message)), MAX_ERROR_CHARS);
     result.hint = failure.hint && redact(failure.hint);
     if (failure.code === "conflict") result.conflict = true;
   }
-  const text = fit(Object.assign(result, failure ? failure.fields : reply), settings["max-reply-bytes"]);
+  maskResult(masks, Object.assign(result, failure ? failure.fields : reply), decodeHint);
+  const text = fit(result, settings["max-reply-bytes"]);
   return failure ? { content: [{ type: "text", text }], isError: true } : { content: [{ type: "text", text }] };
 }

@@ -17,6 +17,10 @@ import { createHistory } from "./state/history.ts";
 import { createJournal } from "./state/journal.ts";
 import { createTokens } from "./tokens.ts";
 import type { Call, Plan, Tool, ToolResult, WriteAction } from "./tool.ts";
+import { resolveMasks } from "./values/mask-arguments.ts";
+import { maskData, withMaskedAudit } from "./values/mask-data.ts";
+import { createMaskTable } from "./values/mask-table.ts";
+import { Masks } from "./values/masks.ts";
 import { previewWrite, runWrite, type Write } from "./write.ts";
 
 /** The one path of every call, whether it came from stdio, HTTP, the command line or the gateway. */
@@ -45,11 +49,14 @@ type Request = {
   isTargetAssumed: boolean;
   effect: Effect;
   input: Reply;
+  masks: Masks;
   scope: Reply;
   trail: Trail;
 };
 
-export function createRunner(config: Config, engines: Engine[], log: Log): Runner {
+export function createRunner(config: Config, engines: Engine[], plainLog: Log): Runner {
+  const maskTable = createMaskTable();
+  const log = withMaskedAudit(plainLog, maskTable, config);
   const state = createState(config.settings, log);
   const storesOf = (target?: string): Stores => ({
     history: createHistory(state, target),
@@ -65,6 +72,13 @@ export function createRunner(config: Config, engines: Engine[], log: Log): Runne
   const byName = new Map(all.map((offered) => [offered.tool.name, offered]));
   const isOffered = (name: string): boolean => byName.has(name);
   const namesEnvironment = config.environments.length > 1;
+
+  const relaying = new Set(engines.filter(({ tools }) => tools.some(({ effect }) => EFFECTS[effect].isRelayed)));
+
+  /** What other servers say passes as it is. */
+  function masksFor({ engine }: OfferedTool, { environment }: Selection): Masks {
+    return new Masks(maskTable, environment.name, engine && relaying.has(engine) ? "off" : environment.settings.mask);
+  }
 
   function find(session: Session, name: string): OfferedTool {
     const offered = byName.get(name);
@@ -87,6 +101,15 @@ export function createRunner(config: Config, engines: Engine[], log: Log): Runne
     request.isTargetAssumed = false;
   }
 
+  /** Checks the arguments, and resolves the masks in them. */
+  function prepare(request: Request, given: unknown): void {
+    const { offered, selection } = request;
+    parse(request, given);
+    if (request.selection !== selection) request.masks = masksFor(offered, request.selection);
+    if (!offered.engine || relaying.has(offered.engine)) return;
+    request.input = resolveMasks(request.input, request.masks, offered.engine.maskRules);
+  }
+
   /** The tool's guarded view of its backend. */
   function callOf(request: Request, opened: OpenedBackend | undefined): Call<Dialect> {
     const backend = opened?.backend;
@@ -104,6 +127,7 @@ export function createRunner(config: Config, engines: Engine[], log: Log): Runne
       client: session.id,
       journal,
       history,
+      masks: request.masks,
       redact: log.redact,
       isOffered,
       read(op) {
@@ -138,8 +162,9 @@ export function createRunner(config: Config, engines: Engine[], log: Log): Runne
       throw invalid(`Only a write tool can be previewed: ${valid.join(", ")}.`);
     }
     const request = { ...outer, offered, trail: {} };
-    parse(request, given);
+    prepare(request, given);
     outer.selection = request.selection;
+    outer.masks = request.masks;
     const shown = await run(request, previewWrite);
     return {
       ...request.scope,
@@ -152,8 +177,10 @@ export function createRunner(config: Config, engines: Engine[], log: Log): Runne
     const isAudited = !EFFECTS[effect].isSafeToAllow && failure?.code !== "invalid_arguments";
     if (!isAudited && failure?.code !== "refused") return;
     const named = (offered.engine?.namingArguments ?? []).flatMap((name) => input[name] ?? []);
+    const fields = auditFields(named, trail, reply, failure);
     log.audit({
-      ...auditFields(named, trail, reply, failure),
+      ...fields,
+      keys: maskData(request.masks, fields.keys),
       ...(effect === "approve" && { audit: failure ? "refusal" : "approval", arguments: input }),
       tool: offered.tool.name,
       environment: selection.environment.name,
@@ -168,7 +195,7 @@ export function createRunner(config: Config, engines: Engine[], log: Log): Runne
     let reply: Reply | undefined;
     let failure: Failure | undefined;
     try {
-      parse(request, given);
+      prepare(request, given);
       reply = await run(request, runWrite);
     } catch (error) {
       failure = asFailure(error);
@@ -177,10 +204,11 @@ export function createRunner(config: Config, engines: Engine[], log: Log): Runne
     // The result of a switch names the environment that it leads to.
     if (request.effect === "approve" && !offered.takesEnvironment) request.selection = session.selection;
     audit(request, reply, failure);
-    const { effect, scope, selection } = request;
+    const { effect, scope, selection, masks } = request;
+    const decodeHint = offered.engine?.maskRules?.decodeHint;
     const { environment } = selection;
     return shapeResult(
-      { tool: offered.tool.name, effect, scope, environment, namesEnvironment, reply, failure },
+      { tool: offered.tool.name, effect, scope, environment, namesEnvironment, masks, decodeHint, reply, failure },
       log.redact,
     );
   }
@@ -199,6 +227,7 @@ export function createRunner(config: Config, engines: Engine[], log: Log): Runne
       isTargetAssumed,
       effect,
       input: {},
+      masks: masksFor(offered, selection),
       scope: {},
       trail: {},
     };

@@ -9,6 +9,7 @@ import { type OfferedTool, offer } from "./offered-tools.ts";
 import { flag, jsonText, text } from "./schema.ts";
 import { requireEnvironment, type Session } from "./session.ts";
 import { type Dialect, type Reply, type Tool, toolsOf } from "./tool.ts";
+import { revealSecret } from "./values/reveal-secret.ts";
 
 const tool = toolsOf<Dialect>();
 type OpenBackend = (engine: Engine, environment: Environment) => Promise<{ backend: Backend<Dialect> }>;
@@ -128,7 +129,11 @@ export function sessionTools(surroundings: Surroundings): OfferedTool[] {
   const canSwitch = hasSeveral || config.settings.production || engines.some((engine) => engine.needsDatabaseChoice);
   // An engine that gives its token another name has preview tools of its own.
   const hasPreviews = ofEngines.some(({ tool }) => isPreviewable(tool) && "confirmation_token" in tool.input.entries);
+  const canReveal =
+    engines.some(({ name }) => config.engines.some((each) => each === name)) &&
+    config.environments.some(({ settings }) => settings["allow-reveal"] && settings.mask !== "off");
   return [
+    ...(canReveal ? [offer(revealSecret, hasSeveral)] : []),
     ...(hasPreviews ? [offer(previewWrite, hasSeveral)] : []),
     ...(canSwitch ? [offer(readEnvironments(surroundings), false), offer(useConnection(surroundings), false)] : []),
   ];

@@ -4,6 +4,7 @@ import type { Channel, Dialect, Reply } from "./dialect.ts";
 import { type Effect, isPreviewable } from "./effect.ts";
 import type { History } from "./state/history.ts";
 import type { JournalReader } from "./state/journal.ts";
+import type { Masks } from "./values/masks.ts";
 
 export type { Channel, Dialect, Reply };
 
@@ -30,6 +31,8 @@ export type Call<D extends Dialect> = Readonly<
     client: string;
     journal: JournalReader;
     history: History;
+    /** Shows stored bytes: decodes, masks and cuts them, in that order. */
+    masks: Masks;
     /** Removes credentials from diagnostic text. */
     redact(text: string): string;
   }

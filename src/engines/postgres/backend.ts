@@ -5,6 +5,7 @@ import type { Log } from "../../core/log.ts";
 import { mapStrings } from "../../core/map-strings.ts";
 import { replyRoom } from "../../core/reply-budget.ts";
 import type { Channel, Reply } from "../../core/tool.ts";
+import type { Masks } from "../../core/values/masks.ts";
 import { switchPrimary } from "./cluster/switch.ts";
 import type { Address, Executed, Postgres, ReadOp, WriteOp } from "./dialect.ts";
 import { hasAdmin } from "./dialect.ts";
@@ -48,9 +49,9 @@ export function openBackend({ settings }: Environment, log: Log): Backend<Postgr
     return nodes.get(name) as Connections;
   }
 
-  async function execute(tx: Transaction, sql: string, mode: Fetch["mode"]): Promise<Executed> {
+  async function execute(tx: Transaction, sql: string, mode: Fetch["mode"], masks?: Masks): Promise<Executed> {
     const maskCell = SHOWS_PASSWORDS.test(sql) ? (cell: string) => mask(maskPasswords(cell)) : mask;
-    return { ...(await fetchRows(tx.client, sql, { maxBytes, mask: maskCell, mode })), settings: tx.settings };
+    return { ...(await fetchRows(tx.client, sql, { maxBytes, mask: maskCell, masks, mode })), settings: tx.settings };
   }
 
   function redact(text: string, member: string): string {
@@ -69,7 +70,7 @@ export function openBackend({ settings }: Environment, log: Log): Backend<Postgr
       const { sql, names, fewRows } = checked[0];
       return inTransaction(reads, await onRolePath(signal), async (tx) => {
         await checkNames(tx.client, [names]);
-        return execute(tx, sql, fewRows ? "all" : "pages");
+        return execute(tx, sql, fewRows ? "all" : "pages", op.masks);
       });
     }
     if (op.kind === "plan") {
@@ -95,7 +96,7 @@ export function openBackend({ settings }: Environment, log: Log): Backend<Postgr
     const { signal } = channel;
     if (op.kind === "write") {
       return inTransaction(writes, { ...(await onRolePath(signal)), commit: true }, (tx) =>
-        execute(tx, op.sql, "drain"),
+        execute(tx, op.sql, "drain", op.masks),
       );
     }
     if (op.kind === "admin") return askAdmin(op.operation, op.request, signal, true);

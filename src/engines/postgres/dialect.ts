@@ -1,6 +1,7 @@
 import type { WriteSummary } from "../../core/dialect.ts";
 import { asFailure } from "../../core/failure.ts";
 import { type Call, type DefineTool, type Reply, toolsOf } from "../../core/tool.ts";
+import type { Masks } from "../../core/values/masks.ts";
 import type { Fixed } from "./fixed.ts";
 import type { Checked } from "./guard/read.ts";
 
@@ -35,13 +36,13 @@ export type Plans = { plans: string[]; indexes: { name: string; bytes: number }[
 
 export type AdminOp = { kind: "admin"; operation: string; request: Reply };
 export type ReadOp =
-  | { kind: "select"; sql: string }
+  | { kind: "select"; sql: string; masks?: Masks }
   | ({ kind: "plan" } & PlanRequest)
   /** The only operation that can go straight to a node. `ownPath` finds names as a caller's SQL does. */
   | { kind: "fixed"; query: Fixed; values: unknown[]; node?: Address; ownPath?: boolean }
   | AdminOp;
 export type WriteOp =
-  | { kind: "write"; sql: string }
+  | { kind: "write"; sql: string; masks?: Masks }
   | AdminOp
   /** `primary` is the node that the preview showed. */
   | { kind: "switch"; shard: Shard; reason: string; waitSeconds: number; primary?: string };

@@ -26,6 +26,7 @@ export function createEngine({ environments }: Config): Engine<Postgres> {
   return {
     name: "postgres",
     instructions: INSTRUCTIONS,
+    maskRules: { changeOnePart: "Leave the masked column out of the statement, and name the row by its key." },
     healthTool: listSchemas.name,
     isReadOnly: (settings) => settings["postgres.access-mode"] !== "unrestricted",
     tools: [

@@ -1,6 +1,7 @@
 import type { Environment } from "../../config/resolve.ts";
 import { ConfigError } from "../../config/setting.ts";
 import type { CreateEngine, Engine } from "../../core/engine.ts";
+import { asText } from "../../core/values/mask-arguments.ts";
 import type { Raven } from "./dialect.ts";
 import { loadCertificates } from "./driver/tls.ts";
 import { readTools, writeTools } from "./tools/index.ts";
@@ -34,6 +35,10 @@ export const createEngine: CreateEngine = ({ environments, engines }) => {
     tools: environments.some(isWritable) ? [...readTools, ...writeTools] : readTools,
     healthTool: "read_database_health",
     namingArguments: ["id"],
+    maskRules: {
+      arguments: { id: asText },
+      changeOnePart: "Change only the part that is to change, with preview_patch_document.",
+    },
     needsDatabaseChoice: true,
     hasDatabase: isOurs,
     isReadOnly: (settings) => settings["ravendb.read-only"],

@@ -1,11 +1,12 @@
 import { isUtf8 } from "node:buffer";
 import { Failure } from "../../core/failure.ts";
+import type { Shown } from "../../core/values/pieces.ts";
 import type { Arg, Resp } from "./command.ts";
 import { must } from "./errors.ts";
 
-/** Stored bytes as a result shows them: text if they are UTF-8, and otherwise base64. */
-export type Shown = string | { base64: string };
+export type { Shown };
 
+/** A whole name, for a result. The runner masks it on the way out. */
 export function show(bytes: Arg): Shown {
   if (typeof bytes === "string") return bytes;
   return isUtf8(bytes) ? bytes.toString() : { base64: bytes.toString("base64") };

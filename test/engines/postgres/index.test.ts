@@ -13,7 +13,7 @@ async function toolsWith(more, flags = []) {
   const { client, close } = await connect(flags, { env: { ...env, ...more } });
   const { tools } = await client.listTools();
   await close();
-  return tools.filter(({ name }) => name !== "preview_write");
+  return tools.filter(({ name }) => name !== "preview_write" && name !== "reveal_secret");
 }
 
 test("the mode and the admin address decide which tools exist", async () => {

@@ -38,8 +38,8 @@ test("read-only hides the preview and write tools, in production too", async () 
   for (const name of ["RAVENDB_MCP_READONLY", "REDIS_READ_ONLY"]) {
     const { client, close } = await open({ RAVENDB_URLS: url, RAVENDB_PROD_URLS: url, [name]: "true" });
     const names = (await client.listTools()).tools.map((tool) => tool.name);
-    expect(names).toHaveLength(24);
-    expect(names.filter((each) => !each.startsWith("read_"))).toEqual(["use_connection"]);
+    expect(names).toHaveLength(25);
+    expect(names.filter((each) => !each.startsWith("read_"))).toEqual(["reveal_secret", "use_connection"]);
     await close();
   }
 });

@@ -1,11 +1,13 @@
 import type { ClientBase, Connection } from "pg";
 import { Failure } from "../../../core/failure.ts";
 import { cutText, jsonBytes } from "../../../core/truncate.ts";
+import type { Masks } from "../../../core/values/masks.ts";
 import type { Cell, Rows } from "../dialect.ts";
+import { maskRow } from "../masked-rows.ts";
 import type { Mask } from "../secrets.ts";
 
 /** `pages` stops at the limit. `all` asks for every row at once. `drain` must also run the statement to its end. */
-export type Fetch = { maxBytes: number; mask: Mask; mode: "pages" | "all" | "drain" };
+export type Fetch = { maxBytes: number; mask: Mask; masks?: Masks; mode: "pages" | "all" | "drain" };
 
 const PORTAL = "mcp_rows";
 const FIRST_PAGE = 100;
@@ -61,7 +63,8 @@ function cutRow(row: Cell[], maxBytes: number, result: Rows): Cell[] {
 }
 
 /** Sends one statement by the extended protocol, and keeps its rows, as text, up to `maxBytes` of JSON. */
-export async function fetchRows(client: ClientBase, text: string, { maxBytes, mask, mode }: Fetch): Promise<Rows> {
+export async function fetchRows(client: ClientBase, text: string, fetch: Fetch): Promise<Rows> {
+  const { maxBytes, mask, masks, mode } = fetch;
   const result: Rows = { columns: [], rows: [], finished: true, cutValues: [], redacted: false, tag: "" };
   let room = maxBytes;
   let unused = 0;
@@ -73,10 +76,11 @@ export async function fetchRows(client: ClientBase, text: string, { maxBytes, ma
     onRow(cells) {
       if (result.finished || mode === "drain") unused = 0;
       if (!result.finished) return;
-      const row = cells.map((cell) => cell && mask(cell));
+      const redacted = cells.map((cell) => cell && mask(cell));
+      const row = masks?.isOn ? maskRow(redacted, result.columns, masks) : redacted;
       const bytes = jsonBytes(row) + 1;
       if (bytes <= room || result.rows.length === 0) {
-        result.redacted ||= row.some((cell, column) => cell !== cells[column]);
+        result.redacted ||= redacted.some((cell, column) => cell !== cells[column]);
         result.rows.push(bytes <= room ? row : cutRow(row, room, result));
       } else result.finished = false;
       room -= bytes;

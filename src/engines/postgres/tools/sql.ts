@@ -26,7 +26,7 @@ export const executeSql = tool({
   input: { sql: text("One statement, with no $n parameters") },
   effect: "read",
   async run({ sql }, call) {
-    const executed = await call.read({ kind: "select", sql });
+    const executed = await call.read({ kind: "select", sql, masks: call.masks });
     const hint = "There are more rows. Narrow or aggregate the query, or page it with ORDER BY and OFFSET.";
     return { ...showRows(executed), hint: executed.finished ? undefined : hint };
   },
@@ -42,7 +42,7 @@ export const executeWriteSql = tool({
   async plan({ sql }, call) {
     const change = await checkWrite(sql);
     return {
-      op: { kind: "write", sql },
+      op: { kind: "write", sql, masks: call.masks },
       preview: async () => ({ shown: await previewChange(call, sql, change) }),
       result(answer) {
         const executed = answer as Executed;

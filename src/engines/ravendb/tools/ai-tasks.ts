@@ -84,7 +84,9 @@ const update = previewAndWrite({
         const before = hideSecrets(configurationOf(found), call.redact);
         const after = hideSecrets(updatedConfiguration(found, changes), call.redact);
         const warning = `A change can make the task process documents again. ${WHEN_RUNNING[found.TaskType]}`;
-        return { shown: { ...summaryOf(found, call), warning, ...describeChange(before, after, roomFor(1, call)) } };
+        return {
+          shown: { ...summaryOf(found, call), warning, ...describeChange(before, after, roomFor(1, call), call.masks) },
+        };
       },
       // The server gives a task a new id at every update.
       result: (answer) => ({ name: found.Configuration.Name, id: answer?.TaskId }),

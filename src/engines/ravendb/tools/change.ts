@@ -3,6 +3,8 @@ import { ENVELOPE_BYTES } from "../../../core/output.ts";
 import { replyRoom } from "../../../core/reply-budget.ts";
 import type { Reply } from "../../../core/tool.ts";
 import { cutText, jsonBytes } from "../../../core/truncate.ts";
+import { maskRecord } from "../../../core/values/mask-data.ts";
+import type { Masks } from "../../../core/values/masks.ts";
 import type { RavenCall } from "../dialect.ts";
 import { isSameJson } from "../json.ts";
 
@@ -26,7 +28,9 @@ function diffLines(before: Reply | undefined, after: Reply): string[] {
 }
 
 /** Names every top-level field that changes, so that a diff that had to be cut hides none. */
-export function describeChange(before: Reply | undefined, after: Reply, room: number): Reply {
+export function describeChange(storedBefore: Reply | undefined, storedAfter: Reply, room: number, masks: Masks): Reply {
+  // Equal secrets get equal masks, so the diff still shows which of them change.
+  const [before, after] = [storedBefore && maskRecord(masks, storedBefore), maskRecord(masks, storedAfter)];
   const old = before ?? {};
   const some = (names: string[]): string[] | undefined => (before && names.length > 0 ? names : undefined);
   const fields = {

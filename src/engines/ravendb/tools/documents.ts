@@ -5,6 +5,7 @@ import { flag, integer, jsonText, text } from "../../../core/schema.ts";
 import type { Reply } from "../../../core/tool.ts";
 import { jsonBytes } from "../../../core/truncate.ts";
 import { isJsonObject } from "../../../core/values/exact-json.ts";
+import { maskRecord } from "../../../core/values/mask-data.ts";
 import { type RavenCall, type RavenTool, tool } from "../dialect.ts";
 import { FILTER_ADVICE } from "../guard/rql.ts";
 import { clauseAt, tokenize } from "../guard/rql-tokens.ts";
@@ -30,7 +31,10 @@ const EXTRAS = [
 /** The leading rows that fit in a reply beside `others`. */
 function fitting(rows: Reply[], others: Reply, call: RavenCall): Reply[] {
   const limit = replyRoom(call.settings);
-  return leading(rows, limit - Math.min(jsonBytes(others), limit / 2));
+  return leading(
+    rows.map((row) => maskRecord(call.masks, row)),
+    limit - Math.min(jsonBytes(others), limit / 2),
+  );
 }
 
 function memberAt(document: Reply, pointer: string): unknown {
@@ -57,6 +61,8 @@ const readCollectionSample = tool({
     const answer = await answerTo(call, { kind: "query", query, pageSize: Math.max(shown, SCHEMA_SAMPLE) });
     const rows = resultsOf(answer);
     const summary = { collection, total: answer.TotalResults, sampled: rows.length, ...inferSchema(rows) };
+    // The type of a field called Password is no password.
+    for (const type of Object.values(summary.schema)) call.masks.cleared.add(String(type));
     const documents = fitting(rows.slice(0, shown), summary, call);
     const hint = rows.length === 0 ? "The collection is empty or does not exist. Call read_collections." : undefined;
     return { ...summary, documents, omitted: Math.min(rows.length, shown) - documents.length || undefined, hint };
@@ -69,8 +75,9 @@ const readDocument = tool({
   input: { id: text(), path: v.optional(text("JSON Pointer to one part of a large document, such as /Lines/0")) },
   effect: "read",
   async run({ id, path }, call) {
-    const document = await getDocument(call, id);
-    if (!document) return { id, exists: false };
+    const stored = await getDocument(call, id);
+    if (!stored) return { id, exists: false };
+    const document = maskRecord(call.masks, stored);
     return path ? { id, exists: true, path, value: memberAt(document, path) } : { id, exists: true, document };
   },
 });

@@ -50,7 +50,7 @@ async function preview(patch: Patch, call: RavenCall): Promise<{ shown: Reply; r
       throw refused("The query's results are not documents.", "Use a collection or a map index.");
     checkWritableCollection(String(metadata["@collection"] ?? "@empty"));
     const run = await answerTo(call, { kind: "test_patch_by_query", ...patch, id });
-    samples.push({ id, ...describeTestRun(run, roomFor(found.length, call)) });
+    samples.push({ id, ...describeTestRun(run, roomFor(found.length, call), call.masks) });
   }
   const noMore: Condition = {
     read: count,

@@ -27,7 +27,11 @@ export const patchDocument: RavenTool[] = previewAndWrite({
         if (!metadata) throw invalid("No document has that id.", "To create one, call preview_put_document.");
         checkWritableCollection(String(metadata["@collection"] ?? "@empty"));
         const pinned = { ...patch, changeVector: metadata["@change-vector"] as string };
-        const run = describeTestRun(await answerTo(call, { kind: "test_patch", ...pinned }), roomFor(1, call));
+        const run = describeTestRun(
+          await answerTo(call, { kind: "test_patch", ...pinned }),
+          roomFor(1, call),
+          call.masks,
+        );
         return { shown: { id, change_vector: pinned.changeVector, ...run }, op: { kind: "patch", ...pinned } };
       },
       result: (answer) => ({ id, status: answer?.Status, change_vector: answer?.ChangeVector }),

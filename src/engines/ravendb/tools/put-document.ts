@@ -74,7 +74,12 @@ export const putDocument: RavenTool[] = previewAndWrite({
               ? undefined
               : "The document will be in no collection, and cannot move later. Give `collection`.",
           change_vector: stored?.["@change-vector"],
-          ...describeChange(current && withMetadata(current, current["@metadata"]), document, roomFor(1, call)),
+          ...describeChange(
+            current && withMetadata(current, current["@metadata"]),
+            document,
+            roomFor(1, call),
+            call.masks,
+          ),
         },
       }),
       result: (answer) => ({ id: answer?.Id, created: !current, change_vector: answer?.ChangeVector }),

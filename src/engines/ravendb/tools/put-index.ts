@@ -48,7 +48,12 @@ export const putIndex: RavenTool[] = previewAndWrite({
           action: old ? "replace" : "create",
           name,
           warning: `The server will index the whole collection${old ? ", then drop the old definition" : ""}. This server cannot remove an index.`,
-          ...describeChange(old && sorted(compact(without(old, REPORTED))), sorted(definition), roomFor(1, call)),
+          ...describeChange(
+            old && sorted(compact(without(old, REPORTED))),
+            sorted(definition),
+            roomFor(1, call),
+            call.masks,
+          ),
         },
       }),
       result: () => ({

@@ -2,6 +2,7 @@ import { refused } from "../../../core/failure.ts";
 import type { Reply } from "../../../core/tool.ts";
 import { jsonBytes } from "../../../core/truncate.ts";
 import { spellingOf } from "../../../core/values/exact-json.ts";
+import type { Masks } from "../../../core/values/masks.ts";
 import { NO_DELETES } from "../guard/script.ts";
 import { leavesOf, wouldRound } from "../json.ts";
 import { describeChange } from "./change.ts";
@@ -34,7 +35,7 @@ function refuseRounding(before: Reply, after: Reply): void {
 }
 
 /** What a test run of a patch did to one document. */
-export function describeTestRun(answer: Reply, room: number): Reply {
+export function describeTestRun(answer: Reply, room: number, masks: Masks): Reply {
   const before = answer.OriginalDocument as Reply;
   const after = (answer.ModifiedDocument ?? before) as Reply;
   const { Actions, Info, Output } = (answer.Debug ?? {}) as Record<string, Record<string, unknown[]> | undefined>;
@@ -49,7 +50,7 @@ export function describeTestRun(answer: Reply, room: number): Reply {
   };
   return {
     status: answer.Status,
-    ...describeChange(before, after, Math.max(room - jsonBytes(extras), room / 2)),
+    ...describeChange(before, after, Math.max(room - jsonBytes(extras), room / 2), masks),
     ...extras,
   };
 }

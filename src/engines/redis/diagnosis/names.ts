@@ -1,6 +1,6 @@
 import type { Reply } from "../../../core/tool.ts";
+import { firstPiece } from "../../../core/values/pieces.ts";
 import { type Arg, bytesOf } from "../command.ts";
-import { firstPiece } from "../read/pieces.ts";
 import type { Shown } from "../replies.ts";
 
 const MAX_NAME_CHARS = 200;

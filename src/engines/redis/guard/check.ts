@@ -45,8 +45,10 @@ function checkSortPattern(pattern: Arg, settings: Settings): void {
 
 function checkArguments({ entry, found }: Parsed, origin: Origin, settings: Settings): void {
   const isFromCaller = origin !== "internal";
-  for (const { name, arg } of found) {
-    if (name === "key") (isFromCaller ? checkKey : checkPrefix)(arg, settings);
+  for (const { name, arg, mark, at } of found) {
+    // Whatever key is there can be read, changed, renamed and deleted. The limits are for a key that may be created.
+    const mayCreate = Boolean(mark) && (entry.creates !== undefined || (mark !== "-" && at > 1));
+    if (name === "key") (isFromCaller && mayCreate ? checkKey : checkPrefix)(arg, settings);
     else if (name === "by-pattern" || name === "get-pattern") checkSortPattern(arg, settings);
     else if (name === "pattern") checkGlob(arg);
     else if (isFromCaller && (name === "value" || (entry.creates && STORED_NAMES.includes(name))))

@@ -1,6 +1,7 @@
 import type { Settings } from "../../../config/table.ts";
 import { refused } from "../../../core/failure.ts";
 import { type Arg, bytesOf } from "../command.ts";
+import { escapeGlob } from "../mask-rules.ts";
 import { type Piece, parseGlob, remaindersAfter } from "./glob.ts";
 import { namePrefixes } from "./limits.ts";
 
@@ -10,9 +11,7 @@ const PLACES = { beforeLiteral: 3, beforeWildcard: 30 };
 const MAX_TRIES = 300;
 const RANGES_IN_A_TRY = 8;
 
-export function escapeGlob(text: string): string {
-  return text.replace(/[\\*?[\]]/g, "\\$&");
-}
+export { escapeGlob };
 
 function piecesOf(pattern: Arg): Piece[] {
   const bytes = bytesOf(pattern);

@@ -1,6 +1,6 @@
 import type { Reply } from "../../../core/tool.ts";
+import { firstPiece } from "../../../core/values/pieces.ts";
 import { type Arg, bytesOf } from "../command.ts";
-import { firstPiece } from "../read/pieces.ts";
 import { groupsOf, showScore } from "../replies.ts";
 import type { Use } from "../write/risk.ts";
 

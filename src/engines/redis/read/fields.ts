@@ -1,7 +1,7 @@
 import type { Reply } from "../../../core/tool.ts";
 import { jsonBytes } from "../../../core/truncate.ts";
+import { firstPiece } from "../../../core/values/pieces.ts";
 import type { Shown } from "../replies.ts";
-import { firstPiece } from "./pieces.ts";
 
 const MAX_NAME_BYTES = 600;
 /** What `{"field":,"value":},` takes, for a field that cannot be a member of a JSON object. */

@@ -1,8 +1,8 @@
 import type { Reply } from "../../../core/tool.ts";
 import { sumOf } from "../../../core/totals.ts";
 import { jsonBytes } from "../../../core/truncate.ts";
+import { firstPiece, type Piece } from "../../../core/values/pieces.ts";
 import type { Shown } from "../replies.ts";
-import { firstPiece, type Piece } from "./pieces.ts";
 
 /** What a mark in `truncated` takes, beside saying where. */
 const MARK_BYTES = 40;

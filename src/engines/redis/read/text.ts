@@ -1,11 +1,11 @@
 import { Failure, refused } from "../../../core/failure.ts";
 import type { Reply } from "../../../core/tool.ts";
+import { firstPiece, windowOf } from "../../../core/values/pieces.ts";
 import { shortDigest } from "../cursor.ts";
 import { ask } from "../dialect.ts";
 import { must } from "../errors.ts";
 import { numberOf, ttlSeconds } from "../replies.ts";
 import { formatOf } from "./formats.ts";
-import { firstPiece, windowOf } from "./pieces.ts";
 import { askOne, askWhole, MAX_WHOLE_BYTES, type Reading, type Slice } from "./reading.ts";
 
 /** A later page reads this much of the earlier ones again, so that two versions of a value are not joined. */

@@ -1,9 +1,8 @@
 import { Failure } from "../../../core/failure.ts";
-import { text } from "../../../core/schema.ts";
 import { tool, typeOf } from "../dialect.ts";
 import { planOf } from "../plan.ts";
 import { show } from "../replies.ts";
-import { db, existingKey, keyOf } from "./inputs.ts";
+import { bytes, db, existingKey, keyOf, nameOf } from "./inputs.ts";
 
 export const deleteKey = tool({
   name: "redis_delete_key",
@@ -22,16 +21,16 @@ export const deleteKey = tool({
 export const renameKey = tool({
   name: "redis_rename_key",
   description: "Rename a key. If new_key exists, nothing changes.",
-  input: { ...existingKey, new_key: text(), db },
+  input: { ...existingKey, new_key: bytes(), db },
   effect: "destroy",
   async plan(input, call) {
     const key = keyOf(input, call);
-    const { new_key } = input;
+    const new_key = nameOf(input.new_key, call);
     const parts = [{ commands: [["RENAMENX", key, new_key]] }];
     return planOf(call, { parts, expect: [{ db: call.scope.db, key: new_key, types: ["none"] }] }, ([done]) => {
       if (done === "0")
         throw new Failure("conflict", "The new key already exists. Nothing changed.", "Choose another.");
-      return { key: show(key), new_key, renamed: true };
+      return { key: show(key), new_key: show(new_key), renamed: true };
     });
   },
 });

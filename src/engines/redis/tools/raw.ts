@@ -1,54 +1,32 @@
 import * as v from "valibot";
-import type { Settings } from "../../../config/table.ts";
 import { Failure, refused } from "../../../core/failure.ts";
-import { replyRoom } from "../../../core/reply-budget.ts";
 import { listOf, text } from "../../../core/schema.ts";
 import { orElse, type Reply, type Tool } from "../../../core/tool.ts";
 import { sumOf } from "../../../core/totals.ts";
-import type { Command, Resp } from "../command.ts";
+import type { Arg, Command } from "../command.ts";
 import { ask, layoutOf, type Redis, type RedisCall, tool } from "../dialect.ts";
 import { must } from "../errors.ts";
 import { checkCommand } from "../guard/check.ts";
 import { splitCommand } from "../guard/split.ts";
 import type { Classified } from "../guard/types.ts";
 import { planOf } from "../plan.ts";
-import { firstPiece } from "../read/pieces.ts";
-import { numberOf, show, showInteger } from "../replies.ts";
-import { db } from "./inputs.ts";
+import { shapeReply, withMasksResolved } from "../read/raw-command.ts";
+import { numberOf, show } from "../replies.ts";
+import { bytes, db } from "./inputs.ts";
 
 const input = {
   command: text("One command, quoted as in redis-cli"),
-  args: v.optional(listOf(text(), "More arguments, appended as they are")),
+  args: v.optional(listOf(bytes(), "More arguments, appended as they are")),
   db,
 };
-type Raw = { command: string; args?: string[] };
+type Raw = { command: string; args?: Arg[] };
 
 function commandOf({ command, args = [] }: Raw): Command {
   return [...splitCommand(command), ...args];
 }
 
-/** A raw reply has no cursor, so what passes the limits is cut and marked. */
-function shapeReply(whole: Resp, settings: Settings): Reply {
-  const { "redis.max-value-chars": maxChars, "redis.max-list-values": maxItems } = settings;
-  const marks: Reply = {};
-  function shape(reply: Resp): unknown {
-    if (Array.isArray(reply)) {
-      if (reply.length > maxItems) marks.omitted = Number(marks.omitted ?? 0) + reply.length - maxItems;
-      return reply.slice(0, maxItems).map(shape);
-    }
-    if (reply instanceof Error) return { error: reply.message };
-    if (!(reply instanceof Buffer)) return reply && showInteger(reply as string);
-    const { shown, used } = firstPiece(reply, maxChars, replyRoom(settings));
-    if (used < reply.length) marks.value_truncated = true;
-    if (used < reply.length && reply === whole) marks.value_original_length = reply.length;
-    return shown;
-  }
-  const reply = shape(whole);
-  const hint = "The reply is cut. redis_get_value and redis_scan_keys page through everything.";
-  return Object.keys(marks).length > 0 ? { reply, ...marks, hint } : { reply };
-}
-
-async function readRaw(call: RedisCall, command: Command, { name }: Classified): Promise<Reply> {
+async function readRaw(call: RedisCall, given: Command, { name }: Classified): Promise<Reply> {
+  const command = withMasksResolved(given, call);
   const { primaries } = await layoutOf(call);
   const options = { origin: "raw", alone: true } as const;
   if (primaries.length > 1 && name === "SCAN") {
@@ -58,7 +36,9 @@ async function readRaw(call: RedisCall, command: Command, { name }: Classified):
     const sizes = await Promise.all(primaries.map((node) => ask(call, [command], { ...options, node })));
     return { reply: sumOf(sizes, ([size]) => numberOf(size)) };
   }
-  return shapeReply(must((await ask(call, [command], options))[0]), call.settings);
+  // Which values are secrets depends on the names of their fields.
+  const sent = name === "HVALS" && call.masks.isOn ? ["HGETALL", ...command.slice(1)] : command;
+  return shapeReply(must((await ask(call, [sent], options))[0]), command, call, sent !== command);
 }
 
 function onlyReading(name: string, description: string, reason: string, hint: string): Tool<Redis> {
@@ -99,8 +79,9 @@ const executeWrite = tool({
   input,
   effect: "destroy",
   async plan(given, call) {
-    const parts = [{ commands: [commandOf(given)] }];
-    return planOf(call, { origin: "raw", parts }, ([reply = null]) => shapeReply(reply, call.settings));
+    const command = withMasksResolved(commandOf(given), call);
+    const parts = [{ commands: [command] }];
+    return planOf(call, { origin: "raw", parts }, ([reply = null]) => shapeReply(reply, command, call));
   },
 });
 

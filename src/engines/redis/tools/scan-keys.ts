@@ -1,12 +1,12 @@
 import * as v from "valibot";
 import { replyRoom } from "../../../core/reply-budget.ts";
 import { integer, oneOf, text } from "../../../core/schema.ts";
+import { firstPiece } from "../../../core/values/pieces.ts";
 import { decodeCursor, paging } from "../cursor.ts";
 import { tool } from "../dialect.ts";
 import { JSON_TYPE } from "../keys/index.ts";
 import { takeKept, walkKeys } from "../read/keys.ts";
 import { addWhile, createPage } from "../read/page.ts";
-import { firstPiece } from "../read/pieces.ts";
 import { SCAN_MS } from "../read/scan.ts";
 import { groupsOf, type Shown } from "../replies.ts";
 import { cursor, db } from "./inputs.ts";

@@ -1,25 +1,25 @@
 import * as v from "valibot";
 import { isRecord } from "../../../core/arguments.ts";
 import { refused } from "../../../core/failure.ts";
-import { accepting, flag, integer, listOf, oneOf, text } from "../../../core/schema.ts";
+import { accepting, flag, integer, listOf, oneOf } from "../../../core/schema.ts";
 import type { Plan, Reply } from "../../../core/tool.ts";
-import type { Command, Resp } from "../command.ts";
+import type { Arg, Command, Resp } from "../command.ts";
 import { type Redis, type RedisCall, tool } from "../dialect.ts";
 import { planOf } from "../plan.ts";
-import { numberOf } from "../replies.ts";
-import { db, ttlSeconds } from "./inputs.ts";
+import { numberOf, show } from "../replies.ts";
+import { bytes, db, nameOf, ttlSeconds } from "./inputs.ts";
 
 /** Redis takes this many elements in a few milliseconds. */
 const MAX_ELEMENTS = 10_000;
 
-const key = text();
+const key = bytes();
 const ttl_seconds = v.optional(ttlSeconds);
 const replace = v.optional(flag("Swap the contents instead of merging"));
-const fields = accepting(listOf(v.strictObject({ field: text(), value: text() }), "", 1), (given) =>
+const fields = accepting(listOf(v.strictObject({ field: bytes(), value: bytes() }), "", 1), (given) =>
   isRecord(given) ? Object.entries(given).map(([field, value]) => ({ field, value })) : given,
 );
 
-type Target = { key: string; replace?: boolean; ttl_seconds?: number };
+type Target = { key: Arg; replace?: boolean; ttl_seconds?: number };
 
 function withinLimit<T>(elements: T[]): T[] {
   if (elements.length <= MAX_ELEMENTS) return elements;
@@ -29,19 +29,21 @@ function withinLimit<T>(elements: T[]): T[] {
   );
 }
 
-function flatten(pairs: { field: string; value: string }[]): string[] {
-  return withinLimit(pairs).flatMap(({ field, value }) => [field, value]);
+function flatten(pairs: { field: Arg; value: Arg }[], call: RedisCall): Arg[] {
+  return withinLimit(pairs).flatMap(({ field, value }) => [nameOf(field, call), value]);
 }
 
-/** One command on a key of one type, in one transaction with its replacing and its TTL. */
+/** One command, given without its key, on a key of one type, in one transaction with its replacing and its TTL. */
 function typedWrite(
   call: RedisCall,
   type: string,
   target: Target,
-  command: Command,
+  [name = "", ...rest]: Command,
   result: (reply: Resp) => Reply,
 ): Plan<Redis> {
-  const { key, replace, ttl_seconds } = target;
+  const { replace, ttl_seconds } = target;
+  const key = nameOf(target.key, call);
+  const command = [name, key, ...rest];
   const commands = [
     ...(replace ? [["UNLINK", key]] : []),
     command,
@@ -53,20 +55,21 @@ function typedWrite(
       parts: [{ commands, keepsExpiry: replace && !ttl_seconds }],
       expect: [{ db: call.scope.db, key, types: ["none", type] }],
     },
-    (replies) => ({ key, ...result(replies[commands.indexOf(command)] ?? null), ttl_seconds }),
+    (replies) => ({ key: show(key), ...result(replies[commands.indexOf(command)] ?? null), ttl_seconds }),
   );
 }
 
 export const setString = tool({
   name: "redis_set_string",
   description: "Write a string. The key keeps its TTL unless ttl_seconds is given.",
-  input: { key, value: text(), ttl_seconds, db },
+  input: { key, value: bytes(), ttl_seconds, db },
   effect: "destroy",
-  async plan({ key, value, ttl_seconds }, call) {
+  async plan({ key: given, value, ttl_seconds }, call) {
+    const key = nameOf(given, call);
     const command = ["SET", key, value, ...(ttl_seconds ? ["EX", String(ttl_seconds)] : ["KEEPTTL"])];
     const expect = [{ db: call.scope.db, key, types: ["none", "string"] }];
     return planOf(call, { parts: [{ commands: [command] }], expect }, () => ({
-      key,
+      key: show(key),
       length: Buffer.byteLength(value),
       ttl_seconds,
     }));
@@ -80,7 +83,7 @@ export const setHash = tool({
   effect: "destroy",
   // Before Redis 4, HSET takes one field only.
   plan: async (input, call) =>
-    typedWrite(call, "hash", input, ["HMSET", input.key, ...flatten(input.fields)], () => ({
+    typedWrite(call, "hash", input, ["HMSET", ...flatten(input.fields, call)], () => ({
       written: input.fields.length,
     })),
 });
@@ -90,7 +93,7 @@ export const setList = tool({
   description: "Push values onto a list, one after another. The TTL stays.",
   input: {
     key,
-    values: listOf(text(), "", 1),
+    values: listOf(bytes(), "", 1),
     push_mode: v.optional(
       accepting(oneOf(["right", "left"], "Default: right (RPUSH)"), (given) =>
         typeof given === "string"
@@ -107,7 +110,7 @@ export const setList = tool({
   },
   effect: "destroy",
   async plan(input, call) {
-    const command = [input.push_mode === "left" ? "LPUSH" : "RPUSH", input.key, ...withinLimit(input.values)];
+    const command = [input.push_mode === "left" ? "LPUSH" : "RPUSH", ...withinLimit(input.values)];
     return typedWrite(call, "list", input, command, (length) => ({ length: numberOf(length) }));
   },
 });
@@ -117,7 +120,7 @@ export const setZset = tool({
   description: "Add members to a sorted set, or change their scores. Other members and the TTL stay.",
   input: {
     key,
-    members: listOf(v.strictObject({ member: v.pipe(v.string(), v.minLength(1)), score: v.number() }), "", 1),
+    members: listOf(v.strictObject({ member: bytes(), score: v.number() }), "", 1),
     replace,
     ttl_seconds,
     db,
@@ -126,9 +129,9 @@ export const setZset = tool({
   async plan(input, call) {
     const pairs = withinLimit(input.members).flatMap(({ member, score }) => [
       String(score).replace("Infinity", "inf"),
-      member,
+      nameOf(member, call),
     ]);
-    return typedWrite(call, "zset", input, ["ZADD", input.key, ...pairs], (added) => ({ added: numberOf(added) }));
+    return typedWrite(call, "zset", input, ["ZADD", ...pairs], (added) => ({ added: numberOf(added) }));
   },
 });
 
@@ -146,7 +149,7 @@ export const addToStream = tool({
   effect: "destroy",
   async plan(input, call) {
     const trim = input.max_len ? ["MAXLEN", ...(input.approximate ? ["~"] : []), String(input.max_len)] : [];
-    const command = ["XADD", input.key, ...trim, "*", ...flatten(input.fields)];
+    const command = ["XADD", ...trim, "*", ...flatten(input.fields, call)];
     return typedWrite(call, "stream", input, command, (id) => ({ id: String(id) }));
   },
 });

@@ -4,10 +4,10 @@ import { invalid, refused } from "../../../core/failure.ts";
 import { text } from "../../../core/schema.ts";
 import type { UndoRecord } from "../../../core/state/journal.ts";
 import { orElse, type Reply } from "../../../core/tool.ts";
+import { firstPiece } from "../../../core/values/pieces.ts";
 import { bytesOf } from "../command.ts";
 import { type RedisCall, tool } from "../dialect.ts";
 import { planOf } from "../plan.ts";
-import { firstPiece } from "../read/pieces.ts";
 import { placeOf, restoring, type Snapshot } from "../write/snapshot.ts";
 import { db } from "./inputs.ts";
 

@@ -106,7 +106,10 @@ test("the limits hold at their edges, in characters", () => {
     "DEL a b",
     "MSETNX a 1 b 2 c 3",
     "MOVE k 1",
-    `GET ${"é".repeat(512)}`,
+    `SET ${"é".repeat(512)} v`,
+    `GET ${"é".repeat(513)}`,
+    'DEL ""',
+    `RENAME ${"é".repeat(513)} k`,
   ];
   const beyond = [
     "SET k 😀😀😀a",
@@ -119,8 +122,9 @@ test("the limits hold at their edges, in characters", () => {
     "MSET a 1 b 2 c 3",
     "MOVE k 2",
     "COPY a b DB -1",
-    `GET ${"é".repeat(513)}`,
-    'GET ""',
+    `SET ${"é".repeat(513)} v`,
+    'SET "" v',
+    'RENAME k ""',
   ];
   for (const origin of ["raw", "tool"]) {
     expect(within.filter((line) => codeOf(line, settings, origin))).toEqual([]);

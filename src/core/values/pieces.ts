@@ -1,6 +1,8 @@
 import { isUtf8 } from "node:buffer";
-import { cutText } from "../../../core/truncate.ts";
-import type { Shown } from "../replies.ts";
+import { cutText } from "../truncate.ts";
+
+/** Stored bytes as a result shows them: text if they are UTF-8, and otherwise base64. */
+export type Shown = string | { base64: string };
 
 /** `used` is how many of the bytes are shown. */
 export type Piece = { shown: Shown; used: number };
@@ -19,7 +21,10 @@ function withoutLastCharacter(bytes: Buffer): Buffer {
   return bytes.subarray(0, end);
 }
 
-/** The longest start of `bytes` within both limits. It never splits a character, and is never empty for lack of room. */
+/**
+ * The longest start of `bytes` within both limits. It never splits a character, and is never empty for lack of room.
+ * It masks nothing: stored bytes are shown through `Masks`.
+ */
 export function firstPiece(bytes: Buffer, maxChars: number, maxBytes: number): Piece {
   const room = Math.max(maxBytes, 2 * BASE64_WRAPPER_BYTES);
   const size = windowOf(maxChars, room);

@@ -1,0 +1,207 @@
+import { isUtf8 } from "node:buffer";
+import type { Settings } from "../../config/table.ts";
+import { invalid } from "../failure.ts";
+import { cutText, jsonBytes } from "../truncate.ts";
+import { formatOf } from "./decoders/formats.ts";
+import type { MaskTable } from "./mask-table.ts";
+import { firstPiece, type Piece, type Shown } from "./pieces.ts";
+import { eachPlace } from "./secrets/characters.ts";
+import { findSecrets, holdsSecret, merged, type Search } from "./secrets/find.ts";
+import { type Secrecy, secrecyOfMember } from "./secrets/names.ts";
+import { ENCODED, MASK, type Secret } from "./secrets/secret.ts";
+
+/** What a value is stored under, outermost first: its key and field, or its column. */
+export type Names = readonly (string | Buffer | undefined)[];
+
+export type Limits = {
+  maxChars?: number;
+  /** As JSON. */
+  maxBytes?: number;
+};
+
+/** Bytes with the secrets that were found in all of them, so that any part can be shown. */
+export type Marked = { bytes: Buffer; secrets: Secret[] };
+
+export type ShownValue = Piece & {
+  /** Of the bytes that `used` counts, which are the decoded ones if any layer came off. */
+  length: number;
+  decoded?: string[];
+};
+
+function secrecyOf(names: Names): Secrecy | undefined {
+  let secrecy: Secrecy | undefined;
+  for (const name of names) if (name !== undefined) secrecy = secrecyOfMember(secrecy, name.toString());
+  return secrecy;
+}
+
+export function unknownMask(): Error {
+  return invalid(
+    "A mask in the arguments is unknown. It is mistyped, or from another environment, an earlier run or long ago.",
+    "Read the key or value again, and use the mask that the new result shows.",
+  );
+}
+
+function unescaped(text: string): string {
+  try {
+    return JSON.parse(`"${text}"`);
+  } catch {
+    return text;
+  }
+}
+
+/** The part from `start` to `end`. A secret that reaches into it stays one. */
+export function partOf({ bytes, secrets }: Marked, start: number, end: number = bytes.length): Marked {
+  const inside = secrets.filter((secret) => secret.end > start && secret.start < end);
+  return {
+    bytes: bytes.subarray(start, end),
+    secrets: inside.map((secret) => ({
+      ...secret,
+      start: Math.max(secret.start, start) - start,
+      end: Math.min(secret.end, end) - start,
+    })),
+  };
+}
+
+/**
+ * The one path from stored bytes to a shown value: decode, mask, cut. Each call has its own. It is a class because
+ * making a dozen closures for every call would show in a plain read.
+ */
+export class Masks {
+  readonly isOn: boolean;
+  readonly search: Search;
+  /** Text that has been through here, which the exit need not search again. */
+  readonly cleared: Set<string> = new Set();
+  /** What the masks in the arguments stood for. A result that repeats an argument must not show them. */
+  private readonly resolved: { text: string; kind: string }[] = [];
+
+  constructor(
+    private readonly table: MaskTable,
+    private readonly environment: string,
+    level: Settings["mask"],
+  ) {
+    this.isOn = level !== "off";
+    this.search = { isPersonal: level === "personal", depth: 0 };
+  }
+
+  private find(text: string, secrecy: Secrecy | undefined): Secret[] {
+    const found = findSecrets(text, this.search, secrecy);
+    if (this.resolved.length === 0) return found;
+    for (const { text: secret, kind } of this.resolved) {
+      eachPlace(text, secret, (start) => found.push({ kind, start, end: start + secret.length }));
+    }
+    return merged(found);
+  }
+
+  private maskOf({ kind, quote = "", isEscaped }: Secret, bytes: Buffer): string {
+    const secret = isEscaped && bytes.includes("\\") ? Buffer.from(unescaped(bytes.toString())) : bytes;
+    return quote + this.table.maskOf(this.environment, kind, secret) + quote;
+  }
+
+  /** A whole text with its secrets masked. */
+  text(text: string, names: Names = []): string {
+    return this.isOn ? this.textUnder(text, secrecyOf(names)) : text;
+  }
+
+  textUnder(text: string, secrecy: Secrecy | undefined): string {
+    let shown = "";
+    let copied = 0;
+    for (const secret of this.find(text, secrecy)) {
+      shown +=
+        text.slice(copied, secret.start) + this.maskOf(secret, Buffer.from(text.slice(secret.start, secret.end)));
+      copied = secret.end;
+    }
+    return copied === 0 ? text : shown + text.slice(copied);
+  }
+
+  /** The mask for binary that holds or decodes to a secret, and undefined for any other. */
+  withheld(bytes: Buffer, secrecy: Secrecy | undefined): string | undefined {
+    return holdsSecret(bytes, this.search, secrecy) ? this.whole(bytes) : undefined;
+  }
+
+  /** One mask for all of an encoded value. */
+  whole(bytes: Buffer): string {
+    return this.table.maskOf(this.environment, ENCODED, bytes);
+  }
+
+  /** Finds the secrets of a whole value. One that is encoded is a secret as a whole. */
+  mark(bytes: Buffer, names: Names = []): Marked {
+    if (!this.isOn) return { bytes, secrets: [] };
+    const secrecy = secrecyOf(names);
+    const isText = isUtf8(bytes);
+    const text = isText ? bytes.toString() : "";
+    const secrets = isText ? this.find(text, secrecy) : [];
+    if (secrets.length === 0) {
+      // Text with control characters, such as protobuf, can be an encoding too. So can PHP's.
+      const isEncoded = !isText || (bytes[0] ?? 32) < 32 || (bytes[1] === 58 && formatOf(bytes));
+      const isSecret = isEncoded && holdsSecret(bytes, this.search, secrecy);
+      return { bytes, secrets: isSecret ? [{ kind: ENCODED, start: 0, end: bytes.length }] : secrets };
+    }
+    if (text.length === bytes.length) return { bytes, secrets };
+    let [character, byte] = [0, 0];
+    const offsetOf = (place: number): number => {
+      byte += Buffer.byteLength(text.slice(character, place));
+      character = place;
+      return byte;
+    };
+    return {
+      bytes,
+      secrets: secrets.map((each) => ({ ...each, start: offsetOf(each.start), end: offsetOf(each.end) })),
+    };
+  }
+
+  /** The longest start that is within the limits. It never ends inside a secret or a mask, and always moves on. */
+  cut({ bytes, secrets }: Marked, { maxChars = Infinity, maxBytes = Infinity }: Limits = {}): Piece {
+    let piece = firstPiece(secrets[0] ? bytes.subarray(0, secrets[0].start) : bytes, maxChars, maxBytes);
+    let [chars, room] = [maxChars, maxBytes];
+    let text = "";
+    for (const [at, secret] of secrets.entries()) {
+      const { shown, used } = piece;
+      if (typeof shown !== "string" || used < secret.start) break;
+      const mask = this.maskOf(secret, bytes.subarray(secret.start, secret.end));
+      chars -= shown.length + mask.length;
+      room -= jsonBytes(shown + mask) - 2;
+      if (used > 0 && (chars < 0 || room < 2)) break;
+      text += shown + mask;
+      const between = bytes.subarray(secret.end, secrets[at + 1]?.start);
+      const next = firstPiece(between, Math.max(chars, 0), room).shown;
+      const fitting = typeof next === "string" ? cutText(next, Infinity, room) : "";
+      piece = { shown: fitting, used: secret.end + Buffer.byteLength(fitting) };
+    }
+    if (text !== "") piece = { shown: text + piece.shown, used: piece.used };
+    if (this.isOn) this.cleared.add(typeof piece.shown === "string" ? piece.shown : piece.shown.base64);
+    return piece;
+  }
+
+  /** Decodes if asked, masks and cuts. A value that cannot be decoded is shown as it is stored. */
+  show(stored: Buffer | string, names: Names = [], options: Limits & { decode?: boolean } = {}): ShownValue {
+    let bytes = typeof stored === "string" ? Buffer.from(stored) : stored;
+    let decoded: string[] | undefined;
+    if (options.decode) {
+      const { decodeValue }: typeof import("./decoders/decode.ts") = require("./decoders/decode.ts");
+      ({ bytes, decoded } = decodeValue(bytes));
+    }
+    const { shown, used } = this.cut(this.mark(bytes, names), options);
+    return { shown, used, length: bytes.length, decoded };
+  }
+
+  /** What one mask stands for. */
+  secretOf(kind: string, id: string): Buffer {
+    const secret = this.table.secretOf(this.environment, id);
+    if (!secret) throw unknownMask();
+    if (secret.length > 0 && isUtf8(secret)) this.resolved.push({ text: secret.toString(), kind });
+    return secret;
+  }
+
+  /** The bytes of a name, with each mask in it replaced by its secret. */
+  resolve(name: string | Buffer, spell: (secret: string) => string = String): Buffer {
+    const replace = (_: string, kind: string, id: string): string => spell(this.secretOf(kind, id).toString("latin1"));
+    return Buffer.from(Buffer.from(name).toString("latin1").replace(MASK, replace), "latin1");
+  }
+
+  /** Lets a secret pass the exit. */
+  reveal(kind: string, id: string): Shown {
+    const { shown } = firstPiece(this.secretOf(kind, id), Infinity, Infinity);
+    this.cleared.add(typeof shown === "string" ? shown : shown.base64);
+    return shown;
+  }
+}

@@ -1,0 +1,148 @@
+import {
+  ALPHANUMERIC,
+  classAt,
+  DIGIT,
+  eachLongRun,
+  eachPlace,
+  GROUPED_DIGITS,
+  looksRandom,
+  matchAt,
+  runEnd,
+  SPACE,
+} from "./characters.ts";
+import type { Secret } from "./secret.ts";
+
+// Secrets that are known by how they look, wherever they stand.
+
+/** Each is tried only where one of its starts stands. If it has a group, that is the secret and ends the match. */
+const FORMS: [kind: string, starts: string, pattern: RegExp][] = [
+  ["jwt", "ey", /ey[JA][\w-]{8,}\.[\w-]*\.[\w.-]*|eyJ[\w-]{8,}\.eyJ[\w-]*/y],
+  ["api_key", "sk rk", /[sr]k_(?:live|test|prod)_\w{10,}/y], // Stripe, Clerk
+  ["api_key", "wh", /whsec_[\w+/=]{16,}/y],
+  ["api_key", "sk", /sk-(?:proj|ant|svcacct|admin|or)-[\w-]{16,}|sk[-_][A-Za-z\d]{20,}/y], // OpenAI, Anthropic
+  ["api_key", "AK AS", /A[KS]IA[A-Z\d]{16}(?![A-Za-z\d]{8})/y], // AWS
+  ["api_key", "gh gi", /gh[pousr]_[A-Za-z\d]{20,}|github_pat_\w{22,}/y],
+  ["api_key", "gl", /gl(?:pat|ptt|rt|dt|cbt|oas)-[\w.-]{20,}|gl(?:sa|c)_[\w+/=]{32,}/y], // GitLab, Grafana
+  ["api_key", "xo xa", /(?:xox[abeoprs]|xapp)-\d[\w-]{10,}/y], // Slack
+  ["api_key", "AI ya GO", /AIza[\w-]{30,}|ya29\.[\w.-]{20,}|GOCSPX-[\w-]{20,}/y], // Google
+  ["api_key", "SG", /SG\.[\w-]{16,}\.[\w-]{16,}/y], // SendGrid
+  ["api_key", "SK", /SK[\da-f]{32}\b/y], // Twilio
+  ["api_key", "np hf gs r8 xa pp", /(?:npm_|hf_|gsk_|r8_|xai-|pplx-)[A-Za-z\d]{30,}/y],
+  ["api_key", "py", /pypi-Ag[\w-]{40,}/y],
+  ["api_key", "sh do da", /(?:shp(?:at|ca|pa|ss)_|do[por]_v1_|dapi)[\da-f]{32,}/y], // Shopify, DigitalOcean, Databricks
+  ["api_key", "sq", /sq0(?:atp|csp)-[\w-]{22,}/y], // Square
+  ["api_key", "hv", /hv[sbr]\.[\w-]{24,}/y], // Vault
+  ["api_key", "li nt sb dc PM sn", /(?:lin_api_|ntn_|sbp_|sb_secret_|dckr_pat_|PMAK-|sntry[su]_)[\w+/=-]{24,}/y],
+  ["api_key", "AA", /(?<=\d{8}:)AA[\w-]{33}(?![\w-])/y], // Telegram
+  ["api_key", "ho", /hooks\.slack\.com\/services\/([\w/]{20,})/y],
+  ["api_key", "di", /discord(?:app)?\.com\/api\/webhooks\/\d+\/([\w-]{30,})/y],
+  ["private_key", "AG", /AGE-SECRET-KEY-1[A-Z\d]{50,}/y],
+  ["password_hash", "$2", /\$2[abxy]?\$\d\d\$(?:[./A-Za-z\d]|\\+\/){20,80}/y], // bcrypt
+  ["password_hash", "$a $s $p", /\$(?:argon2(?:id?|d)|scrypt|pbkdf2[\w-]*)\$(?:[\w$=,+/.-]|\\+\/){16,300}/y],
+  ["password_hash", "$1 $5 $6 $7 $y $a", /\$(?:[1567y]|apr1)\$[\w./=]{1,40}\$(?:[\w./$]|\\+\/){20,200}/y], // crypt
+  ["password_hash", "$P $H $S", /\$[PHS]\$[./A-Za-z\d]{31,}/y], // WordPress, Drupal
+  ["password_hash", "pb sc", /(?:pbkdf2_sha\d+|scrypt)\$\d+\$[\w$+/=]{16,}/y], // Django
+  ["password_hash", "pb sc", /(?:pbkdf2:sha\d+|scrypt:\d+:\d+):\d+\$\w+\$[\da-f]{32,}/y], // Werkzeug
+  ["password_hash", "SC", /SCRAM-SHA-\d+\$\d+:[\w+/=]+\$[\w+/=:]{20,}/y],
+  ["session", "se", /sessions\.cache(?:d_db)?([a-z\d]{32})/y], // Django puts no separator before the id.
+];
+
+const startAt = (text: string, at: number): number => (text.charCodeAt(at) << 7) | text.charCodeAt(at + 1);
+const IS_START = new Uint8Array(1 << 14);
+const BY_START = new Map<number, typeof FORMS>();
+for (const form of FORMS) {
+  for (const start of form[1].split(" ").map((letters) => startAt(letters, 0))) {
+    IS_START[start] = 1;
+    BY_START.set(start, [...(BY_START.get(start) ?? []), form]);
+  }
+}
+
+/** Adds the key or hash that starts at a word's first character, if one does, and gives its end. */
+export function addFormAt(text: string, at: number, found: Secret[]): number | undefined {
+  const start = startAt(text, at);
+  if (!IS_START[start]) return undefined;
+  for (const [kind, , pattern] of BY_START.get(start) ?? []) {
+    const [whole, secret = whole] = matchAt(pattern, text, at) ?? [];
+    if (!whole || !secret) continue;
+    const end = at + whole.length;
+    found.push({ kind, start: end - secret.length, end, isEscaped: true });
+    return end;
+  }
+  return undefined;
+}
+
+const KEY_HEADER = /-----BEGIN [A-Z\d ]*PRIVATE KEY(?: BLOCK)?-----/y;
+const KEY_BODY = /[\w\s+/=\\:,.()-]*/y;
+
+/** A key whose last line is missing is masked as far as it goes. */
+function addPrivateKey(text: string, start: number, found: Secret[]): void {
+  const header = (found.at(-1)?.end ?? 0) <= start && matchAt(KEY_HEADER, text, start)?.[0];
+  if (!header) return;
+  const body = matchAt(KEY_BODY, text, start + header.length)?.[0] ?? "";
+  const footer = header.replace("BEGIN", "END");
+  let length = body.includes(footer) ? body.indexOf(footer) + footer.length : body.length;
+  while (body[length - 1] === "\\") length--;
+  if (length > 0) found.push({ kind: "private_key", start, end: start + header.length + length, isEscaped: true });
+}
+
+/** The password runs to the last @ before the host. One with a slash is told from a port and path by its first part. */
+const URL_LOGIN =
+  /(:(?:\\*\/){2}[^\s:/"'<>\\?#[]{0,256}:)(?!\d{1,5}[/?#\\])([^\s"/\\]{1,4000}|[^\s"@\\]{1,200})@(?=[\w[%/]|$)/y;
+
+export function addUrlPassword(text: string, colon: number, found: Secret[]): void {
+  const [, before, password] = matchAt(URL_LOGIN, text, colon) ?? [];
+  if (!before || !password || /^(?:\*+|\$\{\w+\})$/.test(password)) return;
+  found.push({ kind: "password", start: colon + before.length, end: colon + before.length + password.length });
+}
+
+function passesLuhn(digits: string): boolean {
+  const doubled = [0, 2, 4, 6, 8, 1, 3, 5, 7, 9];
+  const sum = [...digits].reverse().reduce((all, digit, at) => all + (at % 2 ? (doubled[+digit] ?? 0) : +digit), 0);
+  return sum % 10 === 0;
+}
+
+const GROUPED_CARD =
+  /(?<!\d-?)(?:[2-6]\d{3}([ -])\d{4}\1\d{4}\1\d{4}(?:\1\d{3}(?!\d))?|3\d{3}([ -])\d{6}\2\d{4,5})(?!-?\d)/g;
+
+function addCards(text: string, from: number, to: number, found: Secret[]): void {
+  for (const { 0: match, index } of text.slice(from, to).matchAll(GROUPED_CARD)) {
+    // Three more digits are either the end of a long number or the security code.
+    const number = [match, match.slice(0, 19)].find((each) => passesLuhn(each.replace(/\D/g, "")));
+    const [start, end] = [from + index, from + index + match.length];
+    const isInWord = (classAt(text, end) & ALPHANUMERIC) !== 0 || (text[start - 1] === "-" && text[end] === "-");
+    if (number && !isInWord) found.push({ kind: "card", start, end });
+  }
+}
+
+const AFTER_BEARER = /earer ([\w+/=.~-]{8,})/y;
+
+/** The forms that have spaces in them. */
+export function addSpacedForms(text: string, found: Secret[]): void {
+  const keys: Secret[] = [];
+  eachPlace(text, "-----BEGIN ", (at) => addPrivateKey(text, at, keys));
+  for (const key of keys) found.push(key);
+  eachLongRun(text, GROUPED_DIGITS, 16, (start, end) => {
+    // Indentation and bare numbers are runs of this class too.
+    const first = runEnd(text, start, SPACE);
+    if (end - first >= 16 && runEnd(text, first, DIGIT) < end) addCards(text, start, end, found);
+  });
+  eachPlace(text, "earer ", (at) => {
+    const token = matchAt(AFTER_BEARER, text, at)?.[1];
+    if (token && looksRandom(token)) found.push({ kind: "token", start: at + 6, end: at + 6 + token.length });
+  });
+}
+
+const EMAIL =
+  /(?<![\w.%+-])(?<!\\)[\w.%+-]{1,64}@(?:[a-z\d-]{1,63}\.){1,8}(?!png|jpe?g|svg|webp|gif)[a-z]{2,24}\b|(?<=\\[nrt])[\w.%+-]{1,64}@(?:[a-z\d-]{1,63}\.){1,8}[a-z]{2,24}\b/gi;
+/** With a country code, or grouped as in North America. Bare digits count only under a name that says so. */
+const PHONE_NUMBER =
+  /(?<![\w+/=.-])(?:\+[1-9](?:[ ().-]{0,2}\d){7,14}|(?:\(\d{3}\) ?|\d{3}[.-])\d{3}[.-]\d{4})(?![\w-]|\.\d)/g;
+
+export function addPersonal(text: string, found: Secret[]): void {
+  const add = (kind: string, pattern: RegExp): void => {
+    for (const { 0: match, index } of text.matchAll(pattern))
+      found.push({ kind, start: index, end: index + match.length });
+  };
+  if (text.includes("@")) add("email", EMAIL);
+  add("phone", PHONE_NUMBER);
+}

@@ -1,0 +1,253 @@
+import {
+  classAt,
+  DIGIT,
+  eachPlace,
+  LETTER,
+  looksRandom,
+  matchAt,
+  NAME,
+  runEnd,
+  runStart,
+  SPACE,
+  TOKEN,
+} from "./characters.ts";
+import { addUrlPassword } from "./forms.ts";
+import {
+  CARD,
+  MAYBE_TOKEN,
+  mayEndSecretName,
+  PHONE,
+  type Secrecy,
+  secrecyOfMember,
+  secrecyOfName,
+  secrecyOfWord,
+} from "./names.ts";
+import type { Secret } from "./secret.ts";
+
+// Secrets that a name in the text gives away: in JSON (also inside a JSON string), YAML, a query string, a log line,
+// XML, PHP's serialisation or a key name. Each is found from its separator, so the text may start and end anywhere.
+
+/** An object or list of secrets above this is masked as one, so that a page need not look far back for its name. */
+export const MAX_GROUP_CHARS: number = 32 * 1024;
+const MAX_NAME_CHARS = 80;
+
+type Quoted = { start: number; end: number; next: number };
+
+function backslashesBefore(text: string, at: number): number {
+  let count = 0;
+  while (text[at - count - 1] === "\\") count++;
+  return count;
+}
+
+/** The string that opens at `at`. JSON inside a JSON string has backslashes before its quotes. */
+function quotedAt(text: string, at: number): Quoted | undefined {
+  let open = at;
+  while (text[open] === "\\") open++;
+  const quote = text[open];
+  if (quote !== '"' && quote !== "'") return undefined;
+  const [escapes, start] = [open - at, open + 1];
+  let close = text.indexOf(quote, start);
+  while (close >= 0 && backslashesBefore(text, close) % (2 * escapes + 2) !== escapes)
+    close = text.indexOf(quote, close + 1);
+  const end = close < 0 ? text.length : close - escapes;
+  // One that is left open inside a JSON string ends with that string.
+  const outer =
+    quote === '"' && escapes === 0 ? -1 : text.slice(start, end).search(/(?<!\\)"\s*(?:[,:]\s*["{[\d]|[}\]]|$)/);
+  return outer < 0 ? { start, end, next: end + escapes + 1 } : { start, end: start + outer, next: start + outer };
+}
+
+function addIfCovered(text: string, place: Omit<Secret, "kind">, secrecy: Secrecy | undefined, found: Secret[]): void {
+  if (!secrecy || place.end <= place.start) return;
+  const value = text.slice(place.start, Math.min(place.end, place.start + 1024));
+  if (secrecy.covers(place.isEscaped ? value.replaceAll("\\/", "/") : value))
+    found.push({ ...place, kind: secrecy.kind });
+}
+
+/** Adds what is secret in the object or list that opens at `start`, and gives its end. */
+export function addGroup(text: string, start: number, secrecy: Secrecy, quote: string, found: Secret[]): number {
+  const inside: Secret[] = [];
+  const parents: (Secrecy | undefined)[] = [];
+  let current: Secrecy | undefined = secrecy;
+  let at = start;
+  do {
+    const character = text.charAt(at);
+    const quoted = quotedAt(text, at);
+    if (quoted) {
+      // The JSON string that holds this group has ended.
+      if (quoted.start - at < quote.length && character !== "'") break;
+      at = quoted.next;
+      if (text[runEnd(text, at, SPACE)] === ":")
+        current = secrecyOfMember(parents.at(-1), text.slice(quoted.start, quoted.end));
+      else addIfCovered(text, { start: quoted.start, end: quoted.end, isEscaped: true }, current, inside);
+    } else if (classAt(text, at) & DIGIT) {
+      const end = runEnd(text, at, NAME);
+      if (text[at - 1] !== "-" && quote) addIfCovered(text, { start: at, end, quote }, current, inside);
+      at = end;
+    } else {
+      if (character === "{" || character === "[") parents.push(current);
+      if (character === "}" || character === "]") current = parents.pop();
+      at++;
+    }
+  } while (parents.length > 0 && at < text.length);
+  if (at - start > MAX_GROUP_CHARS && (inside.length > 0 || secrecy.covers("any text"))) {
+    found.push({ kind: secrecy.kind, start, end: Math.min(at, text.length), quote });
+  } else for (const secret of inside) found.push(secret);
+  return at;
+}
+
+/** Words that stand between a name and its token, as in `session_id_k3Jx9QpL2m`. */
+const FILLER = /(?:id|key|token|password|data|store|cache|link|code)[_./-]/iy;
+const ANOTHERS_ID = /^(?:users?|uid|account|customer|tenant|org|order|job|by.*)$/i;
+
+/** The id in a key name or URL, such as `sess:ID`, `spring:session:sessions:expires:ID` or `/reset/ID`. */
+export function addTokenAfter(text: string, separator: number, secrecy: Secrecy, found: Secret[]): void {
+  if (secrecy === CARD || secrecy === PHONE) return;
+  let previous = "";
+  for (let at = separator + 1, parts = secrecy === MAYBE_TOKEN ? 1 : 4; parts > 0; parts--) {
+    while (text[at] === ":" || text[at] === "{") at++;
+    const start = at + (matchAt(FILLER, text, at)?.[0].length ?? 0);
+    const end = runEnd(text, start, TOKEN, 256);
+    const part = text.slice(start, end);
+    const startsWithWord = text[separator] !== ":" && /^[a-z]{3,15}[_./-]/.test(part) && !/^[a-f]{8}-/.test(part);
+    if (!startsWithWord && !ANOTHERS_ID.test(previous) && looksRandom(part)) {
+      found.push({ kind: secrecy.kind === "session" ? "session" : "token", start, end: runEnd(text, end, TOKEN) });
+      return;
+    }
+    at = text[end] === "}" ? end + 1 : end;
+    if (text[at] !== ":" || text[separator] !== ":") return;
+    previous = part;
+  }
+}
+
+/** A plain word, or a reference such as `user.Password`. */
+const PROSE_OR_CODE = /^(?:[A-Z]?[a-z_]*[:.]?|\$?[A-Za-z_]+(?:\.[A-Za-z_]+)+\(?)$/;
+const SCHEME = /(?:Bearer|Basic|Token|Digest|ApiKey) +/iy;
+const PLAIN_RUN = /[^\s"'\\<&;,)}\]]{0,256}/y;
+/** Punctuation is part of a password, unless the next parameter or the end of the phrase follows. */
+const INNER_PUNCTUATION = /[&;,)}\]'<](?![\s"'\\,)}\]/]|$|[\w.%[\] -]{1,40}[=:])/y;
+
+function bareEnd(text: string, start: number, reach = Infinity): number {
+  let end = start;
+  while (end - start < reach) {
+    const plain = matchAt(PLAIN_RUN, text, end)?.[0].length ?? 0;
+    if (plain === 0 && !matchAt(INNER_PUNCTUATION, text, end)) break;
+    end += plain || 1;
+  }
+  return end;
+}
+
+/** A value without quotes after a name without quotes. Prose has that shape too: "invalid token: expired". */
+function addBare(text: string, name: number, separator: number, from: number, secrecy: Secrecy, found: Secret[]): void {
+  const start = from + (matchAt(SCHEME, text, from)?.[0].length ?? 0);
+  const isTight = from === separator + 1;
+  const indent = runStart(text, name, SPACE, 40);
+  const startsLine = indent === 0 || text.slice(indent, name).includes("\n");
+  const word = text.slice(start, bareEnd(text, start, 256));
+  if (isTight && text[separator] === ":") {
+    addTokenAfter(text, separator, secrecy, found);
+    // In `password:alice` and `password:42`, the rest names whose it is.
+    const isPassword =
+      secrecy.kind === "password" && text[name - 1] !== ":" && /^(?=.*[a-z])(?=.*[\d!#$])[^:*@{]+$/i.test(word);
+    if (!isPassword && secrecy !== CARD) return;
+  } else if (!isTight && !startsLine && start === from && PROSE_OR_CODE.test(word)) return;
+  const line =
+    !isTight && startsLine && secrecy.kind === "password" && matchAt(/[^\r\n]*/y, text, start)?.[0].trimEnd();
+  if (!secrecy.covers(line || word)) return;
+  found.push({ kind: secrecy.kind, start, end: line ? start + line.length : bareEnd(text, start) });
+}
+
+/** `{"name":"DB_PASSWORD","value":"..."}`, as in lists of variables, headers and form fields. */
+const NAME_BEFORE_VALUE = /(?:name|key|field)\\*["']\s*:\s*\\*["']([^"'\\]+)\\*["']\s*,\s*\\*["']$/i;
+const PHP_VALUE = /s:(\d+):\\*"|i:(\d+);/y;
+
+function addPhpValue(text: string, at: number, secrecy: Secrecy, found: Secret[]): void {
+  const [head, length, number] = matchAt(PHP_VALUE, text, at) ?? [];
+  if (!head) return;
+  if (number) {
+    addIfCovered(text, { start: at + 2, end: at + 2 + number.length }, secrecy, found);
+    return;
+  }
+  const start = at + head.length;
+  // The length counts bytes, so a text with wide characters is shorter, and one with escapes longer.
+  const stated = Number(length);
+  const close = text.startsWith('";', start + stated)
+    ? stated
+    : text.slice(start, start + 6 * stated + 4).indexOf('";');
+  const escapes = head.includes("\\") ? backslashesBefore(text, start + close) : 0;
+  const end = close < 0 ? Math.min(text.length, start + stated) : start + close - escapes;
+  addIfCovered(text, { start, end }, secrecy, found);
+}
+
+/** How far the text is dealt with. It keeps the work linear. */
+type Progress = { groupEnd: number; secretEnd: number };
+
+/** Looks at the name before a `:` or `=`. */
+function addAfterSeparator(text: string, separator: number, done: Progress, found: Secret[]): void {
+  const isPhp = (text[separator - 2] === ";" || text[separator - 2] === "|") && text[separator] === ":";
+  const afterName = isPhp ? separator - 2 : runStart(text, separator, SPACE, 8);
+  let nameEnd = text[afterName - 1] === "]" ? afterName - 1 : afterName;
+  const isQuoted = text[nameEnd - 1] === '"' || text[nameEnd - 1] === "'";
+  if (isQuoted) nameEnd -= 1 + backslashesBefore(text, nameEnd - 1);
+  if (!mayEndSecretName(text, nameEnd)) return;
+
+  let nameStart = runStart(text, nameEnd, isQuoted ? NAME | SPACE : NAME, MAX_NAME_CHARS);
+  if (text[nameStart - 1] === "\\") nameStart += text[nameStart] === "u" ? 5 : 1;
+  const name = text.slice(nameStart, nameEnd);
+  const pair = /^value$/i.test(name) && NAME_BEFORE_VALUE.exec(text.slice(Math.max(0, nameStart - 120), nameStart));
+  const secrecy = pair ? secrecyOfName(pair[1] ?? "") : secrecyOfWord(name);
+  if (!secrecy) return;
+  if (isPhp) {
+    addPhpValue(text, separator - 1, secrecy, found);
+    return;
+  }
+
+  const quote = isQuoted ? text.slice(nameEnd, afterName).replace("]", "") : "";
+  const afterSeparator = text[separator + 1] === ">" || text[separator + 1] === "=" ? separator + 2 : separator + 1;
+  const start = runEnd(text, afterSeparator, SPACE);
+  // Python writes b'...' for bytes.
+  const quoted = quotedAt(text, text[start] === "b" && text[start + 1] === "'" ? start + 1 : start);
+  if (quoted) {
+    // In "Enter your password:", the quote closes a string.
+    const closes =
+      quote.length !== quoted.start - start &&
+      matchAt(/\s*(?:[,:]\s*(?:\\*["{[]|[\d-]|true|false|null)|[}\]]|$)/y, text, quoted.start);
+    if (!closes) addIfCovered(text, { start: quoted.start, end: quoted.end, isEscaped: true }, secrecy, found);
+  } else if ((text[start] === "{" || text[start] === "[") && isQuoted) {
+    if (start >= done.groupEnd) done.groupEnd = addGroup(text, start, secrecy, quote, found);
+  } else if (isQuoted && text[separator] === ":")
+    addIfCovered(text, { start, end: runEnd(text, start, TOKEN), quote }, secrecy, found);
+  else if (!text.slice(afterSeparator, start).includes("\n"))
+    addBare(text, nameStart, separator, start, secrecy, found);
+}
+
+function addXmlValue(text: string, closing: number, found: Secret[]): void {
+  const nameEnd = runEnd(text, closing + 2, NAME, MAX_NAME_CHARS);
+  if (text[nameEnd] !== ">" || !mayEndSecretName(text, nameEnd)) return;
+  const name = text.slice(closing + 2, nameEnd);
+  const start = text.lastIndexOf(">", closing) + 1;
+  if (text.startsWith(name, text.lastIndexOf("<", start - 1) + 1))
+    addIfCovered(text, { start, end: closing }, secrecyOfWord(name), found);
+}
+
+function addFlagValue(text: string, dashes: number, found: Secret[]): void {
+  const nameEnd = runEnd(text, dashes + 3, NAME);
+  if (text[nameEnd] !== " " || text[nameEnd + 1] === "-" || !(classAt(text, dashes + 3) & LETTER)) return;
+  const place = quotedAt(text, nameEnd + 1) ?? { start: nameEnd + 1, end: bareEnd(text, nameEnd + 1) };
+  addIfCovered(text, { start: place.start, end: place.end }, secrecyOfWord(text.slice(dashes + 3, nameEnd)), found);
+}
+
+export function addNamed(text: string, found: Secret[]): void {
+  for (const separator of [":", "="]) {
+    const done = { groupEnd: 0, secretEnd: 0 };
+    eachPlace(text, separator, (at) => {
+      if (text[at + 1] === "/" || text[at + 1] === "\\") addUrlPassword(text, at, found);
+      const count = found.length;
+      const { groupEnd } = done;
+      if (at < done.secretEnd) return;
+      addAfterSeparator(text, at, done, found);
+      if (found.length > count && done.groupEnd === groupEnd) done.secretEnd = found.at(-1)?.end ?? 0;
+    });
+  }
+  eachPlace(text, "</", (at) => addXmlValue(text, at, found));
+  eachPlace(text, " --", (at) => addFlagValue(text, at, found));
+}

@@ -1,0 +1,170 @@
+import { classAt, DIGIT, LETTER, looksRandom, runEnd } from "./characters.ts";
+
+// The names of secrets: of fields, columns, JSON members, variables and keys, for every engine.
+
+/** What a name says of the value under it. */
+export type Secrecy = {
+  kind: string;
+  covers(value: string): boolean;
+  /** What it says of the members of an object under it, where their own names say nothing. */
+  members?: Secrecy;
+};
+
+const PLACEHOLDER =
+  /^(?:true|false|null|none|nil|undefined|yes|no|on|off|n\/a|[*x•.-]+|\[?(?:redacted|filtered|hidden)\]?|\$\d+|\?|\$\{\w+\}|\{\{[\w. ]+\}\})$/i;
+const isNumber = (value: string): boolean => /^-?[\d.]+$/.test(value);
+/** A flag, a small count or a placeholder is no secret under any name. */
+const isFilled = (value: string): boolean =>
+  value.length > 40 || (value.trim() !== "" && !PLACEHOLDER.test(value) && !(value.length < 3 && isNumber(value)));
+
+function secrecy(kind: string, covers: Secrecy["covers"], members?: Secrecy | "same"): Secrecy {
+  const made: Secrecy = { kind, covers };
+  made.members = members === "same" ? made : members;
+  return made;
+}
+
+const SECRET_TEXT = secrecy("secret", (value) => isFilled(value) && !isNumber(value), "same");
+const RANDOM_TOKEN = secrecy("token", looksRandom, "same");
+const PASSWORD = secrecy("password", isFilled, SECRET_TEXT);
+const SECRET = secrecy("secret", isFilled, SECRET_TEXT);
+/** A coin's symbol and a rate limiter's count are called token too. */
+const TOKEN = secrecy("token", (value) => isFilled(value) && !/^(?:[A-Z]{2,5}|[\d.]{1,5})$/.test(value), RANDOM_TOKEN);
+/** `pass` is also a test's result, and `PWD` a folder. */
+const SHORT_FOR_PASSWORD = secrecy("password", (value) => isFilled(value) && !/^(?:\/|[\d.]{1,3}$)/.test(value));
+const CODE = secrecy("secret", (value) => /^\d{3,8}$/.test(value) || looksRandom(value));
+const COOKIE = secrecy("session", (value) => value.includes("=") || looksRandom(value), RANDOM_TOKEN);
+export const SESSION: Secrecy = secrecy("session", looksRandom);
+/** Words such as `auth`, which also start the names of services and hosts. */
+export const MAYBE_TOKEN: Secrecy = secrecy("token", looksRandom);
+export const CARD: Secrecy = secrecy("card", (value) => /^[2-6](?:[ -]?\d){12,18}$/.test(value), "same");
+export const PHONE: Secrecy = secrecy("phone", (value) => /^\+?(?:[ ().-]{0,2}\d){7,15}$/.test(value));
+/** Says that the value is no secret, even inside an object of secrets. */
+const ORDINARY = secrecy("", () => false);
+
+/** By the last one or two words of a name. Two words also count when written as one. */
+const NAMES: [Secrecy, string][] = [
+  [PASSWORD, "password passwords passwd passphrase passcode passwort senha requirepass masterauth"],
+  [SHORT_FOR_PASSWORD, "pass pwd pw psw pswd"],
+  [
+    SECRET,
+    `secret secrets credential credentials creds mnemonic totp api_key api_keys secret_key access_key private_key
+    priv_key signing_key encryption_key master_key license_key app_key auth_key account_key shared_key client_key
+    hmac_key key_base recovery_code recovery_codes backup_codes seed_phrase security_answer secret_answer`,
+  ],
+  [TOKEN, "token authorization bearer jwt access_tokens refresh_tokens api_tokens auth_tokens reset_tokens"],
+  [RANDOM_TOKEN, "tokens reset csrf xsrf magic_link remember_me reset_key activation_key"],
+  [
+    CODE,
+    "cvv cvc cvn csc pin otp security_code verification_code verify_code reset_code auth_code sms_code login_code",
+  ],
+  [COOKIE, "cookie cookies"],
+  [SESSION, "session sessions sess sid sessid session_id session_ids session_key sess_id phpsessid jsessionid"],
+  [MAYBE_TOKEN, "auth oauth access refresh verify verification activation invite confirm remember sig amz_signature"],
+  [CARD, "card cards cc pan card_number card_num card_no cc_number cc_num credit_card"],
+  [PHONE, "phone mobile tel telephone fax msisdn phone_number mobile_number"],
+  [
+    ORDINARY,
+    `id ids uuid type kind name username user login email host port url uri path domain region scope scopes status state
+    count length size version algorithm alg policy provider description label at date time expires expiry ttl created
+    updated page_token next_token continuation_token pagination_token sync_token cancellation_token boarding_pass
+    has_password is_secret`,
+  ],
+];
+/** Words after a name that leave its meaning, as in `password_hash`. */
+const QUALIFIERS = new Set(
+  "hash hashed digest value confirmation plain plaintext enc encrypted hex raw old new pem prod live v".split(" "),
+);
+/** These also count at the end of a longer word, as in `PGPASSWORD`. */
+const SUFFIXES = ["password", "passwd", "secret", "token", "apikey"];
+const OTHER_SCRIPTS = ["密码", "密碼", "口令", "密钥", "令牌", "パスワード", "비밀번호", "пароль", "contraseña"];
+
+const BY_WORDS = new Map(
+  NAMES.flatMap(([meaning, names]) => names.split(/\s+/).map((name) => [name.replace("_", ""), meaning] as const)),
+);
+
+function endingAt(text: string, end: number): number {
+  return ((text.charCodeAt(end - 2) & 31) << 5) | (text.charCodeAt(end - 1) & 31);
+}
+
+/** The last two letters of a name, with the set of letters that can stand before them. */
+const ENDINGS = new Int32Array(1024);
+for (const word of [...[...BY_WORDS].flatMap(([name, meaning]) => (meaning === ORDINARY ? [] : name)), ...QUALIFIERS]) {
+  const ending = endingAt(word, word.length);
+  ENDINGS[ending] = (ENDINGS[ending] ?? 0) | (word.length > 2 ? 1 << (word.charCodeAt(word.length - 3) & 31) : -1);
+}
+
+/** Rules out nearly every name by its last three letters, without copying it. */
+export function mayEndSecretName(text: string, end: number): boolean {
+  let last = end;
+  // As in password2 and secret_v1.
+  while (last > end - 3 && !(classAt(text, last - 1) & LETTER)) {
+    if (text.charCodeAt(last - 1) > 127) return true;
+    last--;
+  }
+  if (last < end && text[last - 1] === "v") return true;
+  return ((ENDINGS[endingAt(text, last)] ?? 0) & (1 << (text.charCodeAt(last - 3) & 31))) !== 0;
+}
+
+function lookUp(name: string): Secrecy | undefined {
+  if (OTHER_SCRIPTS.some((ending) => name.endsWith(ending))) return PASSWORD;
+  const words = (name.match(/[A-Z]+(?![a-z])|[A-Z]?[a-z]+/g) ?? []).map((word) => word.toLowerCase());
+  while (words.length > 1 && QUALIFIERS.has(words.at(-1) ?? "")) words.pop();
+  const last = words.at(-1) ?? "";
+  const suffix = SUFFIXES.find((ending) => last.endsWith(ending)) ?? "";
+  return BY_WORDS.get(words.slice(-2).join("")) ?? BY_WORDS.get(last) ?? BY_WORDS.get(suffix);
+}
+
+const MAX_NAME_CHARS = 64;
+const MAX_REMEMBERED = 2_000;
+const remembered = new Map<string, Secrecy | undefined>();
+
+function meaningOf(whole: string): Secrecy | undefined {
+  const name = whole.length > MAX_NAME_CHARS ? whole.slice(-MAX_NAME_CHARS) : whole;
+  const known = remembered.get(name);
+  if (known || remembered.has(name)) return known;
+  if (remembered.size >= MAX_REMEMBERED) remembered.clear();
+  const meaning = lookUp(name);
+  remembered.set(name, meaning);
+  return meaning;
+}
+
+/** For a name of one part, such as `dbPassword`. */
+export function secrecyOfWord(name: string): Secrecy | undefined {
+  const meaning = mayEndSecretName(name, name.length) ? meaningOf(name) : undefined;
+  return meaning === ORDINARY ? undefined : meaning;
+}
+
+/**
+ * Also for a name with colons. `user:7:password` and `password:user:7` hold one; `password:attempts:7` does not, and
+ * nor does `token:k3Jx9QpL2m`, whose secret is in its name.
+ */
+export function secrecyOfName(name: string): Secrecy | undefined {
+  for (let end = name.length; end > 0; ) {
+    const start = name.lastIndexOf(":", end - 1) + 1;
+    const meaning = mayEndSecretName(name, end) ? secrecyOfWord(name.slice(start, end)) : undefined;
+    if (meaning) {
+      const rest = name.slice(end + 1).split(":");
+      const isAboutAnother = (part: string, at: number): boolean =>
+        part !== "user" && (at < rest.length - 1 ? !/[\d@]/.test(part) : meaningOf(part) === ORDINARY);
+      const isInName = meaning.kind !== "password" && rest.some(looksRandom);
+      return isInName && meaning !== SECRET ? undefined : rest.some(isAboutAnother) ? undefined : meaning;
+    }
+    end = start - 1;
+  }
+  return undefined;
+}
+
+/** What holds for a member of an object. An index of a list changes nothing. */
+export function secrecyOfMember(parent: Secrecy | undefined, name: string): Secrecy | undefined {
+  const own = secrecyOfName(name);
+  if (own || !parent) return own;
+  if (name !== "" && runEnd(name, 0, DIGIT) === name.length) return parent;
+  if (parent === SESSION && name === "id") return parent;
+  return meaningOf(name) === ORDINARY ? undefined : parent.members;
+}
+
+/** Whether a setting, variable, header or field of this name holds a credential, whatever its value looks like. */
+export function isSecretName(name: string): boolean {
+  const meaning = secrecyOfName(name);
+  return meaning !== undefined && [PASSWORD, SHORT_FOR_PASSWORD, SECRET, TOKEN, COOKIE].includes(meaning);
+}

@@ -1,0 +1,42 @@
+import { isUtf8 } from "node:buffer";
+import { asText, type MaskRules, type Spell } from "../../core/values/mask-arguments.ts";
+
+/** Makes text stand for itself in a glob. */
+export function escapeGlob(text: string): string {
+  return text.replace(/[\\*?[\]]/g, "\\$&");
+}
+
+const inGlob: Spell = (secret) => escapeGlob(asText(secret));
+const inPointer: Spell = (secret) => asText(secret).replaceAll("~", "~0").replaceAll("/", "~1");
+/** Text cannot carry a binary name, so its mask stays for `nameOf` to resolve. */
+const asName: Spell = (secret, mask) => (isUtf8(secret) ? secret.toString() : mask);
+/** Which words of a raw command are names is known only once it is parsed. */
+const afterParsing: Spell = (_, mask) => mask;
+
+export const MASK_RULES: MaskRules = {
+  arguments: {
+    key: asName,
+    new_key: asName,
+    keys: asName,
+    field: asName,
+    member: asName,
+    key_base64: (secret) => secret.toString("base64"),
+    ids: asText,
+    from_prefix: asText,
+    to_prefix: asText,
+    value_contains: asText,
+    error_contains: asText,
+    "where.value": asText,
+    pattern: inGlob,
+    match: inGlob,
+    path: inPointer,
+    select: inPointer,
+    group_by: inPointer,
+    sum: inPointer,
+    command: afterParsing,
+    args: afterParsing,
+  },
+  changeOnePart:
+    "Change only the part that is to change: a JSON member with redis_set_json, a field with redis_set_hash.",
+  decodeHint: "An encoded value that holds a secret is withheld. Read it with redis_get_value and decode:true.",
+};
