@@ -1,5 +1,5 @@
 import { description, license, name, version } from "../../package.json";
-import { type Row, rowByKey, type SettingKey } from "../../src/config/table.ts";
+import { type Row, rowOf, type SettingKey } from "../../src/config/table.ts";
 import type { Target } from "./targets.ts";
 
 /** What the installation form asks for. The settings file reaches the rest. */
@@ -43,7 +43,7 @@ function fieldOf(row: Row): Field {
 /** The manifest of an MCP Bundle. */
 export function bundleManifest({ platform, executable }: Target): object {
   const fields: Field[] = [
-    ...ASKED.map((key) => fieldOf(rowByKey.get(key) as Row)),
+    ...ASKED.map((key) => fieldOf(rowOf(key))),
     {
       variable: "REDIS_CONFIG_FILE",
       type: "file",

@@ -7,7 +7,7 @@ import { createRunner, type Runner } from "../core/runner.ts";
 import { loadEngines } from "./engines.ts";
 import { print, quietChannel } from "./terminal.ts";
 
-function settingLines(config: Config, { name, settings, sources }: Environment): string[] {
+export function settingLines(config: Config, { name, settings, sources, hidesUsername }: Environment): string[] {
   const sections = ["general", ...config.engines, ...(settings["http.listen"] ? ["http"] : [])];
   return rows
     .filter(
@@ -15,7 +15,8 @@ function settingLines(config: Config, { name, settings, sources }: Environment):
     )
     .map((row) => {
       const value = row.key === "engines" ? config.engines : settings[row.key];
-      const shown = row.secret && String(value) !== "" ? "(hidden)" : JSON.stringify(value);
+      const isSecret = row.secret || (hidesUsername && row.key === "redis.username");
+      const shown = isSecret && String(value) !== "" ? "(hidden)" : JSON.stringify(value);
       return `  ${row.name.padEnd(30)} ${shown.padEnd(20)} ${sources[row.key] ?? "default"}`;
     });
 }

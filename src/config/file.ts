@@ -1,35 +1,39 @@
-import { readFileSync, statSync } from "node:fs";
 import { dirname, resolve } from "node:path";
-import { isAlias, isMap, isScalar, isSeq, LineCounter, type Node, parseDocument } from "yaml";
-import { ConfigError, type Entry, type Written } from "./setting.ts";
-import { nearest, type Row, rowByKey } from "./table.ts";
-import type { Variables } from "./variables.ts";
+import { isAlias, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument } from "yaml";
+import { fillIn, type Variables } from "./placeholder.ts";
+import { isMisspelling } from "./quoting.ts";
+import { ConfigError, type SettingEntry, type Written } from "./setting.ts";
+import { entryFor, kebabCase, nearest, type Row, rowByKey } from "./table.ts";
+import { readTextFile } from "./text-file.ts";
 
-const MAX_FILE_BYTES = 1_000_000;
+export type SettingsFile = { top: SettingEntry[]; environments: Map<string, SettingEntry[]>; sections: Set<string> };
 
-/** An entry whose `${NAME}` is unset carries the message instead of a value. */
-export type FileEntry = Entry & { fault?: string };
-export type SettingsFile = { top: FileEntry[]; environments: Map<string, FileEntry[]>; sections: Set<string> };
+/** By the parser's error code, where its own message would quote a part of the value. */
+const OWN_CAUSES: Record<string, string> = {
+  TAG_RESOLVE_FAILED: "A value starts with !",
+  BAD_DIRECTIVE: "A line starts with %",
+  BAD_SCALAR_START: "A value starts with a symbol",
+  BAD_DQ_ESCAPE: "Within double quotes a backslash starts an escape, so use single ones",
+};
 
-function readText(path: string): string {
-  try {
-    if (statSync(path).size > MAX_FILE_BYTES) throw new Error("it is larger than 1 MB");
-    // The parser takes a lone CR for text, so that a first comment would swallow the whole file with its guards.
-    return new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(path)).replace(/\r\n?/g, "\n");
-  } catch (error) {
-    const cause = error instanceof TypeError ? "it is not UTF-8 text. Save it as UTF-8" : (error as Error).message;
-    throw new ConfigError(`Cannot read ${path}: ${cause}.`);
-  }
+function unknownSetting(prefix: string, name: string): string {
+  const valid = [...rowByKey.keys(), "environments", ...(prefix ? [] : ["redis", "log", "http"])];
+  // What follows a missing space after the colon may be a password.
+  const word = name.replace(/[:=\s].*/s, "");
+  const meant = valid.find((known) => known.endsWith(`.${kebabCase(word)}`)) ?? nearest(prefix + word, valid);
+  const isShown = isMisspelling(word.split(".").at(-1) ?? "", meant.split(".").at(-1) ?? "");
+  const advice = prefix + word === meant ? "Put a colon and a space after it." : `Did you mean ${meant}?`;
+  return `unknown setting${isShown ? ` ${prefix}${word}` : ""}. ${advice}`;
 }
 
 export function readSettingsFile(path: string, variables: Variables): SettingsFile {
   const lineCounter = new LineCounter();
   // The failsafe schema keeps every scalar as typed, so `012345` and `no` survive as passwords.
   // Plain errors quote no source line, which could hold a password.
-  const text = readText(path);
+  const text = readTextFile(path, 1);
   const document = parseDocument(text, { schema: "failsafe", merge: true, prettyErrors: false, lineCounter });
   const lineAt = (offset = 0): string => `${path} line ${lineCounter.linePos(offset).line}`;
-  const place = (node: unknown): string => lineAt((node as Node | null)?.range?.[0]);
+  const place = (node: unknown): string => lineAt(isNode(node) ? node.range?.[0] : 0);
   const quoteAdvice = "Put quotes around a value that ends in a colon or starts with a symbol.";
 
   // Text copied from a web page brings no-break spaces and code fences, which YAML does not know.
@@ -40,7 +44,7 @@ export function readSettingsFile(path: string, variables: Variables): SettingsFi
   }
   const problem = document.errors[0] ?? document.warnings[0];
   if (problem) {
-    const cause = problem.code.startsWith("TAG_") ? "A value starts with !" : problem.message.split(":")[0];
+    const cause = OWN_CAUSES[problem.code] ?? problem.message.split(":")[0];
     const advice = /TAB|DUPLICATE|MULTIPLE_DOCS|INDENT/.test(problem.code) ? "" : ` ${quoteAdvice}`;
     throw new ConfigError(`${lineAt(problem.pos[0])}: ${cause}.${advice}`);
   }
@@ -76,24 +80,23 @@ export function readSettingsFile(path: string, variables: Variables): SettingsFi
     return found;
   }
 
-  function entryOf(row: Row, node: unknown, source: string): FileEntry {
+  function entryOf(row: Row, node: unknown, source: string): SettingEntry {
     let fault: string | undefined;
     const scalar = (item: unknown): string => {
       if (!isScalar(item)) throw new ConfigError(`${source}: ${row.name} must be a plain value. ${quoteAdvice}`);
-      const name = /^\$\{(\w+)\}$/.exec(String(item.value))?.[1];
-      if (name && !variables[name]) fault = `${source}: ${row.name} needs the variable ${name}, which is not set.`;
-      const value = name ? (variables[name] ?? "") : String(item.value);
+      const { value, unset } = fillIn(row, String(item.value), variables);
+      if (unset) fault = `${source}: ${row.name} needs the variable ${unset}, which is not set.`;
       return row.path ? resolve(dirname(path), value) : value;
     };
     let written: Written = isSeq(node) ? node.items.map((item) => scalar(follow(item))) : scalar(node);
     // A comma inside one prefix or path is part of it; splitting there would widen a guard.
     if (row.kind === "list" && (row.role === "guard" || row.path)) written = [written].flat();
-    return { key: row.key, written, source, fault };
+    return fault ? { key: row.key, written, source, fault } : entryFor(row, written, source);
   }
 
-  function walk(node: unknown, prefix: string, entries: FileEntry[]): void {
+  function walk(node: unknown, prefix: string, entries: SettingEntry[]): void {
     for (const [name, { at, value }] of members(node, prefix.slice(0, -1) || "The file")) {
-      const key = prefix + name;
+      const key = prefix + kebabCase(name).replace(/^valkey\b/, "redis");
       const row = rowByKey.get(key);
       if (row) {
         if (row.role === "process" && entries !== file.top) {
@@ -109,7 +112,7 @@ export function readSettingsFile(path: string, variables: Variables): SettingsFi
               `${member.at}: name an environment with letters, digits, - and _, but not "default".`,
             );
           }
-          const own: FileEntry[] = [];
+          const own: SettingEntry[] = [];
           file.environments.set(environment, own);
           walk(member.value, "", own);
         }
@@ -117,11 +120,7 @@ export function readSettingsFile(path: string, variables: Variables): SettingsFi
         file.sections.add(key);
         walk(value, `${key}.`, entries);
       } else {
-        // What follows a missing space after the colon may be a password.
-        const shown = key.replace(/[:=].*/s, "");
-        const valid = [...rowByKey.keys(), "environments", ...(prefix ? [] : ["redis", "log", "http"])];
-        const misplaced = valid.find((known) => known.endsWith(`.${name}`));
-        throw new ConfigError(`${at}: unknown setting ${shown}. Did you mean ${misplaced ?? nearest(shown, valid)}?`);
+        throw new ConfigError(`${at}: ${unknownSetting(prefix, name)}`);
       }
     }
   }

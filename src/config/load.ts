@@ -1,12 +1,13 @@
-import type { FileEntry, SettingsFile } from "./file.ts";
+import type { SettingsFile } from "./file.ts";
 import type { CommandLine } from "./flags.ts";
 import { locateFile } from "./locate.ts";
+import { valueToShow } from "./quoting.ts";
 import { type Environment, resolveEnvironment } from "./resolve.ts";
-import { ConfigError, type Entry } from "./setting.ts";
-import { type Row, rowByKey, rows, type Section, type Settings } from "./table.ts";
+import { ConfigError, type SettingEntry } from "./setting.ts";
+import { rowOf, rows, type Section, type Settings } from "./table.ts";
 import { ENGINE_NAMES, type EngineName } from "./tables/general.ts";
 import { tighten } from "./tighten.ts";
-import { prodEntries, refuseMisspeltGuards, type Variables, variableEntries } from "./variables.ts";
+import { borrowedEntries, prodEntries, refuseMisspeltGuards, type Variables, variableEntries } from "./variables.ts";
 
 export type Config = {
   /** The path of the settings file, or `built-in`. */
@@ -18,10 +19,10 @@ export type Config = {
   initial: Environment;
   /** The default environment's settings, which include those of the whole process. */
   settings: Settings;
+  /** What was taken from other programs' variables, such as VALKEY_URL. */
+  borrowed: SettingEntry[];
   warnings: string[];
 };
-
-const rowOf = (entry: Entry): Row => rowByKey.get(entry.key) as Row;
 
 export function findEnvironment(environments: Environment[], name: string): Environment | undefined {
   const named = (wanted: string): Environment | undefined => environments.find((each) => each.name === wanted);
@@ -39,7 +40,7 @@ async function readFile(line: CommandLine, variables: Variables): Promise<[strin
   return [path, readSettingsFile(path, variables)];
 }
 
-function chooseEngines(ranks: FileEntry[][], file: SettingsFile): EngineName[] {
+function chooseEngines(ranks: SettingEntry[][], file: SettingsFile): EngineName[] {
   const own = ranks.map((entries) => entries.filter((entry) => entry.key === "engines"));
   const { engines } = resolveEnvironment("default", own, []).settings;
   return ENGINE_NAMES.filter((name) =>
@@ -50,15 +51,15 @@ function chooseEngines(ranks: FileEntry[][], file: SettingsFile): EngineName[] {
 /** A named environment's own values come before what it inherits. */
 function resolveNamed(
   name: string,
-  own: FileEntry[][],
-  outside: Entry[][],
-  top: FileEntry[],
+  own: SettingEntry[][],
+  outside: SettingEntry[][],
+  top: SettingEntry[],
   warnings: string[],
 ): Environment {
-  const inherits = (entry: Entry): boolean =>
-    ["guard", "limit", "process"].includes(rowOf(entry).role) && entry.key !== "production";
+  const inherits = ({ key }: SettingEntry): boolean =>
+    ["guard", "limit", "process"].includes(rowOf(key).role) && !rowOf(key).notInherited;
   const inherited = [...outside, top].map((entries) => entries.filter(inherits));
-  const guards = outside.map((entries) => entries.filter((entry) => rowOf(entry).role === "guard"));
+  const guards = outside.map((entries) => entries.filter((entry) => rowOf(entry.key).role === "guard"));
   return tighten(resolveEnvironment(name, [...own, ...inherited], warnings), resolveEnvironment(name, guards, []));
 }
 
@@ -67,15 +68,15 @@ export async function loadConfig(line: CommandLine, variables: Variables, extra:
   const warnings = [...line.warnings];
   refuseMisspeltGuards(variables);
   const [source, file] = await readFile(line, variables);
-  const enginesVariable = variableEntries([rowByKey.get("engines") as Row], variables, []);
+  const enginesVariable = variableEntries([rowOf("engines")], variables, []);
   const engines = chooseEngines([line.entries, enginesVariable, file.top], file);
 
   // The variables of an engine that is off belong to other programs.
   const inUse = new Set<Section>(["general", "http", ...engines, ...extra]);
   const wanted = rows.filter((row) => inUse.has(row.section));
-  const stray = line.entries.find((entry) => !inUse.has(rowOf(entry).section));
+  const stray = line.entries.find((entry) => !inUse.has(rowOf(entry.key).section));
   if (stray) {
-    const { section } = rowOf(stray);
+    const { section } = rowOf(stray.key);
     const fix =
       section === "gateway"
         ? "the gateway and index commands"
@@ -84,7 +85,8 @@ export async function loadConfig(line: CommandLine, variables: Variables, extra:
   }
 
   const outside = [line.entries, variableEntries(wanted, variables, warnings)];
-  const base = resolveEnvironment("default", [...outside, file.top], warnings);
+  const borrowed = inUse.has("redis") ? borrowedEntries([...outside.flat(), ...file.top], variables, warnings) : [];
+  const base = resolveEnvironment("default", [...outside, file.top, borrowed], warnings);
   const named = new Map([...file.environments].map(([name, entries]) => [name, [entries]]));
   const prod = prodEntries(wanted, variables, warnings);
   if (prod[0]) {
@@ -103,8 +105,8 @@ export async function loadConfig(line: CommandLine, variables: Variables, extra:
   if (!initial) {
     const names = environments.map((each) => each.name).join(", ");
     throw new ConfigError(
-      `${base.sources.environment}: no environment is named ${base.settings.environment}. Found: ${names}.`,
+      `${base.sources.environment}: no environment is named ${valueToShow(base.settings.environment)}. Found: ${names}.`,
     );
   }
-  return { source, engines, environments, initial, settings: base.settings, warnings };
+  return { source, engines, environments, initial, settings: base.settings, borrowed, warnings };
 }

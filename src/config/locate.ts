@@ -14,6 +14,8 @@ export function locateFile(named: string | undefined): string | undefined {
     const home = homeFolder();
     return [join(home, "redis.yml"), join(home, "config", "redis.yml")].find(existsSync);
   }
-  if (!existsSync(named)) throw new ConfigError(`The settings file ${resolve(named)} does not exist.`);
-  return resolve(named);
+  if (existsSync(named)) return resolve(named);
+  if (/:\/\/|:.*@|password=|\s-/i.test(named))
+    throw new ConfigError("--config takes a file. Give an address as --url URL.");
+  throw new ConfigError(`The settings file ${resolve(named)} does not exist.`);
 }

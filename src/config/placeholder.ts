@@ -1,18 +1,55 @@
-import { ConfigError, type Entry } from "./setting.ts";
-import type { Row } from "./table.ts";
+import { ConfigError, type SettingEntry } from "./setting.ts";
+import { entryFor, type Row } from "./table.ts";
 
-export const ENTRA_ID_ADVICE =
-  "Entra ID options are not built in. Let the Azure CLI supply the token: --username OBJECT_ID --password-command " +
-  '"az account get-access-token --scope https://redis.azure.com/.default --query accessToken -o tsv"';
+export type Variables = Record<string, string | undefined>;
+
+/** `${NAME}`, VS Code's `${env:NAME}`, the shell's `${NAME:-default}` and Spring's `${NAME:default}`. */
+const PLACEHOLDER = /\$\{(?:env:)?(\w+)(?:(?::-|(?<=[A-Z\d]):)([^}]*))?\}/g;
+const ONLY_PLACEHOLDER = new RegExp(`^${PLACEHOLDER.source}$`);
+/** The user and the password in a URL's login, a password in its query, and one in Azure's form. */
+const CREDENTIAL = /((?<=:\/\/).*(?=@)|(?<=[?&]\w*password=)[^&]*|(?<=,\s*password=)[^,]*)/is;
+
+/**
+ * Fills variables into a value of the settings file, and names the first that is unset. A password may hold `${` by
+ * chance, so there only a placeholder that is the whole password counts.
+ */
+export function fillIn(row: Row, written: string, variables: Variables): { value: string; unset?: string } {
+  let unset: string | undefined;
+  const fill = (text: string, encode: (value: string) => string = String): string =>
+    text.replace(PLACEHOLDER, (_, name: string, fallback?: string) => {
+      const value = variables[name] || fallback;
+      if (value === undefined) unset ??= name;
+      return encode(value ?? "");
+    });
+  const fillWhole = (text: string, encode?: (value: string) => string): string =>
+    ONLY_PLACEHOLDER.test(text) ? fill(text, encode) : text;
+
+  function fillAddress(): string {
+    const isUrl = written.includes("://");
+    const parts = written.split(CREDENTIAL).map((part, index, all) => {
+      if (index % 2 === 0) return fill(part);
+      if (!isUrl) return fillWhole(part);
+      const [, user = "", password = ""] = (all[index + 1]?.startsWith("@") && /^([^:]*:?)(.*)$/s.exec(part)) || [];
+      return user
+        ? fill(user, encodeURIComponent) + fillWhole(password, encodeURIComponent)
+        : fillWhole(part, encodeURIComponent);
+    });
+    return parts.join("");
+  }
+
+  const value = row.role === "address" ? fillAddress() : row.secret ? fillWhole(written) : fill(written);
+  return { value, unset };
+}
 
 /**
  * Reads one flag or variable. Clients pass `${NAME}` on unexpanded when they have no value for it, so that counts
  * as unset, except where being unset would leave a guard open.
  */
-export function outsideEntry(row: Row, written: string, source: string, warnings: string[]): Entry[] {
+export function outsideEntry(row: Row, written: string, source: string, warnings: string[]): SettingEntry[] {
   if (written === "") return [];
-  if (!/^\$\{[^}]*\}$/.test(written.trim())) return [{ key: row.key, written, source }];
-  const problem = `${source} holds the unexpanded placeholder ${written.trim()}`;
+  const placeholder = (row.role === "guard" ? /\$\{[^}]*\}/ : /^\$\{[^}]*\}$/).exec(written.trim())?.[0];
+  if (!placeholder) return [entryFor(row, written, source)];
+  const problem = `${source} holds ${row.secret ? "an unexpanded placeholder" : `the unexpanded placeholder ${placeholder}`}`;
   if (row.role === "guard") throw new ConfigError(`${problem}. Give it a value or remove it.`);
   warnings.push(`${problem}, so it is ignored.`);
   return [];

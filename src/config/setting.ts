@@ -1,40 +1,66 @@
-/** What one setting is. Its YAML key, variable, flag, help line and reference row all derive from this row. */
-export type Setting<T> = {
-  kind: "text" | "number" | "boolean" | "list";
-  default: T;
+import type { Stricter } from "./stricter.ts";
+
+export type Written = string | string[];
+
+/**
+ * A named environment inherits guards and limits, never an address or a credential. A guard says which of two values
+ * is stricter. A `process` setting holds for the whole process and cannot stand in a named environment.
+ */
+type Role<T> =
+  | { role: "address" | "credential" | "limit" | "process" }
+  | { role: "guard"; stricter(...values: Parameters<Stricter<T>>): T | undefined };
+
+export type Details<T> = Role<T> & {
   help: string;
-  /** Turns what the user wrote into the value, or throws an Error that says what was expected. */
-  parse(written: Written): T;
-  /**
-   * A named environment inherits guards and limits, never an address or a credential.
-   * A `process` setting holds for the whole process and cannot stand in a named environment.
-   */
-  role: "address" | "credential" | "guard" | "limit" | "process";
   /** Hidden in `check` and removed from errors and logs. */
   secret?: boolean;
   /** A file or folder. In `redis.yml` it is relative to that file. */
   path?: boolean;
+  /** A guard that describes one environment, so that the others do not take it from the top of the file. */
+  notInherited?: boolean;
   /** The documented YAML key, where it differs from the key that the code reads. Both work. */
   name?: string;
   /** Other YAML keys for the same setting. */
   keys?: string[];
   /** Replaces the derived variable name. The first is the documented one. */
   variables?: string[];
+  /** Other programs' variables, which count only where nothing else gives this setting. */
+  borrowedVariables?: string[];
   /** Replaces the derived flag name (no dashes). The first is the documented one. */
   flags?: string[];
   /** A variable that sets this for the environment `prod`, and makes that a production environment. */
   prodVariable?: string;
+  /** A default that follows from the rows above this one. */
+  defaultFrom?(settings: Record<string, unknown>): T;
+  /** The key of the setting that such a value really is, as a whole URL in the place of a host. */
+  belongsTo?(written: string): string | undefined;
 };
 
-export type Written = string | string[];
-export type Details = Pick<Setting<unknown>, "help" | "role"> &
-  Partial<Pick<Setting<unknown>, "secret" | "path" | "name" | "keys" | "variables" | "flags" | "prodVariable">>;
+/** What one setting is. Its YAML key, variable, flag, help line and reference row all derive from this row. */
+export type Setting<T> = Details<T> & {
+  kind: "text" | "number" | "boolean" | "list";
+  default: T;
+  /** Turns what the user wrote into the value, or throws an Error that says what was expected. */
+  parse(written: Written): T;
+};
 
 /** A value that the user wrote, and where. */
-export type Entry = { key: string; written: Written; source: string };
+export type SettingEntry = {
+  key: string;
+  written: Written;
+  source: string;
+  /** It was cut out of a connection string, perhaps in the wrong place, so no message repeats it. */
+  isSecret?: boolean;
+  /** Why it has no value, such as an unset `${NAME}`. */
+  fault?: string;
+};
 
 /** Stops the start with exit code 2. */
 export class ConfigError extends Error {}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
 
 const BOOLEAN_WORDS = new Map([
   ...["true", "yes", "on", "y", "t", "1"].map((word) => [word, true] as const),
@@ -50,12 +76,12 @@ export function single(written: Written): string {
   return written;
 }
 
-export function text(fallback: string, details: Details): Setting<string> {
+export function text(fallback: string, details: Details<string>): Setting<string> {
   const exact = details.secret === true;
   return { kind: "text", default: fallback, parse: (w) => (exact ? single(w) : single(w).trim()), ...details };
 }
 
-export function number(fallback: number, min: number, max: number, details: Details): Setting<number> {
+export function number(fallback: number, min: number, max: number, details: Details<number>): Setting<number> {
   const parse = (written: Written): number => {
     const digits = single(written).trim();
     const value = /^\d+(_\d{3})*$/.test(digits) ? Number(digits.replaceAll("_", "")) : Number.NaN;
@@ -65,7 +91,22 @@ export function number(fallback: number, min: number, max: number, details: Deta
   return { kind: "number", default: fallback, parse, ...details };
 }
 
-export function boolean(fallback: boolean, details: Details, words: Record<string, boolean> = {}): Setting<boolean> {
+/** A number of bytes, which may have a unit: 2GB is 2,000,000,000, and 2GiB is 2,147,483,648. */
+export function size(fallback: number, min: number, max: number, details: Details<number>): Setting<number> {
+  const setting = number(fallback, min, max, details);
+  const parse = (written: Written): number => {
+    const [, count, prefix = "", binary] = /^\s*(\d+(?:\.\d+)?) ?(?:b|([kmgt])(i?)b?)\s*$/i.exec(single(written)) ?? [];
+    const power = prefix ? "kmgt".indexOf(prefix.toLowerCase()) + 1 : 0;
+    return setting.parse(count ? String(Math.round(Number(count) * (binary ? 1024 : 1000) ** power)) : written);
+  };
+  return { ...setting, parse };
+}
+
+export function boolean(
+  fallback: boolean,
+  details: Details<boolean>,
+  words: Record<string, boolean> = {},
+): Setting<boolean> {
   const parse = (written: Written): boolean => {
     const word = single(written).trim().toLowerCase();
     const value = Object.hasOwn(words, word) ? words[word] : BOOLEAN_WORDS.get(word);
@@ -75,7 +116,11 @@ export function boolean(fallback: boolean, details: Details, words: Record<strin
   return { kind: "boolean", default: fallback, parse, ...details };
 }
 
-export function choice<const T extends string>(fallback: NoInfer<T>, choices: T[], details: Details): Setting<T> {
+export function choice<const T extends string>(
+  fallback: NoInfer<T>,
+  choices: readonly T[],
+  details: Details<NoInfer<T>>,
+): Setting<T> {
   const parse = (written: Written): T => {
     const found = choices.find((each) => each.toLowerCase() === single(written).trim().toLowerCase());
     if (found === undefined) throw new Error(`expected one of ${choices.join(", ")}`);
@@ -85,7 +130,7 @@ export function choice<const T extends string>(fallback: NoInfer<T>, choices: T[
 }
 
 /** A YAML list, or text with commas between the items. `check` may throw to refuse an item. */
-export function list(details: Details, check: (item: string) => void = () => {}): Setting<string[]> {
+export function list(details: Details<string[]>, check: (item: string) => void = () => {}): Setting<string[]> {
   const parse = (written: Written): string[] => {
     const items = typeof written === "string" ? written.split(",").map((item) => item.trim()) : written;
     if (items.includes("")) throw new Error("the list has an empty item");

@@ -1,5 +1,5 @@
 import { closest } from "fastest-levenshtein";
-import type { Setting } from "./setting.ts";
+import type { Setting, SettingEntry, Written } from "./setting.ts";
 import { gateway } from "./tables/gateway.ts";
 import { general } from "./tables/general.ts";
 import { http } from "./tables/http.ts";
@@ -38,6 +38,23 @@ export const rows: Row[] = Object.entries(sections).flatMap(([section, table]) =
 );
 
 export const rowByKey: Map<string, Row> = new Map(rows.flatMap((row) => row.keys.map((key) => [key, row])));
+
+/** The row of a key that the code names, or that an entry holds. */
+export function rowOf(key: string): Row {
+  const row = rowByKey.get(key);
+  if (!row) throw new Error(`No setting is named ${key}.`);
+  return row;
+}
+
+export function entryFor(row: Row, written: Written, source: string): SettingEntry {
+  const key = row.belongsTo?.(String(written));
+  return key ? { key, written: String(written), source } : { key: row.key, written, source };
+}
+
+/** `readOnly` and `READ_ONLY` are both `read-only`. */
+export function kebabCase(name: string): string {
+  return name.replace(/(?<=[a-z\d])(?=[A-Z])|_/g, "-").toLowerCase();
+}
 
 export function nearest(name: string, valid: string[]): string {
   return closest(name.slice(0, 100).toLowerCase(), valid);

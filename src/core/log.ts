@@ -1,7 +1,7 @@
 import { openSync, writeSync } from "node:fs";
 import type { Config } from "../config/load.ts";
+import { secretsIn } from "../config/resolve.ts";
 import { ConfigError } from "../config/setting.ts";
-import { rows } from "../config/table.ts";
 import type { LogLevel } from "../config/tables/general.ts";
 import { createRedactor, type Redactor } from "./redact.ts";
 
@@ -39,9 +39,7 @@ function openAuditFile(path: string): (line: string) => void {
 
 export function createLog(config: Config, level: LogLevel = config.settings["log.level"]): Log {
   const redactor = createRedactor();
-  for (const { settings } of config.environments) {
-    for (const row of rows) if (row.secret) redactor.hide(String(settings[row.key]));
-  }
+  for (const secret of config.environments.flatMap(secretsIn)) redactor.hide(secret);
   const auditFile = config.settings["log.audit-file"];
   const writeAudit = auditFile ? openAuditFile(auditFile) : toStderr;
   const logger =

@@ -2,17 +2,11 @@ import { expect, test } from "bun:test";
 import { readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import * as fc from "fast-check";
-import { parseCommandLine } from "../../src/config/flags.ts";
-import { loadConfig } from "../../src/config/load.ts";
 import { keepLoopbackOffProxy } from "../../src/config/proxy.ts";
 import { ConfigError } from "../../src/config/setting.ts";
 import { rows } from "../../src/config/table.ts";
 import { ROOT } from "../support/product.ts";
-import { settingsFile } from "../support/settings.ts";
-
-const load = async (text, args = [], variables = {}) =>
-  loadConfig(parseCommandLine([...args, "--config", settingsFile(text)], { config: "string" }), variables);
-const settingsOf = async (...given) => (await load(...given)).settings;
+import { load, settingsOf } from "./support.ts";
 
 test("a flag wins over a variable, and that over the file", async () => {
   const port = async (...given) => (await settingsOf("redis: { port: 1 }", ...given))["redis.port"];

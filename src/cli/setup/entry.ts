@@ -3,8 +3,8 @@ import { resolve } from "node:path";
 import type { CommandLine } from "../../config/flags.ts";
 import type { Config } from "../../config/load.ts";
 import { isCompiled } from "../../config/locate.ts";
-import type { Entry } from "../../config/setting.ts";
-import { type Row, rowByKey, rows } from "../../config/table.ts";
+import type { SettingEntry } from "../../config/setting.ts";
+import { rowOf, rows } from "../../config/table.ts";
 import { prodEntries, type Variables, variableEntries } from "../../config/variables.ts";
 
 /** How a client starts this server. */
@@ -13,27 +13,25 @@ export type Launch = { command: string; args: string[]; env?: Record<string, str
 /** Run from source, Bun must be kept from reading the working directory, as bin/mcp-redis keeps it. */
 const SOURCE_ARGS = ["--no-env-file", "--no-install", `--config=${devNull}`, Bun.main];
 
-const rowOf = (entry: Entry): Row => rowByKey.get(entry.key) as Row;
-
 /** A client starts the server in another folder, so a path is made absolute. */
-function portableValue(entry: Entry): string {
-  const row = rowOf(entry);
+function portableValue(entry: SettingEntry): string {
+  const row = rowOf(entry.key);
   if (!row.path) return String(entry.written);
-  return [row.parse(entry.written) as string | string[]]
+  return [row.parse(entry.written)]
     .flat()
-    .map((path) => resolve(path))
+    .map((path) => resolve(String(path)))
     .join(",");
 }
 
-function holdsSecret(entry: Entry): boolean {
-  const isBareUrl = /^\w+:\/\/[^@?]*$/.test(String(entry.written)) && /ur[il]$/.test(entry.key);
-  return rowOf(entry).secret === true && !isBareUrl;
+function holdsSecret(entry: SettingEntry): boolean {
+  const isBareUrl = /^(\w+:\/\/[^@?]*|[\w.-]+:\d+)$/.test(String(entry.written)) && /ur[il]$/.test(entry.key);
+  return rowOf(entry.key).secret === true && !isBareUrl;
 }
 
-function flagArgs(entry: Entry): string[] {
+function flagArgs(entry: SettingEntry): string[] {
   const value = portableValue(entry);
-  if (rowOf(entry).kind === "boolean" && value === "true") return [entry.source];
-  return rowOf(entry).kind === "boolean" || value.startsWith("-")
+  if (rowOf(entry.key).kind === "boolean" && value === "true") return [entry.source];
+  return rowOf(entry.key).kind === "boolean" || value.startsWith("-")
     ? [`${entry.source}=${value}`]
     : [entry.source, value];
 }
@@ -51,7 +49,7 @@ export function launchOf(config: Config, line: CommandLine, variables: Variables
   const inUse = rows.filter((row) => ["general", ...config.engines].includes(row.section));
   const flagged = new Set(line.entries.map((entry) => entry.key));
   const inherited = variableEntries(inUse, variables, []).filter((entry) => !flagged.has(entry.key));
-  for (const entry of [...inherited, ...prodEntries(inUse, variables, [])]) {
+  for (const entry of [...inherited, ...config.borrowed, ...prodEntries(inUse, variables, [])]) {
     if (holdsSecret(entry)) notes.push(`${entry.source} is set here and is secret, so it is not shown. Add it to env.`);
     else env[entry.source] = portableValue(entry);
   }
@@ -63,7 +61,7 @@ export function launchOf(config: Config, line: CommandLine, variables: Variables
   );
   for (const entry of line.entries) {
     const isMoved = holdsSecret(entry) && !(entry.key === "redis.url" && namesUrlPart);
-    if (isMoved) env[rowOf(entry).variables[0] as string] = portableValue(entry);
+    if (isMoved) env[String(rowOf(entry.key).variables[0])] = portableValue(entry);
     else args.push(...flagArgs(entry));
   }
   if (line.entries.some(holdsSecret)) notes.push("The entry holds a secret. Keep its file out of version control.");

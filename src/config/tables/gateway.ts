@@ -1,4 +1,5 @@
 import { boolean, choice, list, number, type Setting, single, text, type Written } from "../setting.ts";
+import { ownWins } from "../stricter.ts";
 
 export const DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2";
 
@@ -47,18 +48,22 @@ export const gateway = {
       help: "Address of Agent Gateway's config_dump, used when no servers file is named.",
     }),
   ),
+  // The gateway refuses to start if an environment has any of these three lists, so two never meet.
   "gateway.allow": list({
     role: "guard",
+    stricter: ownWins,
     flags: ["allow"],
     help: "Only these can be found and called. Each is SERVER/TOOL, SERVER or TOOL, with * as a wildcard.",
   }),
   "gateway.deny": list({
     role: "guard",
+    stricter: ownWins,
     flags: ["deny"],
     help: "These can never be found or called. Wins over allow.",
   }),
   "gateway.read-only-tools": list({
     role: "guard",
+    stricter: ownWins,
     flags: ["read-only-tools"],
     help: "Upstream tools that only read, although their server does not mark them so.",
   }),

@@ -1,7 +1,9 @@
-import { boolean, choice, list, number, type Setting, single, text, type Written } from "../setting.ts";
+import { boolean, choice, list, number, type Setting, single, size, text, type Written } from "../setting.ts";
+import { laterWins, offWins, onWins } from "../stricter.ts";
 
 export const ENGINE_NAMES = ["redis", "postgres", "ravendb"] as const;
 export type EngineName = (typeof ENGINE_NAMES)[number];
+const MASK_LEVELS = ["off", "secrets", "personal"] as const;
 export type LogLevel = "DEBUG" | "INFO" | "WARN" | "ERROR";
 
 /** Takes Python's level names and numbers too, which the official Redis server uses. */
@@ -15,40 +17,43 @@ function parseLogLevel(written: Written): LogLevel {
 }
 
 function checkEngine(name: string): void {
-  if (!ENGINE_NAMES.includes(name as EngineName)) throw new Error(`expected any of ${ENGINE_NAMES.join(", ")}`);
+  if (!ENGINE_NAMES.some((each) => each === name)) throw new Error(`expected any of ${ENGINE_NAMES.join(", ")}`);
 }
 
 const logLevel: Setting<LogLevel> = {
-  ...text("INFO", {
-    role: "process",
-    variables: ["LOG_LEVEL", "MCP_REDIS_LOG_LEVEL"],
-    help: "What is logged on stderr: ERROR, WARN, INFO or DEBUG.",
-  }),
+  kind: "text",
   default: "INFO",
   parse: parseLogLevel,
+  role: "process",
+  variables: ["LOG_LEVEL", "MCP_REDIS_LOG_LEVEL"],
+  help: "What is logged on stderr: ERROR, WARN, INFO or DEBUG.",
 };
 
 /** Settings that hold for every engine. Those under `redis` may also stand at the top level. */
 export const general = {
   "read-only": boolean(false, {
     role: "guard",
+    stricter: onWins,
     name: "redis.read-only",
     variables: ["REDIS_READ_ONLY"],
     help: "Refuse every write and hide the write tools. Cannot be unlocked.",
   }),
   production: boolean(false, {
     role: "guard",
+    stricter: onWins,
+    notInherited: true,
     name: "redis.production",
     variables: ["REDIS_PRODUCTION"],
     help: "Read-only until use_connection unlocks it; then every write needs a confirmed preview.",
   }),
   "confirm-all-writes": boolean(false, {
     role: "guard",
+    stricter: onWins,
     name: "redis.confirm-all-writes",
     variables: ["REDIS_CONFIRM_ALL_WRITES"],
     help: "Every write needs a confirmed preview, even one that can be undone.",
   }),
-  "max-reply-bytes": number(20_000, 2_000, 4_000_000, {
+  "max-reply-bytes": size(20_000, 2_000, 4_000_000, {
     role: "limit",
     name: "redis.max-reply-bytes",
     variables: ["REDIS_MAX_REPLY_BYTES"],
@@ -59,14 +64,16 @@ export const general = {
     variables: ["REDIS_CONFIRMATION_TTL_SECONDS", "RAVENDB_APPROVAL_TTL_SECONDS"],
     help: "How long a confirmation token works.",
   }),
-  mask: choice("secrets", ["off", "secrets", "personal"], {
+  mask: choice("secrets", MASK_LEVELS, {
     role: "guard",
+    stricter: laterWins(MASK_LEVELS),
     keys: ["redis.mask"],
     variables: ["REDIS_MASK"],
     help: "What results hide: secrets, personal (also e-mail addresses and phone numbers) or off.",
   }),
   "allow-reveal": boolean(true, {
     role: "guard",
+    stricter: offWins,
     keys: ["redis.allow-reveal"],
     variables: ["REDIS_ALLOW_REVEAL"],
     help: "Offer reveal_secret, which shows the text behind one mask.",
@@ -84,11 +91,11 @@ export const general = {
     variables: ["REDIS_UNDO_KEEP_DAYS"],
     help: "Days that an undo record is kept. With 0 none is stored, and every write that could lose data asks first.",
   }),
-  "undo.max-bytes": number(2_000_000_000, 0, Number.MAX_SAFE_INTEGER, {
+  "undo.max-bytes": size(2_000_000_000, 0, Number.MAX_SAFE_INTEGER, {
     role: "process",
     keys: ["redis.undo.max-bytes"],
     variables: ["REDIS_UNDO_MAX_BYTES"],
-    help: "Most bytes of undo records on disk. Beyond it, a write that could lose data asks first.",
+    help: "Most bytes of undo records on disk, or a size such as 2GB. Beyond it, a write that could lose data asks first.",
   }),
   engines: list(
     {

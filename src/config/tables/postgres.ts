@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { basename } from "node:path";
 import { choice, list, type Setting, single, text, type Written } from "../setting.ts";
+import { commonItems, laterWins, ownWins } from "../stricter.ts";
 
 export const SSL_MODES = ["disable", "allow", "prefer", "require", "verify-ca", "verify-full"];
 const UNITS: Record<string, number> = { ms: 1, s: 1_000, m: 60_000, h: 3_600_000 };
@@ -9,7 +10,7 @@ const UNITS: Record<string, number> = { ms: 1, s: 1_000, m: 60_000, h: 3_600_000
 function parseDuration(written: Written): number {
   const spelt = single(written).replaceAll(" ", "").toLowerCase().replace("min", "m");
   const parts = [...spelt.matchAll(/(\d+(?:\.\d+)?)(ms|s|m|h)/gy)];
-  const ms = Math.round(parts.reduce((sum, [, count, unit]) => sum + Number(count) * (UNITS[unit as string] ?? 0), 0));
+  const ms = Math.round(parts.reduce((sum, [, count, unit = ""]) => sum + Number(count) * (UNITS[unit] ?? 0), 0));
   if (parts.map(([part]) => part).join("") !== spelt || ms < 1 || ms > 86_400_000) {
     throw new Error("expected a duration with its unit, such as 25s, 500ms or 2m, of at most 24h");
   }
@@ -76,12 +77,14 @@ export const postgres = {
   }),
   "postgres.sslmode": choice("", SSL_MODES, {
     role: "guard",
+    stricter: laterWins(SSL_MODES),
     variables: ["PGSSLMODE"],
     help: `sslmode, for a connection string that has none: ${SSL_MODES.join(", ")}. Unset means prefer.`,
   }),
   "postgres.sslrootcert": {
     ...text("", {
       role: "guard",
+      stricter: ownWins,
       path: true,
       variables: ["PGSSLROOTCERT"],
       help: "CA file, or system, for a connection string that has no sslrootcert.",
@@ -102,6 +105,7 @@ export const postgres = {
   }),
   "postgres.access-mode": choice("restricted", ["restricted", "unrestricted"], {
     role: "guard",
+    stricter: laterWins(["unrestricted", "restricted"]),
     flags: ["access-mode"],
     variables: ["MULTIGRES_MCP_ACCESS_MODE"],
     help: "restricted only reads; unrestricted adds the write tools.",
@@ -109,6 +113,7 @@ export const postgres = {
   "postgres.sql-timeout": sqlTimeout,
   "postgres.allow-functions": list({
     role: "guard",
+    stricter: commonItems,
     help: "More functions that reads may call, such as similarity or public.st_distance. Their bodies are trusted.",
   }),
   "postgres.admin-url": {

@@ -1,4 +1,5 @@
 import { boolean, number, type Setting, text, type Written } from "../setting.ts";
+import { offWins, onWins } from "../stricter.ts";
 
 function parseUrl(spelt: string): string {
   const url = URL.parse(spelt);
@@ -71,19 +72,23 @@ export const ravendb = {
   }),
   "ravendb.read-only": boolean(false, {
     role: "guard",
+    stricter: onWins,
     variables: ["RAVENDB_MCP_READONLY", "RAVENDB_READ_ONLY"],
     help: "Refuse and hide RavenDB's preview and write tools. Cannot be unlocked.",
   }),
   "ravendb.allow-script-put": boolean(false, {
     role: "guard",
+    stricter: offWins,
     help: "Let patch scripts call put(), which can overwrite any document.",
   }),
   "ravendb.allow-auto-indexes": boolean(false, {
     role: "guard",
+    stricter: offWins,
     help: "Let a query make the server create an auto-index.",
   }),
   "ravendb.allow-vector-search": boolean(false, {
     role: "guard",
+    stricter: offWins,
     help: "Let queries use vector.search, which can call a paid model and store its embeddings.",
   }),
   "ravendb.max-results": number(50, 1, 1_000_000, {

@@ -1,7 +1,23 @@
 import { boolean, list, number, text } from "../setting.ts";
+import { commonPrefixes, lowerWins } from "../stricter.ts";
+
+export const ENTRA_ID_ADVICE =
+  "Entra ID options are not built in. Let the Azure CLI supply the token: --username OBJECT_ID --password-command " +
+  '"az account get-access-token --scope https://redis.azure.com/.default --query accessToken -o tsv"';
+
+const IPV6 = String.raw`[\da-fA-F]*:[\da-fA-F]*:[\da-fA-F:.]*(?:%[\w.-]+)?`;
+const HOST = String.raw`[\w.\u00a1-\u1fff\u3001-\ud7ff-]+|\[${IPV6}\]`;
+const SOCKET = "/(?!/)[^?]*";
+export const HOST_AND_PORT = new RegExp(String.raw`^(${HOST})(?::(\d*))?$`);
+const PLAIN_HOST = new RegExp(`^(?:${HOST}|${IPV6}|${SOCKET})$`);
+const PLAIN_NODE = new RegExp(String.raw`^(?:(?:${HOST})(?::\d+)?|${IPV6}|${SOCKET}|)$`);
+
+const DEFAULT_DELETE_KEYS = 100;
+const DEFAULT_BULK_KEYS = 10_000_000;
 
 const keyPrefix = list({
   role: "guard",
+  stricter: commonPrefixes,
   help: "Only keys that start with this are read, listed or written. May be a list.",
 });
 
@@ -9,15 +25,20 @@ export const redis = {
   "redis.url": text("", {
     role: "address",
     secret: true,
-    help: "redis://, rediss:// or unix:// address. Supplies host, port, user, password, database and TLS.",
+    help: "A URL such as redis://, rediss:// or unix://, or a provider's connection string. Supplies host, port, user, password, database and TLS.",
   }),
-  "redis.host": text("127.0.0.1", { role: "address", help: "Host name, address, or the path of a unix socket." }),
+  "redis.host": text("127.0.0.1", {
+    role: "address",
+    belongsTo: (host) => (PLAIN_HOST.test(host.trim()) ? undefined : "redis.url"),
+    help: "Host name, address, or the path of a unix socket.",
+  }),
   "redis.port": number(6379, 1, 65_535, { role: "address", help: "Port." }),
-  "redis.username": text("", { role: "credential", help: "ACL user." }),
+  "redis.username": text("", { role: "credential", keys: ["redis.user"], help: "ACL user." }),
   "redis.password": text("", {
     role: "credential",
     secret: true,
     variables: ["REDIS_PASSWORD", "REDIS_PWD"],
+    borrowedVariables: ["REDISCLI_AUTH", "VALKEYCLI_AUTH"],
     help: "Password.",
   }),
   "redis.password-command": text("", {
@@ -27,12 +48,22 @@ export const redis = {
   }),
   "redis.database": number(0, 0, 1_000_000, {
     role: "address",
+    keys: ["redis.db"],
     variables: ["REDIS_DATABASE", "REDIS_DB"],
     flags: ["database", "db"],
     help: "Database used when a call names none.",
   }),
-  "redis.databases": number(16, 1, 1_000_000, { role: "guard", help: "Number of databases; db must be below it." }),
-  "redis.ssl": boolean(false, { role: "address", help: "Use TLS, for sentinels too." }),
+  "redis.databases": number(16, 1, 1_000_000, {
+    role: "guard",
+    stricter: lowerWins,
+    help: "Number of databases; db must be below it.",
+  }),
+  "redis.ssl": boolean(false, {
+    role: "address",
+    keys: ["redis.tls"],
+    borrowedVariables: ["REDIS_TLS", "REDIS_USE_SSL"],
+    help: "Use TLS, for sentinels too.",
+  }),
   "redis.ssl-ca": list({
     role: "credential",
     path: true,
@@ -66,9 +97,13 @@ export const redis = {
       flags: ["ssl-verify", "ssl-cert-reqs"],
       help: "Check the server's certificate.",
     },
-    { required: true, optional: true, none: false },
+    { required: true, optional: true, none: false, cert_required: true, cert_optional: true, cert_none: false },
   ),
-  "redis.nodes": list({ role: "address", help: "Cluster or sentinel seeds, as host:port. Replaces host and port." }),
+  "redis.nodes": list({
+    role: "address",
+    belongsTo: (nodes) => (nodes.split(",").every((node) => PLAIN_NODE.test(node.trim())) ? undefined : "redis.url"),
+    help: "Cluster or sentinel seeds, as host:port. Replaces host and port.",
+  }),
   "redis.cluster-mode": boolean(false, {
     role: "address",
     help: "Insist on a cluster. A cluster is noticed without this.",
@@ -92,6 +127,7 @@ export const redis = {
   "redis.key-prefix": keyPrefix,
   "redis.max-value-chars": number(4_000, 1, 4_000_000, {
     role: "guard",
+    stricter: lowerWins,
     help: "Longest value that may be written, and longest piece of a value shown at once.",
   }),
   "redis.max-scan-count": number(200, 1, 100_000, { role: "limit", help: "Most keys in one page of a scan." }),
@@ -99,12 +135,17 @@ export const redis = {
     role: "limit",
     help: "Most elements in one page of a collection.",
   }),
-  "redis.max-delete-keys": number(100, 1, 100_000, {
+  "redis.max-delete-keys": number(DEFAULT_DELETE_KEYS, 1, 100_000, {
     role: "guard",
+    stricter: lowerWins,
     help: "Most keys that one call may delete, overwrite or expire.",
   }),
-  "redis.max-bulk-keys": number(10_000_000, 1, 1_000_000_000, {
+  "redis.max-bulk-keys": number(DEFAULT_BULK_KEYS, 1, 1_000_000_000, {
     role: "guard",
+    stricter: lowerWins,
+    // An operator who has set a limit on deletes must not find it widened by jobs.
+    defaultFrom: ({ "redis.max-delete-keys": most }) =>
+      most === DEFAULT_DELETE_KEYS ? DEFAULT_BULK_KEYS : Number(most),
     help: "Most keys in one bulk job. Where max-delete-keys is not 100, the default is that number.",
   }),
   "redis.pool.max-total": number(8, 1, 1_000, { role: "limit", help: "Most connections to one server." }),
