@@ -102,7 +102,7 @@ test("no message, warning or shown setting holds a part of a password", async ()
 
 test("nor does anything that the product prints, when the server rejects that password", async () => {
   let rejected = 0;
-  for (const [index, way] of [...fc.sample(ways, { seed: 14, numRuns: seeded(200) })].entries()) {
+  for (const [index, way] of (await fc.sample(ways, { seed: 14, numRuns: seeded(200) })).entries()) {
     const [text, args = [], env = {}] = located(way);
     const own = `127.0.0.1:${world.redis.port}`;
     const dialled = (flags) =>
