@@ -1,6 +1,6 @@
 #!/usr/bin/env bun
 import { version } from "../package.json";
-import { commands } from "./cli/commands.ts";
+import { commands, takeServersFile } from "./cli/commands.ts";
 import { print } from "./cli/terminal.ts";
 import { type CommandFlags, parseCommandLine } from "./config/flags.ts";
 import { loadConfig } from "./config/load.ts";
@@ -28,8 +28,13 @@ async function main(args: string[]): Promise<number> {
   if (line.positionals.length < least || line.positionals.length > most || Object.keys(line.options).some(isForeign)) {
     throw new ConfigError(`Usage: mcp-redis ${command.usage}`);
   }
-  const [config, { run }] = await Promise.all([loadConfig(line, process.env, command.sections), command.load()]);
-  return run(config, line);
+  const isGateway = command.isGateway?.(line) ?? false;
+  if (isGateway) takeServersFile(line, least);
+  const [config, { run }] = await Promise.all([
+    loadConfig(line, process.env, isGateway ? ["gateway"] : []),
+    command.load(),
+  ]);
+  return run(config, line, isGateway);
 }
 
 keepLoopbackOffProxy(process.env);

@@ -1,21 +1,31 @@
+import type { CommandLine } from "../config/flags.ts";
 import type { Config } from "../config/load.ts";
 import type { Environment } from "../config/resolve.ts";
 import { rows } from "../config/table.ts";
+import { mayHoldCredentials } from "../config/tables/gateway.ts";
 import type { Engine } from "../core/engine.ts";
-import { createLog } from "../core/log.ts";
+import { createLog, type Log } from "../core/log.ts";
 import { createRunner, type Runner } from "../core/runner.ts";
+import { checkAll } from "../gateway/indexer.ts";
+import { openGateway } from "../gateway/open.ts";
+import { sourceOf } from "../gateway/servers/source.ts";
 import { loadEngines } from "./engines.ts";
+import { hostOf } from "./gateway.ts";
 import { print, quietChannel } from "./terminal.ts";
 
-export function settingLines(config: Config, { name, settings, sources, hidesUsername }: Environment): string[] {
-  const sections = ["general", ...config.engines, ...(settings["http.listen"] ? ["http"] : [])];
+export function settingLines(
+  config: Config,
+  { name, settings, sources, hidesUsername }: Environment,
+  covered: string[] = config.engines,
+): string[] {
+  const sections = ["general", ...covered, ...(settings["http.listen"] ? ["http"] : [])];
   return rows
     .filter(
       (row) => sections.includes(row.section) && (name === "default" || (sources[row.key] && row.role !== "process")),
     )
     .map((row) => {
       const value = row.key === "engines" ? config.engines : settings[row.key];
-      const isSecret = row.secret || (hidesUsername && row.key === "redis.username");
+      const isSecret = row.secret || mayHoldCredentials(value) || (hidesUsername && row.key === "redis.username");
       const shown = isSecret && String(value) !== "" ? "(hidden)" : JSON.stringify(value);
       return `  ${row.name.padEnd(30)} ${shown.padEnd(20)} ${sources[row.key] ?? "default"}`;
     });
@@ -29,14 +39,27 @@ async function tryEngine(runner: Runner, engine: Engine, environment: Environmen
   return [false, `FAILED. ${error}${hint ? `\n    ${hint}` : ""}`];
 }
 
-export async function run(config: Config): Promise<number> {
+async function checkGateway(config: Config, log: Log): Promise<boolean> {
+  const gateway = await openGateway(config, hostOf(config, log));
+  await print("\nGateway");
+  const isHealthy = await checkAll(gateway, config.settings, (line) => print(`  ${log.redact(line)}`));
+  await Promise.all([gateway.catalogue.close(), gateway.runner.close()]);
+  return isHealthy;
+}
+
+export async function run(config: Config, _: CommandLine, isGateway: boolean): Promise<number> {
   const log = createLog(config);
-  const engines = await loadEngines(config);
+  const { settings } = config;
+  // A gateway has only the engines that it is told to offer.
+  const hasEngines = !isGateway || settings.engines.length > 0 || settings["gateway.index"] === "redis";
+  const hasGateway = isGateway || sourceOf(settings) !== "";
+  const engines = hasEngines ? await loadEngines(config) : [];
+  const covered = [...engines.map((engine) => engine.name), ...(hasGateway ? ["gateway"] : [])];
   const runner = createRunner(config, engines, log);
   await print([`Settings file: ${config.source}`, ...config.warnings.map((each) => `Warning: ${each}`)].join("\n"));
   let isHealthy = true;
   for (const environment of config.environments) {
-    await print([`\nEnvironment ${environment.name}`, ...settingLines(config, environment)].join("\n"));
+    await print([`\nEnvironment ${environment.name}`, ...settingLines(config, environment, covered)].join("\n"));
     for (const engine of engines) {
       const isSetUp = rows.some((r) => r.section === engine.name && r.role === "address" && environment.sources[r.key]);
       // With named environments, the default one may be left without an address on purpose.
@@ -48,5 +71,6 @@ export async function run(config: Config): Promise<number> {
     }
   }
   await runner.close();
+  if (hasGateway) isHealthy = (await checkGateway(config, log)) && isHealthy;
   return isHealthy ? 0 : 1;
 }

@@ -1,9 +1,9 @@
 import type { CommandFlags, CommandLine } from "../config/flags.ts";
 import type { Config } from "../config/load.ts";
-import type { Section } from "../config/table.ts";
+import { ConfigError } from "../config/setting.ts";
 
 /** Runs a command and gives its exit code. `line.positionals` starts after the command's name. */
-export type Run = (config: Config, line: CommandLine) => Promise<number>;
+export type Run = (config: Config, line: CommandLine, isGateway: boolean) => Promise<number>;
 
 export type Command = {
   usage: string;
@@ -11,10 +11,21 @@ export type Command = {
   /** The least and the most arguments. */
   arguments: [number, number];
   flags?: CommandFlags;
-  /** Settings that it needs beside those of the engines that are on. */
-  sections?: Section[];
+  /** Whether it is about the gateway, whose settings then count. Its last argument may then name the servers file. */
+  isGateway?(line: CommandLine): boolean;
   load(): Promise<{ run: Run }>;
 };
+
+const hasGatewayFlag = ({ entries }: CommandLine): boolean => entries.some(({ key }) => key.startsWith("gateway."));
+
+/** `gateway mcp.json` is short for `gateway --servers mcp.json`. The word `gateway` names no file. */
+export function takeServersFile(line: CommandLine, position: number): void {
+  const [written = "gateway"] = line.positionals.splice(position);
+  if (written === "gateway") return;
+  if (written.includes("://")) throw new ConfigError("Give the address of a config dump as MCP_GATEWAY_URL.");
+  if (line.entries.some(({ key }) => key === "gateway.servers")) throw new ConfigError("Name the servers file once.");
+  line.entries.push({ key: "gateway.servers", written, source: "--servers" });
+}
 
 export const commands: Record<string, Command> = {
   serve: {
@@ -24,9 +35,13 @@ export const commands: Record<string, Command> = {
     load: () => import("./serve.ts"),
   },
   check: {
-    usage: "check",
-    help: "Print each setting with its source, and try to connect.",
-    arguments: [0, 0],
+    usage: "check [gateway|mcp.json]",
+    help: "Print each setting with its source, and try to connect, or to start the gateway's servers.",
+    arguments: [0, 1],
+    isGateway: (line) =>
+      line.positionals.length > 0 ||
+      hasGatewayFlag(line) ||
+      !!(process.env.GATEWAY_SERVERS || process.env.MCP_GATEWAY_URL),
     load: () => import("./check.ts"),
   },
   call: {
@@ -37,9 +52,10 @@ export const commands: Record<string, Command> = {
     load: () => import("./call.ts"),
   },
   setup: {
-    usage: "setup claude-code|claude-desktop|cursor|vscode|codex|gemini|codebuddy",
+    usage: "setup claude-code|claude-desktop|cursor|vscode|codex|gemini|codebuddy [gateway|mcp.json]",
     help: "Print the client's entry, with the settings given here, and the tools that are safe to allow for good.",
-    arguments: [1, 1],
+    arguments: [1, 2],
+    isGateway: (line) => line.positionals.length > 1 || hasGatewayFlag(line),
     load: () => import("./setup.ts"),
   },
   acl: {
@@ -56,17 +72,17 @@ export const commands: Record<string, Command> = {
     load: () => import("./report.ts"),
   },
   index: {
-    usage: "index --servers mcp.json",
+    usage: "index [--servers] mcp.json",
     help: "Index the tools of other MCP servers for the gateway.",
-    arguments: [0, 0],
-    sections: ["gateway"],
+    arguments: [0, 1],
+    isGateway: () => true,
     load: () => import("./index-servers.ts"),
   },
   gateway: {
-    usage: "gateway --servers mcp.json",
+    usage: "gateway [--servers] mcp.json",
     help: "Serve the tools of other MCP servers behind a search.",
-    arguments: [0, 0],
-    sections: ["gateway"],
+    arguments: [0, 1],
+    isGateway: () => true,
     load: () => import("./gateway.ts"),
   },
 };

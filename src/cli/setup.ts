@@ -5,10 +5,17 @@ import { isSafeToAllow } from "../core/listing.ts";
 import { createLog } from "../core/log.ts";
 import { createRunner } from "../core/runner.ts";
 import type { Tool } from "../core/tool.ts";
+import { readServers, requireServers } from "../gateway/servers/source.ts";
 import { loadEngines } from "./engines.ts";
 import { clients } from "./setup/clients.ts";
 import { launchOf } from "./setup/entry.ts";
 import { print } from "./terminal.ts";
+
+const GATEWAY_NOTES = [
+  "Allow call_read_tool for good only if you trust every server: that a tool only reads is its server's own claim.",
+  "Add to env each variable that the servers file uses. Run `mcp-redis index` once with the same settings.",
+  "Before you remove your other servers from the client, make sure that the gateway reads them from a file of its own.",
+];
 
 /** An allowance outlives read-only mode, so a tool that reads only in that mode, such as redis_execute, is left out. */
 async function safeTools(config: Config): Promise<string[]> {
@@ -24,7 +31,7 @@ async function safeTools(config: Config): Promise<string[]> {
 }
 
 /** Only prints: it edits no client's file, and connects to nothing. */
-export async function run(config: Config, line: CommandLine): Promise<number> {
+export async function run(config: Config, line: CommandLine, isGateway: boolean): Promise<number> {
   const name = line.positionals[0]?.toLowerCase() ?? "";
   const instructions = Object.hasOwn(clients, name) ? clients[name] : undefined;
   if (!instructions) throw new ConfigError(`Name one of these clients: ${Object.keys(clients).join(", ")}.`);
@@ -34,10 +41,13 @@ export async function run(config: Config, line: CommandLine): Promise<number> {
         "the header `Authorization: Bearer TOKEN`.",
     );
   }
-  const safe = await safeTools(config);
-  const [launch, notes] = launchOf(config, line, process.env);
+  if (isGateway) requireServers(config.settings);
+  if (isGateway && config.settings["gateway.servers"]) await readServers(config.settings);
+  const safe = isGateway ? ["search_tools"] : await safeTools(config);
+  const [launch, notes] = launchOf(config, line, process.env, isGateway);
+  if (isGateway) notes.push(...GATEWAY_NOTES);
   const paragraphs = [
-    ...instructions(launch, safe, process.platform),
+    ...instructions(launch, safe, process.platform, isGateway ? "tools" : undefined),
     "Let the client ask about every other tool: its prompt is your approval of a change.",
     ...[...config.warnings, ...notes].map((note) => `Note: ${note}`),
   ];

@@ -1,6 +1,6 @@
 import type { Variables } from "./variables.ts";
 
-const LOOPBACK = "localhost,127.0.0.1,::1,[::1]";
+export const LOOPBACK = "localhost,127.0.0.1,::1,[::1]";
 
 /** `fetch` obeys HTTP_PROXY even for a loopback address, which would hand a local service's token to the proxy. */
 export function keepLoopbackOffProxy(variables: Variables): void {

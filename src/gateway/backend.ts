@@ -4,14 +4,14 @@ import type { Backend } from "../core/engine.ts";
 import { Failure, invalid, refused } from "../core/failure.ts";
 import type { Channel, Reply } from "../core/tool.ts";
 import type { Catalogue } from "./catalogue/catalogue.ts";
-import type { Found, Search } from "./search.ts";
+import type { Search, SearchResult } from "./search.ts";
 
 export type ToolCall = { kind: "call"; server: string; tool: string; arguments: Reply; effect: "read" | "write" };
 type Read = ToolCall | { kind: "search"; search: Parameters<Search>[0] };
 export type Gateway = {
   read: Read;
   checkedRead: Read;
-  answers: { call: Reply; search: Found };
+  answers: { call: Reply; search: SearchResult };
   write: ToolCall;
   checkedWrite: WriteSummary & { op: ToolCall };
   written: Reply;
@@ -19,7 +19,10 @@ export type Gateway = {
 };
 
 export function notReadOnly(): Failure {
-  return refused("That tool is not marked read-only.", "Call it with call_write_tool, if that is offered.");
+  return refused(
+    "That tool is not marked read-only.",
+    "Call it with call_write_tool, if that is offered. If it only reads, the operator can name it in --read-only-tools.",
+  );
 }
 
 export function unknownTool(name: string, known: string[]): Failure {
@@ -38,7 +41,11 @@ export function createBackend(catalogue: Catalogue, search: Search): Backend<Gat
     }
     const isReadOnly = policy.isReadOnly(server, tool);
     if (effect === "read" && !isReadOnly) throw notReadOnly();
-    const result = await peer.request("tools/call", { name, arguments: given }, channel, !isReadOnly);
+    const result = await peer.request(
+      "tools/call",
+      { name, arguments: given },
+      { channel, mayWrite: !isReadOnly, inputSchema: tool.inputSchema },
+    );
     if (Array.isArray(result.content) || (result.content === undefined && result.structuredContent)) return result;
     throw new Failure(
       isReadOnly ? "server_error" : "outcome_unknown",

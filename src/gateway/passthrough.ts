@@ -2,8 +2,8 @@ import { isRecord } from "../core/arguments.ts";
 import { Failure, invalid } from "../core/failure.ts";
 import type { Channel, Reply } from "../core/tool.ts";
 import type { Catalogue } from "./catalogue/catalogue.ts";
-import { exposedName } from "./exposed.ts";
-import { matches } from "./policy.ts";
+import { exposedName } from "./exposed-names.ts";
+import { matches } from "./patterns.ts";
 
 const PAGE_ITEMS = 500;
 const MAX_LINKS = 10_000;
@@ -12,8 +12,8 @@ const RESOURCE_NOT_FOUND = -32002;
 const ALIAS = /^mcp-redis:\/\/([^/]+)\/(.*)$/s;
 const ID = { prompts: "name", resources: "uri", resourceTemplates: "uriTemplate" };
 
-type Target = { server: string; id: string };
-type Offer = Target & { item: Reply };
+type Owned = { server: string; id: string };
+type Offer = Owned & { item: Reply };
 type Handler = (params: Reply, channel: Channel) => Promise<Reply>;
 
 export type Passthrough = {
@@ -31,7 +31,7 @@ export function createPassthrough(catalogue: Catalogue): Passthrough {
     const found = new Map<string, Offer>();
     for (const { spec, record } of catalogue.servers()) {
       for (const item of record.listing?.[kind] ?? []) {
-        const id = item[ID[kind]] as string;
+        const id = String(item[ID[kind]]);
         if (!catalogue.policy().allows(spec.name, id)) continue;
         const alias = `mcp-redis://${encodeURIComponent(spec.name)}/${id}`;
         const shown = kind === "prompts" ? exposedName(spec.name, id) : found.has(id) || ALIAS.test(id) ? alias : id;
@@ -54,7 +54,7 @@ export function createPassthrough(catalogue: Catalogue): Passthrough {
     };
   }
 
-  async function findPrompt(name: unknown): Promise<Target> {
+  async function findPrompt(name: unknown): Promise<Owned> {
     const found =
       offers("prompts").get(String(name)) ?? (await catalogue.settle().then(() => offers("prompts").get(String(name))));
     if (!found) throw invalid("Unknown prompt. Call prompts/list.");
@@ -74,7 +74,7 @@ export function createPassthrough(catalogue: Catalogue): Passthrough {
     );
   }
 
-  async function findResource(uri: unknown): Promise<Target> {
+  async function findResource(uri: unknown): Promise<Owned> {
     const id = String(uri);
     const [, alias, original = ""] = ALIAS.exec(id) ?? [];
     const aliased = catalogue.servers().find(({ spec }) => encodeURIComponent(spec.name) === alias);
@@ -86,10 +86,10 @@ export function createPassthrough(catalogue: Catalogue): Passthrough {
     });
   }
 
-  async function forward({ server, id }: Target, method: string, params: Reply, channel: Channel): Promise<Reply> {
+  async function forward({ server, id }: Owned, method: string, params: Reply, channel: Channel): Promise<Reply> {
     const { peer } = await catalogue.serverFor(server, id).upstream.use();
     if (method === "completion/complete" && !peer.capabilities.completions) return { completion: { values: [] } };
-    return peer.request(method, params, channel);
+    return peer.request(method, params, { channel });
   }
 
   return {
@@ -120,7 +120,7 @@ export function createPassthrough(catalogue: Catalogue): Passthrough {
     noteLinks(server, { content }: { content?: unknown[] }) {
       for (const block of content?.filter(isRecord) ?? []) {
         if (block.type !== "resource_link" || typeof block.uri !== "string") continue;
-        if (linked.size >= MAX_LINKS) linked.delete(linked.keys().next().value as string);
+        if (linked.size >= MAX_LINKS) linked.delete(linked.keys().next().value ?? "");
         linked.set(block.uri, server);
       }
     },

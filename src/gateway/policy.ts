@@ -2,9 +2,12 @@ import type { Config } from "../config/load.ts";
 import { ConfigError } from "../config/setting.ts";
 import { nearest, type Settings } from "../config/table.ts";
 import type { ListedTool } from "./catalogue/record.ts";
+import { matches } from "./patterns.ts";
 import type { ServerSpec } from "./servers/entry.ts";
+import { passes } from "./servers/restrictions.ts";
 
 const GUARDS = ["gateway.allow", "gateway.deny", "gateway.read-only-tools"] as const;
+const LISTS = [...GUARDS, "gateway.pin"] as const;
 
 /** What the operator's lists say. `name` is that of a tool or a prompt, or the URI of a resource. */
 export type Policy = {
@@ -15,22 +18,6 @@ export type Policy = {
   isPinned(server: string, name: string): boolean;
   unmatchedDenials(known: [server: string, name: string][]): string[];
 };
-
-/** `*` is the only wildcard. No regular expression, so that a long name from an upstream costs little. */
-export function matches(pattern: string, text: string): boolean {
-  const [first = "", ...rest] = pattern.toLowerCase().split("*");
-  const lower = text.toLowerCase();
-  const last = rest.pop();
-  if (last === undefined) return lower === first;
-  if (!lower.startsWith(first)) return false;
-  let at = first.length;
-  for (const part of rest) {
-    at = lower.indexOf(part, at);
-    if (at === -1) return false;
-    at += part.length;
-  }
-  return lower.length - last.length >= at && lower.endsWith(last);
-}
 
 type Rule = { server: string; name: string };
 
@@ -53,18 +40,18 @@ export function refuseListsInEnvironments({ environments: [base, ...named] }: Co
   }
 }
 
-export function createPolicy(settings: Settings, specs: Pick<ServerSpec, "name" | "only" | "never">[]): Policy {
+export function createPolicy(settings: Settings, specs: Pick<ServerSpec, "name" | "filters">[]): Policy {
   const servers = specs.map((spec) => spec.name);
   const specByName = new Map(specs.map((spec) => [spec.name, spec]));
-  const [allowed, denied, readOnly, pinned] = [...GUARDS, "gateway.pin" as const].map((key) =>
+  const [allowed = [], denied = [], readOnly = [], pinned = []] = LISTS.map((key) =>
     settings[key].flatMap((written) => {
       const pattern = written.trim();
       const rules = rulesOf(pattern, servers, key === "gateway.deny");
       if (rules.length > 0 || servers.length === 0) return rules;
-      const meant = nearest(pattern.split("/")[0] as string, servers);
+      const meant = nearest(pattern.replace(/\/.*/s, ""), servers);
       throw new ConfigError(`${key}: ${pattern} names no server. Did you mean ${meant}?`);
     }),
-  ) as [Rule[], Rule[], Rule[], Rule[]];
+  );
   const allowsAll = settings["gateway.allow"].length === 0;
   const holds = (rules: Rule[], server: string, name: string): boolean =>
     rules.some((rule) => matches(rule.server, server) && matches(rule.name, name));
@@ -74,8 +61,7 @@ export function createPolicy(settings: Settings, specs: Pick<ServerSpec, "name" 
       !denied.some((rule) => rule.name === "*" && matches(rule.server, server)) &&
       (allowsAll || allowed.some((rule) => matches(rule.server, server))),
     allows(server, name) {
-      const spec = specByName.get(server);
-      if (spec?.never?.includes(name) || spec?.only?.includes(name) === false) return false;
+      if (specByName.get(server)?.filters?.some((filter) => !passes(filter, name))) return false;
       return !holds(denied, server, name) && (allowsAll || holds(allowed, server, name));
     },
     isReadOnly: (server, tool) => tool.annotations?.readOnlyHint === true || holds(readOnly, server, tool.name),

@@ -2,10 +2,12 @@ import { ENVELOPE_BYTES } from "../core/output.ts";
 import type { Reply } from "../core/tool.ts";
 import { cutText, jsonBytes } from "../core/truncate.ts";
 import type { Hit } from "./ranking/ranker.ts";
-import type { Found } from "./search.ts";
+import type { SearchResult } from "./search.ts";
 
 const MAX_ALTERNATIVES = 10;
 const SHORT_DESCRIPTION_CHARS = 160;
+/** Of the reply limit. */
+const INSTRUCTIONS_SHARE = 0.25;
 
 function rowOf({ entry, score, alternatives }: Hit): Reply & { description: string } {
   const others = alternatives.slice(0, MAX_ALTERNATIVES).map(({ server, tool }) => ({ server, tool: tool.name }));
@@ -20,11 +22,32 @@ function rowOf({ entry, score, alternatives }: Hit): Reply & { description: stri
   };
 }
 
-/** Within the reply limit every hit is named. The best get their whole text and schema, as far as there is room. */
-export function searchReply({ hits, notes }: Found, maxBytes: number): Reply {
-  const rows = hits.map(rowOf);
+/** Those that do not fit beside a better hit's wait for the server's next search result. */
+function newInstructions({ instructions }: SearchResult, maxBytes: number, instructed: Set<string>): Reply | undefined {
+  const shown: [string, string][] = [];
+  for (const [server, whole] of instructions ?? []) {
+    if (instructed.has(server)) continue;
+    const start = cutText(whole, Infinity, maxBytes);
+    const text = start === whole ? whole : `${start} [cut]`;
+    if (shown.length > 0 && jsonBytes([...shown, [server, text]]) > maxBytes) continue;
+    shown.push([server, text]);
+    instructed.add(server);
+  }
+  return shown.length > 0 ? Object.fromEntries(shown) : undefined;
+}
+
+/**
+ * Within the reply limit every hit is named. The best get their whole text and schema, as far as there is room.
+ * `instructed` holds the servers whose instructions this client has seen.
+ */
+export function searchReply(found: SearchResult, maxBytes: number, instructed: Set<string> = new Set()): Reply {
+  const rows = found.hits.map(rowOf);
   if (rows.length === 0)
-    return { tools: [], ...notes, hint: "Nothing matched. Say what the tool should do in other words." };
+    return { tools: [], hint: "Nothing matched. Say what the tool should do in other words.", ...found.notes };
+  const notes = {
+    ...found.notes,
+    instructions: newInstructions(found, Math.floor(maxBytes * INSTRUCTIONS_SHARE), instructed),
+  };
   let room = maxBytes - ENVELOPE_BYTES - jsonBytes(notes);
   if (rows.length === 1 || jsonBytes(rows) <= room) return { tools: rows, ...notes };
   const short = rows.map((row) => {
@@ -38,5 +61,5 @@ export function searchReply({ hits, notes }: Found, maxBytes: number): Reply {
     room -= more;
     return row;
   });
-  return { ...notes, hint: 'For a shortened tool\'s schema, search for "SERVER/TOOL" with limit 1.', tools };
+  return { hint: 'For a shortened tool\'s schema, search for "SERVER/TOOL" with limit 1.', ...notes, tools };
 }

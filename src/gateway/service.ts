@@ -1,10 +1,10 @@
-import type { Setup } from "../cli/gateway/setup.ts";
 import type { Config } from "../config/load.ts";
 import { isRecord } from "../core/arguments.ts";
 import { asFailure } from "../core/failure.ts";
 import type { Reply } from "../core/tool.ts";
 import { type Handler, type OpenService, ProtocolError, runnerService } from "../mcp/server.ts";
-import { createRecent, exposedName } from "./exposed.ts";
+import { createRecent, exposedName } from "./exposed-names.ts";
+import type { OpenGateway } from "./open.ts";
 import { GATEWAY_TOOLS, SWITCHING_TOOLS } from "./own-tools.ts";
 import { createPassthrough } from "./passthrough.ts";
 import { createToolList } from "./tool-list.ts";
@@ -20,12 +20,15 @@ function asProtocolErrors(handler: Handler): Handler {
     handler(params, channel).catch((error) => {
       const { code, message, fields } = asFailure(error);
       const own = code === "invalid_arguments" || code === "refused" ? INVALID_PARAMS : INTERNAL_ERROR;
-      throw new ProtocolError((fields?.upstream_code as number | undefined) ?? own, message);
+      throw new ProtocolError(typeof fields?.upstream_code === "number" ? fields.upstream_code : own, message);
     });
 }
 
 /** What each client of the gateway is offered: the runner's service, with found tools, prompts and resources. */
-export function gatewayService(config: Config, { runner, catalogue, ownName, finders }: Setup): OpenService {
+export function gatewayService(
+  config: Config,
+  { runner, catalogue, ownName, clients, pages }: OpenGateway,
+): OpenService {
   const { settings } = config;
   const toolList = createToolList(catalogue, settings);
   const hasUpstreamTools = settings["gateway.expose-found"] || settings["gateway.pin"].length > 0;
@@ -55,7 +58,7 @@ export function gatewayService(config: Config, { runner, catalogue, ownName, fin
       shown = now;
     }
 
-    if (settings["gateway.expose-found"]) finders.set(session.id, recent.noteFound);
+    clients.set(session.id, { recent: settings["gateway.expose-found"] ? recent : undefined, instructed: new Set() });
     const unsubscribe = catalogue.subscribe(() => {
       timer ??= setTimeout(() => {
         timer = undefined;
@@ -83,7 +86,7 @@ export function gatewayService(config: Config, { runner, catalogue, ownName, fin
           const target = { server: entry.server, tool: entry.tool.name, arguments: params.arguments };
           direct = { name: entry.readOnly ? "call_read_tool" : "call_write_tool", arguments: target };
         }
-        const { server, tool } = isRecord(direct.arguments) ? direct.arguments : ({} as Reply);
+        const { server, tool } = isRecord(direct.arguments) ? direct.arguments : {};
         const isUpstream = typeof server === "string" && typeof tool === "string";
         recent.noteCall(isUpstream && hasUpstreamTools ? exposedName(server, tool) : undefined);
         const result = await callDirect(direct, channel);
@@ -95,7 +98,7 @@ export function gatewayService(config: Config, { runner, catalogue, ownName, fin
     for (const [method, handler] of Object.entries(passthrough.handlers)) {
       handlers[method] = asProtocolErrors(async (params, channel) => {
         const result = await handler(params, channel);
-        if (method.endsWith("/list")) fetched.add(method.split("/")[0] as string);
+        if (method.endsWith("/list")) fetched.add(method.slice(0, method.indexOf("/")));
         return result;
       });
     }
@@ -114,7 +117,8 @@ export function gatewayService(config: Config, { runner, catalogue, ownName, fin
       close() {
         clearTimeout(timer);
         unsubscribe();
-        finders.delete(session.id);
+        clients.delete(session.id);
+        pages.forget(session.id);
         base.close();
       },
     };

@@ -1,20 +1,20 @@
 import type { Settings } from "../config/table.ts";
 import type { Reply } from "../core/tool.ts";
 import type { Catalogue } from "./catalogue/catalogue.ts";
-import type { Entry } from "./catalogue/record.ts";
-import { exposedName, type Recent } from "./exposed.ts";
+import type { IndexedTool } from "./catalogue/record.ts";
+import { exposedName, type Recent } from "./exposed-names.ts";
 
 /** Upstream tools under their exposed names. */
 export type ToolList = {
   /** Any tool that may be found, so that a client with an old list is still served. */
-  find(name: string): Entry | undefined;
+  find(name: string): IndexedTool | undefined;
   /** The pinned tools, and those found lately. */
   listed(recent: Recent, readOnly: boolean): Reply[];
 };
 
 export function createToolList(catalogue: Catalogue, settings: Settings): ToolList {
   const isOff = !settings["gateway.expose-found"] && settings["gateway.pin"].length === 0;
-  let built: { entries: Entry[]; byName: Map<string, Entry>; pinned: Set<Entry> } | undefined;
+  let built: { entries: IndexedTool[]; byName: Map<string, IndexedTool>; pinned: Set<IndexedTool> } | undefined;
 
   function current(): NonNullable<typeof built> {
     const entries = catalogue.entries();

@@ -1,28 +1,36 @@
 import * as v from "valibot";
 import type { Settings } from "../config/table.ts";
-import { isRecord } from "../core/arguments.ts";
 import { invalid } from "../core/failure.ts";
 import { integer, jsonText, text } from "../core/schema.ts";
-import { orElse, type ReadAction, type Tool, toolsOf } from "../core/tool.ts";
-import { cutText } from "../core/truncate.ts";
+import { type Call, orElse, type ReadAction, type Reply, type Tool, toolsOf } from "../core/tool.ts";
+import { isJsonObject, parseUnrounded } from "../core/values/exact-json.ts";
 import type { Gateway, ToolCall } from "./backend.ts";
-import type { Entry } from "./catalogue/record.ts";
+import type { Recent } from "./exposed-names.ts";
 import type { OwnTools } from "./own-tools.ts";
+import type { ResultPages } from "./result-pages.ts";
 import { searchReply } from "./search-reply.ts";
 
 const tool = toolsOf<Gateway>();
 const MAX_LIMIT = 50;
-const MAX_QUERY_CHARS = 2_000;
 const MAX_NAMES_CHARS = 1_200;
+
+/** What the gateway remembers about one client. */
+export type ClientState = {
+  /** Only where found tools join the tool list. */
+  recent?: Recent;
+  /** The servers whose instructions it has seen. */
+  instructed: Set<string>;
+};
 
 export type Surroundings = {
   settings: Settings;
   servers: string[];
   own: OwnTools;
-  onFound(client: string, entries: Entry[]): void;
+  clients: Map<string, ClientState>;
+  pages: ResultPages;
 };
 
-function searchTools({ settings, servers, onFound }: Surroundings): Tool<Gateway> {
+function searchTools({ settings, servers, clients }: Surroundings): Tool<Gateway> {
   const names = servers.join(", ");
   const shown =
     names.length > MAX_NAMES_CHARS ? `${names.slice(0, names.lastIndexOf(", ", MAX_NAMES_CHARS))} and more` : names;
@@ -42,25 +50,17 @@ function searchTools({ settings, servers, onFound }: Surroundings): Tool<Gateway
     effect: "read",
     async run({ query, limit = settings["gateway.top-k"] }, call) {
       const search = {
-        text: cutText(query, MAX_QUERY_CHARS),
+        text: query,
         limit: Math.min(limit, MAX_LIMIT),
         minScore: settings["gateway.min-score"],
         readOnly: call.settings["read-only"],
       };
       const found = await call.read({ kind: "search", search });
-      onFound(
-        call.client,
-        found.hits.map((hit) => hit.entry),
-      );
-      return searchReply(found, call.settings["max-reply-bytes"]);
+      const client = clients.get(call.client);
+      client?.recent?.noteFound(found.hits.map((hit) => hit.entry));
+      return searchReply(found, call.settings["max-reply-bytes"], client?.instructed);
     },
   });
-}
-
-/** A number that a double would round goes upstream with the digits that it came with. */
-function keepDigits(_: string, value: unknown, context?: { source?: string }): unknown {
-  const isRounded = typeof value === "number" && Math.abs(value) > Number.MAX_SAFE_INTEGER;
-  return isRounded ? JSON.rawJSON(context?.source as string) : value;
 }
 
 const name = v.pipe(text("From search_tools"), v.maxLength(500));
@@ -69,20 +69,28 @@ const target = {
   tool: name,
   arguments: v.optional(jsonText("A JSON object that fits the tool's input_schema")),
 };
-type Target = { server: string; tool: string; arguments?: string };
+type CallInput = { server: string; tool: string; arguments?: string };
 
-function callOf(input: Target, effect: ToolCall["effect"], isOwn: boolean): ToolCall {
-  const given = JSON.parse(input.arguments ?? "{}", isOwn ? undefined : keepDigits) ?? {};
-  if (!isRecord(given)) throw invalid("The argument arguments must be a JSON object.");
-  return { ...input, kind: "call", arguments: given, effect };
+function callOf(
+  { server, tool, arguments: json = "{}" }: CallInput,
+  effect: ToolCall["effect"],
+  isOwn: boolean,
+): ToolCall {
+  // A number that a double would round goes upstream with the digits that it came with.
+  const given = (isOwn ? JSON.parse(json) : parseUnrounded(json)) ?? {};
+  if (!isJsonObject(given)) throw invalid("The argument arguments must be a JSON object.");
+  return { kind: "call", server, tool, arguments: given, effect };
 }
 
 export function gatewayTools(surroundings: Surroundings): Tool<Gateway>[] {
-  const { own } = surroundings;
+  const { own, pages } = surroundings;
+  const firstPage = ({ server, tool }: CallInput, result: Reply, { client, settings }: Call<Gateway>): Reply =>
+    pages.first({ client, server, tool }, result, settings["max-reply-bytes"]);
+
   /** Our own tools take the runner's path themselves, with its lock, preview, undo and audit line. */
   const ownAction =
     (effect: ToolCall["effect"]) =>
-    ({ server }: Target): ReadAction<Gateway, Target> | undefined =>
+    ({ server }: CallInput): ReadAction<Gateway, CallInput> | undefined =>
       server === own.name
         ? { effect: "relay-read", run: (input, call) => own.call(callOf(input, effect, true), call) }
         : undefined;
@@ -90,9 +98,12 @@ export function gatewayTools(surroundings: Surroundings): Tool<Gateway>[] {
   const callReadTool = tool({
     name: "call_read_tool",
     description: "Run a tool that search_tools returned with read_only true.",
-    input: target,
+    input: { ...target, cursor: v.optional(text("Only to read on in a cut result of either call tool")) },
     effect: "relay-read",
-    run: (input, call) => call.read(callOf(input, "read", false)),
+    run: async ({ cursor, ...input }, call) =>
+      cursor === undefined
+        ? firstPage(input, await call.read(callOf(input, "read", false)), call)
+        : pages.next({ client: call.client, ...input }, cursor, call.settings["max-reply-bytes"]),
   });
 
   const callWriteTool = tool({
@@ -101,7 +112,10 @@ export function gatewayTools(surroundings: Surroundings): Tool<Gateway>[] {
       "Run a tool that search_tools returned with read_only false. The gateway cannot preview or undo what it does.",
     input: target,
     effect: "relay-write",
-    plan: async (input) => ({ op: callOf(input, "write", false), result: (answer) => answer }),
+    plan: async (input, call) => ({
+      op: callOf(input, "write", false),
+      result: (answer) => firstPage(input, answer, call),
+    }),
   });
 
   return [

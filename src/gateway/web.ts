@@ -1,4 +1,5 @@
 import { unescape as decode } from "node:querystring";
+import { readBounded } from "../core/bounded-body.ts";
 import { createRedactor } from "../core/redact.ts";
 import { secretsOf } from "./servers/secrets.ts";
 
@@ -6,14 +7,9 @@ export const MAX_TEXT_BYTES = 16_000_000;
 
 /** A response's text. It stops reading, and throws, at the limit. */
 export async function limitedText(response: Response): Promise<string> {
-  const chunks: Uint8Array[] = [];
-  let bytes = 0;
-  for await (const chunk of response.body ?? []) {
-    bytes += chunk.length;
-    if (bytes > MAX_TEXT_BYTES) throw new Error("the answer is larger than 16 MB");
-    chunks.push(chunk);
-  }
-  return new TextDecoder().decode(Buffer.concat(chunks));
+  const bytes = await readBounded(response.body, MAX_TEXT_BYTES);
+  if (!bytes) throw new Error("the answer is larger than 16 MB");
+  return new TextDecoder().decode(bytes);
 }
 
 /** Cleans what is said of a request to `url`: fetch's errors quote the address, and a server may quote a key. */

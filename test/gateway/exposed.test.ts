@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { exposedName } from "../../src/gateway/exposed.ts";
+import { exposedName } from "../../src/gateway/exposed-names.ts";
 import { until } from "../support/process.ts";
 import { scripted, site, textOf, tool } from "./fixtures.ts";
 

@@ -39,9 +39,9 @@ test("cancellation reaches the upstream", async () => {
   expect(params).toEqual({ requestId: steady.received("tools/call").at(-1).id, reason: "was told to cancel the call" });
 });
 
-test("a result passes whole, and arguments keep their digits", async () => {
-  expect(await gateway.read("steady", "Look", { act: "big" })).toEqual({
-    content: [{ type: "text", text: "x".repeat(300_000) }],
+test("a result within the limit passes whole, and arguments keep their digits", async () => {
+  expect(await gateway.read("steady", "Look", { act: "small" })).toEqual({
+    content: [{ type: "text", text: "x".repeat(3_000) }],
     structuredContent: { n: 1 },
     _meta: { own: true },
     isError: true,

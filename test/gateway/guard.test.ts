@@ -1,7 +1,7 @@
 import { afterAll, expect, test } from "bun:test";
 import { writeFileSync } from "node:fs";
 import * as fc from "fast-check";
-import { matches } from "../../src/gateway/policy.ts";
+import { matches } from "../../src/gateway/patterns.ts";
 import { until } from "../support/process.ts";
 import { productCommand } from "../support/product.ts";
 import { startRedis } from "../support/redis.ts";
@@ -76,6 +76,15 @@ test("read-only mode keeps only what the server or the operator marks read-only"
   await expect(gateway.write("shop", "delete_item")).rejects.toThrow("read-only");
   await expect(gateway.client.callTool({ name: "shop__delete_item" })).rejects.toThrow("read-only");
   expect(shop.received("tools/call")).toHaveLength(1);
+  await gateway.close();
+});
+
+test("read-only mode names the setting that brings back a server which marks no tool", async () => {
+  const gateway = await site({ shop: scripted({ tools }), plain: scripted({ tools: [tools[2]] }) }).serve(
+    "--read-only",
+  );
+  expect((await gateway.search("count")).hidden).toMatch(/every tool of plain, because.*--read-only-tools/);
+  expect(jsonOf(await gateway.read("plain", "count_item")).hint).toContain("--read-only-tools");
   await gateway.close();
 });
 

@@ -8,7 +8,7 @@ import { scripted, site, startEverything, tool } from "./fixtures.ts";
 
 /** Stands in for Infinity and for the model hub. Its vectors know three topics. */
 const TOPICS = [/car|vehicle/, /rain|weather/, /song|music/];
-const service = { requests: [], isDown: false };
+const service = { requests: [], isDown: false, mostTexts: Infinity, busyFor: 0 };
 const http = Bun.serve({
   hostname: "127.0.0.1",
   port: 0,
@@ -19,6 +19,8 @@ const http = Bun.serve({
     if (path === "/config_dump") return Response.json(service.dump);
     if (path === "/models") return Response.json({ data: [{ id: "intfloat/e5-large-v2" }] });
     if (service.isDown || path !== "/embeddings") return new Response("no", { status: 503 });
+    if (service.busyFor > 0 && service.busyFor--) return new Response("slow down", { status: 429 });
+    if (body.input.length > service.mostTexts) return new Response("batch size is invalid", { status: 400 });
     const embed = (text, index) => ({ index, embedding: [...TOPICS.map((topic) => Number(topic.test(text))), 0.1] });
     return Response.json({ data: body.input.map(embed).reverse() });
   },
@@ -68,6 +70,49 @@ test("with an index in place, launch and search start no upstream, and the searc
   service.isDown = false;
   expect(byWords.tools[0].tool).toBe("forecast");
   expect(byWords.ranking).toMatch(/By words only.*HTTP 503/);
+  await gateway.close();
+});
+
+test("a service that takes ten texts a request, and is busy at first, embeds everything", async () => {
+  const place = site({ shop: scripted({ tools: Array.from({ length: 40 }, (_, at) => tool(`t${at}`)) }) }, endpoint);
+  Object.assign(service, { mostTexts: 10, busyFor: 2 });
+  expect(await place.run("index")).toMatchObject({ code: 0, stdout: expect.stringContaining("; 40 embedded") });
+  Object.assign(service, { mostTexts: Infinity, isDown: true });
+  expect(await place.run("index", "--rebuild")).toMatchObject({ code: 1, stdout: expect.stringContaining("HTTP 503") });
+  service.isDown = false;
+});
+
+test("a server's instructions come with its first search result, from the index and without credentials", async () => {
+  const shop = scripted(
+    { tools, instructions: "Rent first, with sk-shop-token-1." },
+    { env: { API_KEY: "sk-shop-token-1" } },
+  );
+  const place = site({ shop, other: scripted({ tools: [tool("bake")], instructions: "x".repeat(90_000) }) });
+  await place.run("index");
+  const gateway = await place.serve();
+  expect((await gateway.search("rent")).instructions).toEqual({ shop: "Rent first, with ***." });
+  expect((await gateway.search("music")).instructions).toBeUndefined();
+  expect(await gateway.search("bake")).toMatchObject({
+    tools: [{ input_schema: {} }],
+    instructions: { other: expect.stringMatching(/^x{4000,5000} \[cut\]$/) },
+  });
+  expect(shop.received("start")).toHaveLength(1);
+  await gateway.close();
+});
+
+test("an index of version 0.1.0 is used as it is", async () => {
+  const shop = scripted({ tools });
+  const place = site({ shop });
+  await place.run("index");
+  const fingerprint = Bun.SHA256.hash(JSON.stringify({ transport: "stdio", ...shop.entry, env: {} }), "hex").slice(
+    0,
+    16,
+  );
+  const listing = { tools: [tool("bake")], prompts: [], resources: [], resourceTemplates: [] };
+  writeFileSync(filesIn(place.cache)[0], `${JSON.stringify({ format: 1, fingerprint, listing, keys: [] })}\n`);
+  const gateway = await place.serve();
+  expect(await gateway.found("bake")).toEqual(["shop/bake"]);
+  expect(shop.received("start")).toHaveLength(1);
   await gateway.close();
 });
 

@@ -26,6 +26,25 @@ test("the indexer downloads the default model, and tools are found by words that
   await gateway.close();
 });
 
+test("a query in another script gets a hint, and no tools at random", async () => {
+  const gateway = await place.serve();
+  expect(await gateway.search("给网页截图")).toMatchObject({ tools: [], hint: expect.stringContaining("English") });
+  expect((await gateway.search("Zwei Zahlen addieren")).hint).toContain("English");
+  expect((await gateway.search("move a file")).hint).toBeUndefined();
+  await gateway.close();
+});
+
+test("the end of a long query counts, and each of its steps gets a tool", async () => {
+  const gateway = await place.serve();
+  const talk = "My colleague reminded me about this again yesterday evening, when we were both on our way home. ";
+  for (const before of [talk, talk.repeat(60), talk.replace(/[,.]/g, "").repeat(4)])
+    expect(await gateway.found(`${before}Now make a folder`, 3)).toContain("files/create_directory");
+  expect(await gateway.found("Add two numbers, then save the total in /tmp/out/total.md", 4)).toEqual(
+    expect.arrayContaining(["demo/get-sum", "files/write_file"]),
+  );
+  await gateway.close();
+});
+
 test("the quantised model gives nearly the cosines that the model's makers publish", async () => {
   const embed = await loadLocalModel(folder);
   // The quick-start example of sentence-transformers.

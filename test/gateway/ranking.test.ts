@@ -3,6 +3,7 @@ import * as fc from "fast-check";
 import { jsonBytes } from "../../src/core/truncate.ts";
 import { decodeRecord, encodeRecord, NOTHING } from "../../src/gateway/catalogue/record.ts";
 import { createRanker } from "../../src/gateway/ranking/ranker.ts";
+import { splitQuery } from "../../src/gateway/ranking/steps.ts";
 import { termsOf } from "../../src/gateway/ranking/words.ts";
 import { searchReply } from "../../src/gateway/search-reply.ts";
 import { tool } from "./fixtures.ts";
@@ -13,7 +14,7 @@ const entry = (server, name, description, readOnly = true) => ({
   key: name,
   readOnly,
 });
-const rank = (entries, text) => createRanker(entries)({ text, limit: 5, minScore: 0, readOnly: false });
+const rank = (entries, text) => createRanker(entries).rank({ text, limit: 5, minScore: 0, readOnly: false });
 const names = (hits) => hits.map(({ entry }) => `${entry.server}/${entry.tool.name}`);
 
 test("terms are stems of split identifiers, without stop words, and pairs of Chinese characters", () => {
@@ -34,6 +35,24 @@ test("Chinese text, exact names and named servers are found first", () => {
   expect(names(rank(entries, "create an issue on github"))[0]).toBe("GitHub-mcp/new_issue");
   expect(names(rank(entries, "help"))).toEqual(["misc/help"]);
   expect(rank([], "anything")).toEqual([]);
+});
+
+test("a task is split into steps that lose no word, and its paths count by their kind", () => {
+  expect(splitQuery("Read ~/sales.xlsx, plot a bar chart and save it to C:\\out\\sales.png.")).toEqual({
+    whole: "Read excel sheet, plot a bar chart and save it to image.",
+    steps: ["Read excel sheet,", "plot a bar chart", "save it to image.", "write image"],
+  });
+  expect(splitQuery("files/read_file")).toEqual({ whole: "files/read_file", steps: [] });
+  const words = fc.array(fc.constantFrom("cat ", "dog, ", "and ", "then ", "the ", "fish. ", "\n", "车票，"), {
+    size: "large",
+  });
+  fc.assert(
+    fc.property(words, (list) => {
+      const { whole, steps } = splitQuery(list.join(""));
+      return steps.length <= 16 && (steps.length === 0 || String(termsOf(steps.join(" "))) === String(termsOf(whole)));
+    }),
+    { seed: 7 },
+  );
 });
 
 test("tools that only share a name are not merged", () => {

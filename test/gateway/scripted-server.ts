@@ -23,6 +23,8 @@ const acts = {
     console.error(`out of cheese ${process.env.API_TOKEN ?? ""}`);
     process.exit(3);
   },
+  environment: () => text(JSON.stringify(process.env)),
+  small: () => ({ ...text("x".repeat(3_000)), structuredContent: { n: 1 }, _meta: { own: true }, isError: true }),
   hang() {},
   freeze: () => Bun.sleepSync(600_000),
   rubbish: () => void console.log("<html>oops"),
@@ -41,11 +43,12 @@ const acts = {
 
 function answer({ id, method, params }, line) {
   if (method === "initialize") {
-    const { onStart } = script();
+    const { onStart, instructions } = script();
     const capabilities = { tools: { listChanged: true }, prompts: {}, resources: {} };
     const hello = {
       protocolVersion: params.protocolVersion,
       capabilities,
+      instructions,
       serverInfo: { name: "scripted", version: "1" },
     };
     if (onStart === "banner") console.log("Welcome!");
@@ -58,6 +61,7 @@ function answer({ id, method, params }, line) {
   send({ id, error: { code: -32601, message: "Method not found" } });
 }
 
+await Bun.sleep(script().startMs ?? 0);
 if (script().stubborn) {
   process.on("SIGTERM", () => {});
   setInterval(() => {}, 1_000);

@@ -21,6 +21,7 @@ test("every client's form gives the same server", () => {
       command: "run",
       args: ["-v", "1.10"],
       env: { PORT: "80", ON: "true" },
+      cwd: "/project",
     });
   }
   expect(entry({ command: "npx -y pkg", args: ["x"] }).address).toMatchObject({
@@ -59,6 +60,7 @@ test.each([
   [{ url: "example.test" }, "no http://"],
   [{ command: "run", env: { KEY: "${input:key}" } }, "only an editor"],
   [{ command: "run", env: { KEY: "a\0" } }, "NUL character"],
+  [{ url: "https://example.test", headers: { A: "Bearer\u00A0x" } }, "header A holds a line break, a non-breaking"],
   ["run", "it must be an object"],
 ])("a faulty entry says why: %j", (given, message) => {
   expect(entry(given).address.fault).toContain(message);
@@ -69,17 +71,23 @@ test.each([
   ['{"mcpServers": {"a": {},\n"a": {}}}', 'line 2: "a" stands twice'],
   ['{"mcpservers": {}}', 'no "mcpServers"'],
   ["", "is empty"],
+  ["```json\n{}\n```", "Remove the Markdown fence"],
+  ['{"servers":\u00A0{}}', "non-breaking"],
   ["[".repeat(200_000), "nested too deeply"],
 ])("a faulty file says where (%#)", (text, message) => {
   expect(() => parse(text)).toThrow(message);
 });
 
-test("a byte-order mark is fine, and UTF-16 is named", async () => {
+test("a byte-order mark is fine, in UTF-16 too, and another encoding is named", async () => {
   const file = join(tempFolder("servers"), "mcp.json");
   const text = '\uFEFF{"servers": {"é": {"command": "run", "disabled": true}}}';
   writeFileSync(file, text);
   expect(await readServers({ "gateway.servers": file })).toMatchObject([{ name: "é", skipped: "it is disabled" }]);
-  writeFileSync(file, text, "utf16le");
+  for (const bytes of [Buffer.from(text, "utf16le"), Buffer.from(text, "utf16le").swap16()]) {
+    writeFileSync(file, bytes);
+    expect(await readServers({ "gateway.servers": file })).toMatchObject([{ name: "é" }]);
+  }
+  writeFileSync(file, text.slice(1), "latin1");
   await expect(readServers({ "gateway.servers": file })).rejects.toThrow("Save it as UTF-8");
 });
 
@@ -108,6 +116,8 @@ test("any JSON gives servers or a message", () => {
     "headers",
     "type",
     "listeners",
+    "tools",
+    "routes",
     "address",
     "__proto__",
   );
@@ -115,6 +125,7 @@ test("any JSON gives servers or a message", () => {
   const file = fc.oneof(
     value,
     fc.record({ servers: fc.dictionary(fc.string(), value) }),
+    fc.record({ mcp: fc.constant({ a: { command: ["x"] } }), context_servers: value, permission: value, agent: value }),
     fc.record({ binds: fc.array(value) }),
   );
   fc.assert(

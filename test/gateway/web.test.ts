@@ -38,6 +38,15 @@ test.each(["HF_ENDPOINT", "EMBEDDING_URL", "MCP_GATEWAY_URL"])("no failure shows
   }
 });
 
+test("check shows no credential of an address", async () => {
+  const url = `http://u:hubpass-123@${host}/echo?api_key=hubpass-456`;
+  const { code, stdout } = await site({ shop }, { EMBEDDING_MODEL: "m", EMBEDDING_URL: url, HF_ENDPOINT: url }).run(
+    "check",
+  );
+  expect([code, stdout]).toEqual([1, expect.stringMatching(/Ranking: FAILED.*HTTP 401/)]);
+  expect(stdout).not.toContain("hubpass");
+});
+
 test("an embedding service's answer has a limit", async () => {
   const { stdout } = await site({ shop }, { EMBEDDING_MODEL: "m", EMBEDDING_URL: `${origin}/huge` }).run("index");
   expect(stdout).toMatch(/words only.*larger than 16 MB/);

@@ -1,11 +1,11 @@
 import { shellLine } from "../../core/shell.ts";
 import type { Launch } from "./entry.ts";
 
-/** The name that the server goes by in the client. */
-const NAME = "redis";
+/** The name that the server goes by in the client, unless it is the gateway. */
+const REDIS = "redis";
 
-/** Gives the paragraphs to print. `safe` names the tools that may be allowed for good. */
-type Instructions = (launch: Launch, safe: string[], platform: string) => string[];
+/** Gives the paragraphs to print. `safe` names the tools that may be allowed for good, and `server` the entry. */
+type Instructions = (launch: Launch, safe: string[], platform: string, server?: string) => string[];
 
 const json = (value: unknown): string => JSON.stringify(value, null, 2);
 
@@ -20,16 +20,16 @@ const allowIn = (place: string): string => `These tools only read. To allow them
 
 /** Claude Code and CodeBuddy share their formats. */
 function commandLineClient(program: string, serversFile: string, settingsFile: string): Instructions {
-  return (launch, safe, platform) => {
+  return (launch, safe, platform, server = REDIS) => {
     const env = Object.entries(launch.env ?? {}).flatMap(([name, value]) => ["--env", `${name}=${value}`]);
-    const words = ["mcp", "add", "--scope", "user", NAME, ...env, "--", launch.command, ...launch.args];
+    const words = ["mcp", "add", "--scope", "user", server, ...env, "--", launch.command, ...launch.args];
     const line = shellLine(program, words, platform);
     return [
       addTo(serversFile),
-      json({ mcpServers: { [NAME]: { type: "stdio", ...launch } } }),
+      json({ mcpServers: { [server]: { type: "stdio", ...launch } } }),
       ...(line ? ["Or, for all your projects, run:", line] : []),
       allowIn(`add this to ${settingsFile}`),
-      json({ permissions: { allow: safe.map((tool) => `mcp__${NAME}__${tool}`) } }),
+      json({ permissions: { allow: safe.map((tool) => `mcp__${server}__${tool}`) } }),
     ];
   };
 }
@@ -41,42 +41,44 @@ const DESKTOP_FOLDERS: Record<string, string> = {
 
 export const clients: Record<string, Instructions> = {
   "claude-code": commandLineClient("claude", ".mcp.json in your project", "~/.claude/settings.json"),
-  "claude-desktop": (launch, safe, platform) => [
+  "claude-desktop": (launch, safe, platform, server = REDIS) => [
     addTo(
       `${DESKTOP_FOLDERS[platform] ?? ""}claude_desktop_config.json (Settings > Developer > Edit Config), and restart`,
     ),
-    json({ mcpServers: { [NAME]: launch } }),
+    json({ mcpServers: { [server]: launch } }),
     allowIn('choose "Always allow" when Claude asks'),
     safe.join("\n"),
   ],
-  cursor: (launch, safe) => [
+  cursor: (launch, safe, _, server = REDIS) => [
     addTo("~/.cursor/mcp.json, or .cursor/mcp.json in your project"),
-    json({ mcpServers: { [NAME]: { type: "stdio", ...launch } } }),
+    json({ mcpServers: { [server]: { type: "stdio", ...launch } } }),
     allowIn("add this to ~/.cursor/permissions.json, which replaces the MCP allowlist in Cursor's settings"),
-    json({ mcpAllowlist: safe.map((tool) => `${NAME}:${tool}`) }),
+    json({ mcpAllowlist: safe.map((tool) => `${server}:${tool}`) }),
   ],
-  vscode: (launch, safe) => [
+  vscode: (launch, safe, _, server = REDIS) => [
     addTo('the file that "MCP: Open User Configuration" opens, or .vscode/mcp.json in your project'),
-    json({ servers: { [NAME]: { type: "stdio", ...launch } } }),
+    json({ servers: { [server]: { type: "stdio", ...launch } } }),
     allowIn('choose them in "Chat: Manage Tool Approval"'),
     safe.join("\n"),
   ],
-  codex: ({ command, args, env }, safe) => [
+  codex: ({ command, args, env }, safe, _, server = REDIS) => [
     addTo("~/.codex/config.toml"),
     [
-      `[mcp_servers.${NAME}]`,
+      `[mcp_servers.${server}]`,
       `command = ${toml(command)}`,
       `args = ${toml(args)}`,
       ...Object.entries(env ?? {}).map(([name, value]) => `env.${name} = ${toml(value)}`),
     ].join("\n"),
     allowIn("add this below it"),
-    [`[mcp_servers.${NAME}.tools]`, ...safe.map((tool) => `${tool} = { approval_mode = "approve" }`)].join("\n"),
+    [`[mcp_servers.${server}.tools]`, ...safe.map((tool) => `${tool} = { approval_mode = "approve" }`)].join("\n"),
   ],
-  gemini: (launch, safe) => [
+  gemini: (launch, safe, _, server = REDIS) => [
     addTo("~/.gemini/settings.json"),
-    json({ mcpServers: { [NAME]: launch } }),
-    allowIn(`save this as ~/.gemini/policies/${NAME}.toml`),
-    ["[[rule]]", `mcpName = "${NAME}"`, `toolName = ${toml(safe)}`, 'decision = "allow"', "priority = 200"].join("\n"),
+    json({ mcpServers: { [server]: launch } }),
+    allowIn(`save this as ~/.gemini/policies/${server}.toml`),
+    ["[[rule]]", `mcpName = "${server}"`, `toolName = ${toml(safe)}`, 'decision = "allow"', "priority = 200"].join(
+      "\n",
+    ),
   ],
   codebuddy: commandLineClient(
     "codebuddy",

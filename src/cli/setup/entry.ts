@@ -5,6 +5,7 @@ import type { Config } from "../../config/load.ts";
 import { isCompiled } from "../../config/locate.ts";
 import type { SettingEntry } from "../../config/setting.ts";
 import { rowOf, rows } from "../../config/table.ts";
+import { mayHoldCredentials } from "../../config/tables/gateway.ts";
 import { prodEntries, type Variables, variableEntries } from "../../config/variables.ts";
 
 /** How a client starts this server. */
@@ -25,7 +26,7 @@ function portableValue(entry: SettingEntry): string {
 
 function holdsSecret(entry: SettingEntry): boolean {
   const isBareUrl = /^(\w+:\/\/[^@?]*|[\w.-]+:\d+)$/.test(String(entry.written)) && /ur[il]$/.test(entry.key);
-  return rowOf(entry.key).secret === true && !isBareUrl;
+  return (rowOf(entry.key).secret === true && !isBareUrl) || mayHoldCredentials(entry.written);
 }
 
 function flagArgs(entry: SettingEntry): string[] {
@@ -40,13 +41,21 @@ function flagArgs(entry: SettingEntry): string[] {
  * The launch that gives a client the settings which this command was given, with what the user should know about it.
  * A client does not pass on the shell's variables, so leaving those out could drop a guard.
  */
-export function launchOf(config: Config, line: CommandLine, variables: Variables): [Launch, string[]] {
+export function launchOf(
+  config: Config,
+  line: CommandLine,
+  variables: Variables,
+  isGateway = false,
+): [Launch, string[]] {
   const args = isCompiled ? [] : [...SOURCE_ARGS];
+  if (isGateway) args.push("gateway");
   const env: Record<string, string> = {};
   const notes: string[] = [];
   if (line.options.config || variables.REDIS_CONFIG_FILE) args.push("--config", config.source);
 
-  const inUse = rows.filter((row) => ["general", ...config.engines].includes(row.section));
+  const inUse = rows.filter((row) =>
+    ["general", ...config.engines, ...(isGateway ? ["gateway"] : [])].includes(row.section),
+  );
   const flagged = new Set(line.entries.map((entry) => entry.key));
   const inherited = variableEntries(inUse, variables, []).filter((entry) => !flagged.has(entry.key));
   for (const entry of [...inherited, ...config.borrowed, ...prodEntries(inUse, variables, [])]) {

@@ -15,6 +15,11 @@ function parseScore(written: Written): number {
   return Number(digits);
 }
 
+/** A web address is secret only if it has a login or a query, which may hold a key. */
+export function mayHoldCredentials(value: unknown): boolean {
+  return /^\s*https?:\/\/.*[@?]/i.test(String(value));
+}
+
 function webAddress(setting: Setting<string>): Setting<string> {
   const parse = (written: Written): string => {
     const url = single(written).trim();
@@ -39,7 +44,7 @@ export const gateway = {
     role: "process",
     path: true,
     flags: ["servers"],
-    help: "The mcp.json that lists the upstream servers, or a saved config dump of Agent Gateway.",
+    help: "A client's file that lists the upstream servers, such as mcp.json, or a saved config dump of Agent Gateway.",
   }),
   "gateway.url": webAddress(
     text("", {
@@ -108,7 +113,7 @@ export const gateway = {
   }),
   "gateway.connect-timeout-ms": number(20_000, 1, 600_000, {
     role: "process",
-    help: "Time allowed for an upstream to start and shake hands.",
+    help: "Time allowed for an upstream to start and shake hands. Unless this is set, a program gets 10 minutes to install itself.",
   }),
   "gateway.call-timeout-ms": number(50_000, 1, 86_400_000, {
     role: "process",

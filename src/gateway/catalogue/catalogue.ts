@@ -3,7 +3,7 @@ import { nearest, type Settings } from "../../config/table.ts";
 import { invalid, refused } from "../../core/failure.ts";
 import { createPolicy, type Policy } from "../policy.ts";
 import type { ServerSpec } from "../servers/entry.ts";
-import { type Entry, keyOf, NOTHING } from "./record.ts";
+import { type IndexedTool, keyOf, NOTHING } from "./record.ts";
 import { createServer, type Server, type Shared } from "./server.ts";
 
 const MAX_STARTING = 8;
@@ -17,7 +17,7 @@ export type Catalogue = Pick<Parts, "store" | "embedding"> & {
   /** Throws unless this server may be asked for this tool, prompt or resource. */
   serverFor(server: string, name: string): Server;
   /** The same array until something changes. */
-  entries(): Entry[];
+  entries(): IndexedTool[];
   /** Patterns of the deny list that may be misspelt. */
   unmatchedDenials(): string[];
   setServers(specs: ServerSpec[]): void;
@@ -37,7 +37,7 @@ export function createCatalogue(settings: Settings, parts: Parts): Catalogue {
   const awaited = new Set<Promise<unknown>>();
   let servers = new Map<string, Server>();
   let policy = createPolicy(settings, []);
-  let entries: Entry[] | undefined;
+  let entries: IndexedTool[] | undefined;
   let firstRestore: Promise<void> | undefined;
 
   function track(work: Promise<unknown>, patienceMs: number): void {
@@ -72,7 +72,7 @@ export function createCatalogue(settings: Settings, parts: Parts): Catalogue {
     for (const [at, server] of all.entries()) await server.restore(stamps[at]);
   }
 
-  function entriesOf({ spec: { name: server }, record }: Server): Entry[] {
+  function entriesOf({ spec: { name: server }, record }: Server): IndexedTool[] {
     const vectors = "id" in embedding && record.model === embedding.id ? record.vectors : undefined;
     return (record.listing?.tools ?? [])
       .filter((tool) => policy.allows(server, tool.name))

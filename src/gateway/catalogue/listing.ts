@@ -1,6 +1,7 @@
 import * as v from "valibot";
 import { Failure } from "../../core/failure.ts";
-import type { Channel, Reply } from "../../core/tool.ts";
+import type { Reply } from "../../core/tool.ts";
+import type { RequestOptions } from "../../mcp/upstream/connection.ts";
 import { ITEMS } from "./record.ts";
 
 const MAX_PAGES = 10_000;
@@ -11,7 +12,8 @@ const METHOD_NOT_FOUND = -32601;
 export type Peer = {
   capabilities: Reply;
   isGateway: boolean;
-  request(method: string, params: Reply, channel?: Channel, mayWrite?: boolean): Promise<Reply>;
+  instructions?: string;
+  request(method: string, params: Reply, options?: RequestOptions): Promise<Reply>;
 };
 
 const LISTS = {
@@ -21,7 +23,7 @@ const LISTS = {
   resourceTemplates: { capability: "resources", method: "resources/templates/list", id: "uriTemplate" },
 };
 export type Kind = keyof typeof LISTS;
-export const KINDS = Object.keys(LISTS) as Kind[];
+export const KINDS: Kind[] = ["tools", "prompts", "resources", "resourceTemplates"];
 
 /** One odd item costs only itself, and the first of two with one name stands. */
 async function listPages(peer: Peer, kind: Kind): Promise<unknown[]> {

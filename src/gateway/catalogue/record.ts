@@ -1,4 +1,5 @@
 import * as v from "valibot";
+import { isRecord } from "../../core/arguments.ts";
 import type { Reply } from "../../core/tool.ts";
 import { digest } from "../cache.ts";
 import { bytesOf } from "../embedding/vectors.ts";
@@ -15,10 +16,7 @@ export const ITEMS = {
     name,
     title: optionalText,
     description: v.fallback(v.string(), ""),
-    inputSchema: v.fallback(
-      v.custom<Reply>((schema) => (schema as Reply | null)?.constructor === Object),
-      { type: "object" },
-    ),
+    inputSchema: v.fallback(v.custom<Reply>(isRecord), { type: "object" }),
     annotations: v.fallback(v.optional(v.record(v.string(), v.unknown())), undefined),
   }),
   prompts: v.looseObject({ name }),
@@ -31,6 +29,7 @@ const Listing = v.object({
   prompts: v.array(ITEMS.prompts),
   resources: v.array(ITEMS.resources),
   resourceTemplates: v.array(ITEMS.resourceTemplates),
+  instructions: v.optional(v.string()),
 });
 export type Listing = v.InferOutput<typeof Listing>;
 export type ListedTool = Listing["tools"][number];
@@ -49,7 +48,7 @@ export type ServerRecord = {
 };
 
 /** A tool that may be found. */
-export type Entry = { server: string; tool: ListedTool; key: string; readOnly: boolean; vector?: Float32Array };
+export type IndexedTool = { server: string; tool: ListedTool; key: string; readOnly: boolean; vector?: Float32Array };
 
 /** The index: one record for each server, by its name. */
 export type Store = {

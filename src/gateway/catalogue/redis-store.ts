@@ -1,3 +1,4 @@
+import { asFailure } from "../../core/failure.ts";
 import { digest } from "../cache.ts";
 import { bytesOf } from "../embedding/vectors.ts";
 import { decodeRecord, encodeRecord, type ServerRecord, type Store } from "./record.ts";
@@ -8,6 +9,8 @@ const NEAREST_COUNT = 300;
 
 type Command = (string | Buffer)[];
 export type Redis = { send(commands: Command[]): Promise<unknown[]>; close(): void };
+
+const textsOf = (reply: unknown): string[] => (Array.isArray(reply) ? reply.map((item) => String(item ?? "")) : []);
 
 /**
  * Two hashes by server name, `records` and `stamps`, and on Redis 8 a vector set for each model. The records hold the
@@ -33,7 +36,7 @@ export function createRedisStore(redis: Redis, prefix: string, mayWrite: boolean
     try {
       return hasVectorSets ? await send(commands) : [];
     } catch (error) {
-      if (!/unknown command|NOPERM/i.test((error as Error).message)) throw error;
+      if (!/unknown command|NOPERM/i.test(asFailure(error).message)) throw error;
       hasVectorSets = false;
       return [];
     }
@@ -41,7 +44,7 @@ export function createRedisStore(redis: Redis, prefix: string, mayWrite: boolean
 
   async function load(server: string): Promise<ServerRecord | undefined> {
     const [bytes] = await send([["HGET", records, server]]);
-    return bytes ? decodeRecord(bytes as Buffer) : undefined;
+    return Buffer.isBuffer(bytes) ? decodeRecord(bytes) : undefined;
   }
 
   async function removeVectors(server: string, next?: ServerRecord): Promise<void> {
@@ -55,7 +58,7 @@ export function createRedisStore(redis: Redis, prefix: string, mayWrite: boolean
   return {
     async stamps(servers) {
       const [found] = servers.length > 0 ? await send([["HMGET", stamps, ...servers]]) : [[]];
-      return (found as unknown[]).map((stamp) => stamp?.toString());
+      return textsOf(found).map((stamp) => stamp || undefined);
     },
     load,
     async save(server, record) {
@@ -74,7 +77,7 @@ export function createRedisStore(redis: Redis, prefix: string, mayWrite: boolean
     },
     async keepOnly(servers) {
       const [known] = mayWrite ? await send([["HKEYS", records]]) : [[]];
-      for (const server of (known as Buffer[]).map(String).filter((each) => !servers.includes(each))) {
+      for (const server of textsOf(known).filter((each) => !servers.includes(each))) {
         await removeVectors(server);
         await send([stamps, records].map((hash) => ["HDEL", hash, server]));
       }
@@ -83,7 +86,7 @@ export function createRedisStore(redis: Redis, prefix: string, mayWrite: boolean
       const [found] = await sendToVectorSet([
         ["VSIM", setOf(model), "FP32", bytesOf(query), "COUNT", String(NEAREST_COUNT)],
       ]);
-      return found ? new Set((found as Buffer[]).map((element) => String(element).split(":")[0] as string)) : undefined;
+      return found ? new Set(textsOf(found).map((element) => element.replace(/:.*/, ""))) : undefined;
     },
     close: redis.close,
   };

@@ -27,7 +27,7 @@ export type Shared = {
 };
 
 /** How indexing one server went. */
-export type Outcome = { embedded: number; fault?: string; modelFault?: string; storeFault?: string };
+export type IndexReport = { embedded: number; fault?: string; modelFault?: string; storeFault?: string };
 
 /** One server and its record in the index. */
 export type Server = {
@@ -41,7 +41,7 @@ export type Server = {
   /** Takes the stored record, if its stamp is new. */
   restore(stamp: string | undefined): Promise<void>;
   /** Lists the server, if asked to, and embeds and stores whatever is new. */
-  index(list: boolean): Promise<Outcome>;
+  index(list: boolean): Promise<IndexReport>;
 };
 
 export function createServer(spec: ServerSpec, shared: Shared): Server {
@@ -60,7 +60,7 @@ export function createServer(spec: ServerSpec, shared: Shared): Server {
     return true;
   }
 
-  async function embedNew(outcome: Outcome): Promise<void> {
+  async function embedNew(outcome: IndexReport): Promise<void> {
     const { listing, model, vectors: last } = server.record;
     if (!listing || "missing" in embedding) return;
     const vectors = new Map<string, Float32Array>();
@@ -74,14 +74,14 @@ export function createServer(spec: ServerSpec, shared: Shared): Server {
     try {
       await embedTools(embedding, missing, vectors, (done, total) => {
         outcome.embedded = done;
-        shared.progress(`Embedding ${spec.name}`, done, total);
+        shared.progress(`Embedding ${spec.name}`, "tool", done, total);
       });
       if (new Set(vectors.values().map((vector) => vector.length)).size > 1) {
         vectors.clear();
         throw new Error("the embedding model has changed. Run mcp-redis index --rebuild");
       }
     } catch (error) {
-      outcome.modelFault = log.redact((error as Error).message);
+      outcome.modelFault = log.redact(asFailure(error).message);
       if (vectors.size === 0) return;
     }
     if (model === embedding.id && vectors.size === last.size && vectors.keys().every((key) => last.has(key))) return;
@@ -90,14 +90,14 @@ export function createServer(spec: ServerSpec, shared: Shared): Server {
     shared.onChange();
   }
 
-  async function save(outcome: Outcome): Promise<void> {
+  async function save(outcome: IndexReport): Promise<void> {
     if (!isUnsaved) return;
     isUnsaved = false;
     try {
       await store.save(spec.name, server.record);
     } catch (error) {
       isUnsaved = true;
-      outcome.storeFault = log.redact(`The index cannot be saved: ${(error as Error).message}`);
+      outcome.storeFault = log.redact(`The index cannot be saved: ${asFailure(error).message}`);
     }
   }
 
@@ -128,6 +128,7 @@ export function createServer(spec: ServerSpec, shared: Shared): Server {
       early = { ...early, ...lists };
       if (!known && !lists.tools) return;
       const listing = { ...NOTHING, ...known, ...early };
+      if (lists.tools && !lists.instructions) delete listing.instructions;
       early = {};
       if (lists.tools) server.fault = undefined;
       if (!setListing(listing) || !server.upstream.isInUse()) return;
@@ -146,7 +147,7 @@ export function createServer(spec: ServerSpec, shared: Shared): Server {
       shared.onChange();
     },
     async index(shouldList) {
-      const outcome: Outcome = { embedded: 0 };
+      const outcome: IndexReport = { embedded: 0 };
       server.isIndexing = ++indexings > 0;
       if (shouldList) await shared.starting(list);
       await shared.modelling(async () => {
@@ -160,6 +161,6 @@ export function createServer(spec: ServerSpec, shared: Shared): Server {
   return server;
 }
 
-export function warnOf({ fault, modelFault, storeFault }: Outcome, log: Log): void {
+export function warnOf({ fault, modelFault, storeFault }: IndexReport, log: Log): void {
   for (const message of [fault, modelFault, storeFault]) if (message) log.warn(message);
 }

@@ -9,7 +9,12 @@ import type { ListedTool, Listing } from "./record.ts";
 /** Between `list_changed` and the listing, so that a burst of them costs one. */
 const SETTLE_MS = 200;
 
-type Link = { open(): Promise<Peer>; close(): Promise<void> };
+type Link = {
+  open(): Promise<Peer>;
+  close(): Promise<void>;
+  /** How long a call waits, where the start itself may take longer. */
+  patienceMs?: number;
+};
 type Listener = { redact(text: string): string; onListChanged(capability: string): void };
 export type CreateLink = (spec: ServerSpec, listener: Listener) => Link;
 
@@ -19,6 +24,7 @@ export type Upstream = {
   /** For the index. A connection that no call has used is closed again. */
   list(): Promise<void>;
   isInUse(): boolean;
+  isStarting(): boolean;
   close(): Promise<void>;
 };
 
@@ -38,6 +44,7 @@ export function createUpstream(
   let timer: Timer | undefined;
   let isInUse = false;
   let isClosed = false;
+  let openings = 0;
 
   const link = createLink(spec, {
     redact: (text) => log.redact(own.redact(text)),
@@ -52,11 +59,24 @@ export function createUpstream(
 
   async function open(): Promise<Peer> {
     if (isClosed) throw new Failure("unavailable", `Server ${spec.name} has been closed.`, "Try again.");
-    return link.open();
+    openings++;
+    return link.open().finally(() => openings--);
+  }
+
+  /** A call gives up on a slow start, but the start goes on. */
+  function openForCall(): Promise<Peer> {
+    if (link.patienceMs === undefined) return open();
+    const { promise: late, reject } = Promise.withResolvers<never>();
+    const message = `Server ${spec.name} is still starting, and may be installing packages. Nothing was sent.`;
+    const timeout = setTimeout(
+      () => reject(new Failure("unavailable", message, "Try again in a minute.")),
+      link.patienceMs,
+    );
+    return Promise.race([open(), late]).finally(() => clearTimeout(timeout));
   }
 
   /** A server may quote its own credentials, in a resource's URI for one. */
-  function withoutSecrets(items: unknown[]): unknown[] {
+  function withoutSecrets<T>(items: T): T {
     if (secretForms.length === 0) return items;
     return mapStrings(items, (text) => (secretForms.some((secret) => text.includes(secret)) ? own.redact(text) : text));
   }
@@ -67,7 +87,8 @@ export function createUpstream(
     const items: Promise<unknown[]> = listKind(peer, kind).then(
       (listed) => {
         // A later listing that has overtaken this one stands.
-        if ((current.get(kind)?.items ?? items) === items) onListed({ [kind]: withoutSecrets(listed) });
+        if ((current.get(kind)?.items ?? items) === items)
+          onListed(withoutSecrets({ [kind]: listed, ...(peer.instructions && { instructions: peer.instructions }) }));
         return listed;
       },
       (error) => {
@@ -93,7 +114,7 @@ export function createUpstream(
   return {
     async use() {
       isInUse = true;
-      const peer = await open();
+      const peer = await openForCall();
       await itemsOf(peer, "tools");
       // A call does not wait for a long list of resources.
       listAll(peer).catch(warn);
@@ -113,6 +134,7 @@ export function createUpstream(
       }
     },
     isInUse: () => isInUse,
+    isStarting: () => openings > 0,
     close() {
       isClosed = true;
       clearTimeout(timer);

@@ -32,8 +32,8 @@ export async function embedTools(
     });
     const vectors = await embedder.embed(texts, "passage");
     batch.forEach(([key], at) => {
-      const [name, description] = vectors.slice(2 * at) as [Float32Array, Float32Array];
-      into.set(key, unit(addScaled(description, name, NAME_WEIGHT)));
+      const [name, description] = vectors.slice(2 * at);
+      if (name && description) into.set(key, unit(addScaled(description, name, NAME_WEIGHT)));
     });
     progress(start + batch.length, tools.length);
   }

@@ -5,7 +5,7 @@ import { POOLING, WEIGHTS } from "./files.ts";
 
 const STALL_MS = 120_000;
 
-export type Progress = (task: string, done: number, total: number) => void;
+export type Progress = (task: string, unit: string, done: number, total: number) => void;
 
 /** False if the model has no such file. */
 async function downloadFile(url: string, path: string, progress: Progress): Promise<boolean> {
@@ -22,7 +22,7 @@ async function downloadFile(url: string, path: string, progress: Progress): Prom
       for await (const chunk of response.body ?? []) {
         timer.refresh();
         done += chunk.length;
-        if (total > 5e6) progress("Downloading the model (MB)", Math.round(done / 1e6), Math.round(total / 1e6));
+        if (total > 5e6) progress("Downloading the model", "megabyte", Math.round(done / 1e6), Math.round(total / 1e6));
         yield chunk;
       }
     }, createWriteStream(path));

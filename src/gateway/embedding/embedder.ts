@@ -3,6 +3,7 @@ import { join, resolve } from "node:path";
 import type { Environment } from "../../config/resolve.ts";
 import { ConfigError } from "../../config/setting.ts";
 import { DEFAULT_MODEL } from "../../config/tables/gateway.ts";
+import { asFailure } from "../../core/failure.ts";
 import { cacheFolder, digest } from "../cache.ts";
 import { redactorFor } from "../web.ts";
 import type { Progress } from "./download.ts";
@@ -16,7 +17,7 @@ const HUB_NAME = /^\w[\w.-]*\/\w[\w.-]*$/;
 const REST_MS = 30_000;
 
 /** `id` tells the vectors of one model from another's. */
-export type Embedder = { id: string; embed: Embed };
+export type Embedder = { id: string; embed: Embed; isEnglishOnly?: boolean };
 /** An embedder, or why there is none. */
 export type Embedding = Embedder | { missing: string };
 
@@ -41,7 +42,7 @@ function lazily(id: string, load: () => Promise<Loaded>): Embedder {
         loaded = undefined;
         fault = {
           until: Date.now() + REST_MS,
-          error: new Error(`the embedding model failed: ${(error as Error).message}`),
+          error: new Error(`the embedding model failed: ${asFailure(error).message}`),
         };
         throw fault.error;
       }
@@ -84,9 +85,10 @@ export async function chooseEmbedding({ settings, sources }: Environment, downlo
       const from = `${settings["gateway.model-hub"].replace(/\/+$/, "")}/${model}`;
       await (await import("./download.ts")).downloadModel(from, folder, loadFolder, download);
     } catch (error) {
-      const cause = redactorFor(settings["gateway.model-hub"])((error as Error).message);
+      const cause = redactorFor(settings["gateway.model-hub"])(asFailure(error).message);
       return { missing: `the model ${model} could not be had: ${cause}` };
     }
   }
-  return lazily(model, async () => ({ model, embed: await loadFolder(folder) }));
+  const embedder = lazily(model, async () => ({ model, embed: await loadFolder(folder) }));
+  return { ...embedder, isEnglishOnly: model === DEFAULT_MODEL };
 }

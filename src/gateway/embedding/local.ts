@@ -4,14 +4,14 @@ import { setImmediate as letOthersRun } from "node:timers/promises";
 import { Tokenizer } from "@huggingface/tokenizers";
 import { env, InferenceSession, Tensor } from "onnxruntime-web/wasm";
 import pLimit from "p-limit";
-import { withoutStopWords } from "../ranking/words.ts";
+import { asFailure } from "../../core/failure.ts";
 import { POOLING, WEIGHTS } from "./files.ts";
 import { addScaled, unit } from "./vectors.ts";
 
-/** Time grows with each token. Only the meaning of a longer query is cut short: its words all count. */
-const MAX_TOKENS = { query: { withStopWords: 12, inAll: 24 }, passage: { withStopWords: 128, inAll: 128 } };
+/** Time grows with each token. The rest of a longer query is read clause by clause. */
+const MAX_TOKENS = 128;
 
-type Purpose = keyof typeof MAX_TOKENS;
+type Purpose = "query" | "passage";
 /** Gives one vector of length 1 for each text. */
 export type Embed = (texts: string[], purpose: Purpose) => Promise<Float32Array[]>;
 export type Loaded = { model: string | undefined; embed: Embed };
@@ -27,7 +27,7 @@ async function openSession(path: string): Promise<InferenceSession> {
   try {
     return await InferenceSession.create(await Bun.file(path).bytes(), { logSeverityLevel: 4 });
   } catch (error) {
-    throw new Error(`${path} is no usable ONNX model (${(error as Error).message})`);
+    throw new Error(`${path} is no usable ONNX model (${asFailure(error).message})`);
   } finally {
     env.wasm.wasmBinary = undefined;
     Bun.gc(true);
@@ -43,20 +43,19 @@ export async function loadLocalModel(folder: string): Promise<Embed> {
   const pooling = Bun.file(join(folder, POOLING));
   const usesFirstToken = (await pooling.exists()) && (await pooling.json()).pooling_mode_cls_token === true;
 
-  async function vectorOf(text: string, purpose: Purpose): Promise<Float32Array> {
-    const { withStopWords, inAll: most } = MAX_TOKENS[purpose];
-    let tokens: number[] = tokenizer.encode(text).ids;
-    if (tokens.length > withStopWords) tokens = tokenizer.encode(withoutStopWords(text)).ids;
+  async function vectorOf(text: string): Promise<Float32Array> {
+    const tokens: number[] = tokenizer.encode(text).ids;
     // The last token marks the end, and stays.
-    if (tokens.length > most) tokens.splice(most - 1, tokens.length - most);
+    if (tokens.length > MAX_TOKENS) tokens.splice(MAX_TOKENS - 1, tokens.length - MAX_TOKENS);
     const inputs = session.inputNames.map((name) => {
       const values = name === "input_ids" ? tokens : tokens.map(() => (name === "attention_mask" ? 1 : 0));
       return [name, new Tensor("int64", values, [1, tokens.length])];
     });
     // One row for each token, or a single one from a model that pools them itself.
-    const output = (await session.run(Object.fromEntries(inputs)))[session.outputNames[0] as string] as Tensor;
-    const rows = output.data as Float32Array;
-    const sum = new Float32Array(output.dims.at(-1) as number);
+    const output = (await session.run(Object.fromEntries(inputs)))[session.outputNames[0] ?? ""];
+    const rows = output?.data;
+    if (!output || !(rows instanceof Float32Array)) throw new Error("its output is not a list of 32-bit floats");
+    const sum = new Float32Array(output.dims.at(-1) ?? 0);
     const end = usesFirstToken ? sum.length : rows.length;
     for (let start = 0; start < end; start += sum.length) addScaled(sum, rows.subarray(start));
     return unit(sum);
@@ -64,9 +63,9 @@ export async function loadLocalModel(folder: string): Promise<Embed> {
 
   // One text for each turn of the event loop, so that other calls, and the garbage collector, get theirs.
   const inTurn = pLimit(1);
-  return async (texts, purpose) => {
+  return async (texts) => {
     const vectors: Float32Array[] = [];
-    for (const text of texts) vectors.push(await inTurn(() => letOthersRun().then(() => vectorOf(text, purpose))));
+    for (const text of texts) vectors.push(await inTurn(() => letOthersRun().then(() => vectorOf(text))));
     return vectors;
   };
 }

@@ -1,11 +1,11 @@
 export function dot(a: Float32Array, b: Float32Array): number {
   let sum = 0;
-  for (let at = 0; at < a.length; at++) sum += (a[at] as number) * (b[at] as number);
+  for (let at = 0; at < a.length; at++) sum += (a[at] ?? 0) * (b[at] ?? 0);
   return sum;
 }
 
 export function addScaled(sum: Float32Array, vector: Float32Array, weight = 1): Float32Array {
-  for (let at = 0; at < sum.length; at++) sum[at] = (sum[at] as number) + (vector[at] as number) * weight;
+  for (let at = 0; at < sum.length; at++) sum[at] = (sum[at] ?? 0) + (vector[at] ?? 0) * weight;
   return sum;
 }
 

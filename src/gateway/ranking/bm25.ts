@@ -6,8 +6,14 @@ const B = 0.75;
 
 export type Field = [text: string, weight: number];
 
-/** Indexes documents made of weighted fields. The result gives each document's score for a query's terms. */
-export function createBm25<T>(documents: T[], fieldsOf: (document: T) => Field[]): (terms: string[]) => Float32Array {
+export type Bm25 = {
+  /** Each document's score for a query's terms. */
+  score(terms: string[]): Float32Array;
+  knows(term: string): boolean;
+};
+
+/** Indexes documents made of weighted fields. */
+export function createBm25<T>(documents: T[], fieldsOf: (document: T) => Field[]): Bm25 {
   /** For each term: document, count, document, count... */
   const postings = new Map<string, number[]>();
   const lengths = documents.map((document, index) => {
@@ -19,7 +25,7 @@ export function createBm25<T>(documents: T[], fieldsOf: (document: T) => Field[]
         length += weight;
         const list = postings.get(term);
         if (!list) postings.set(term, [index, weight]);
-        else if (list.at(-2) === index) list[list.length - 1] = (list.at(-1) as number) + weight;
+        else if (list.at(-2) === index) list[list.length - 1] = (list.at(-1) ?? 0) + weight;
         else list.push(index, weight);
       }
     }
@@ -27,19 +33,21 @@ export function createBm25<T>(documents: T[], fieldsOf: (document: T) => Field[]
   });
   const meanLength = sumOf(lengths, Number) / documents.length;
 
-  return (terms) => {
+  function score(terms: string[]): Float32Array {
     const scores = new Float32Array(documents.length);
     for (const term of new Set(terms)) {
       const list = postings.get(term) ?? [];
       const holders = list.length / 2;
       const rarity = Math.log(1 + (documents.length - holders + 0.5) / (holders + 0.5));
       for (let at = 0; at < list.length; at += 2) {
-        const index = list[at] as number;
-        const count = list[at + 1] as number;
-        const damping = K1 * (1 - B + (B * (lengths[index] as number)) / meanLength);
-        scores[index] = (scores[index] as number) + (rarity * count * (K1 + 1)) / (count + damping);
+        const index = list[at] ?? 0;
+        const count = list[at + 1] ?? 0;
+        const damping = K1 * (1 - B + (B * (lengths[index] ?? 0)) / meanLength);
+        scores[index] = (scores[index] ?? 0) + (rarity * count * (K1 + 1)) / (count + damping);
       }
     }
     return scores;
-  };
+  }
+
+  return { score, knows: (term) => postings.has(term) };
 }

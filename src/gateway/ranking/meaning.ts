@@ -26,14 +26,14 @@ export function createMeaning(vectors: (Float32Array | undefined)[]): Meaning {
       const common = dot(query, mean);
       return (index) => {
         const vector = vectors[index];
-        return vector ? (dot(query, vector) - common) / (spreads[index] as number) / usualSpread : 0;
+        return vector ? (dot(query, vector) - common) / (spreads[index] ?? 1) / usualSpread : 0;
       };
     },
     likeness(a, b) {
       const [first, second] = [vectors[a], vectors[b]];
       if (!first || !second) return 0;
       const centred = dot(first, second) - dot(first, mean) - dot(second, mean) + meanSquare;
-      return centred / (spreads[a] as number) / (spreads[b] as number);
+      return centred / (spreads[a] ?? 1) / (spreads[b] ?? 1);
     },
   };
 }

@@ -21,10 +21,6 @@ export function splitIdentifiers(text: string): string {
   return text.replace(/(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|[_./-]+/g, " ");
 }
 
-export function withoutStopWords(text: string): string {
-  return text.replace(/[\p{L}\p{N}]+(['’]\p{L}+)?/gu, (word) => (STOP_WORDS.has(word.toLowerCase()) ? "" : word));
-}
-
 function stemOf(word: string): string {
   let stem = stems.get(word);
   if (stem === undefined) {
@@ -47,4 +43,23 @@ export function termsOf(text: string): string[] {
   // "GitHub" is also the word "github".
   for (const word of normal.match(/\b[A-Z][a-z]+[A-Z][A-Za-z]*\b/g) ?? []) terms.push(stemOf(word.toLowerCase()));
   return terms;
+}
+
+/** The word that tools use, and what people say instead. */
+const SYNONYMS = Object.entries({
+  write: "save store export",
+  search: "find lookup",
+  create: "generate make",
+  delete: "remove erase",
+  read: "open view",
+  directory: "folder",
+  image: "picture photo",
+  diff: "changes differences",
+}).map(([word, others]) => ({ term: stemOf(word), others: termsOf(others) }));
+
+/** The terms that tools would use for these, and that are not among them. */
+export function synonymsOf(terms: string[]): string[] {
+  return SYNONYMS.filter(
+    ({ term, others }) => !terms.includes(term) && others.some((each) => terms.includes(each)),
+  ).map(({ term }) => term);
 }

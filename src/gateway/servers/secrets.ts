@@ -23,8 +23,8 @@ export function secretsOf(address: Address): string[] {
       : [...Object.entries(address.headers), ["", address.url]];
   const secrets = named.flatMap(([name, value]) => [
     ...(isSecretName(name) ? [value] : []),
-    ...value.matchAll(URL_PASSWORD).map((match) => match[1] as string),
-    ...value.matchAll(NAMED_VALUE).flatMap(([, inner, text]) => (isSecretName(inner) ? [text as string] : [])),
+    ...value.matchAll(URL_PASSWORD).map(([, password = ""]) => password),
+    ...value.matchAll(NAMED_VALUE).flatMap(([, inner, text = ""]) => (isSecretName(inner) ? [text] : [])),
   ]);
   return [...new Set(secrets.map((secret) => secret.replace(/^(Bearer|Basic|Token) +/i, "")))].filter(Boolean);
 }

@@ -13,7 +13,7 @@ export function startsGateway(address: ServerSpec["address"]): boolean {
   const words = [address.command, ...address.args];
   const self = isCompiled ? process.execPath : Bun.main;
   const at = words.findIndex((word) => word === self || /(^|[\\/])mcp-redis(\.exe|@[\w.]+)?$/.test(word));
-  return at !== -1 && ["gateway", "index"].includes(words[at + 1] as string);
+  return at !== -1 && ["gateway", "index"].includes(words[at + 1] ?? "");
 }
 
 function lookAt(pid: number): { parent: number; program: string } {

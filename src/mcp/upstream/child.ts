@@ -3,10 +3,12 @@ import { getDefaultEnvironment } from "@modelcontextprotocol/sdk/client/stdio.js
 import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
 import { JSONRPCMessageSchema } from "@modelcontextprotocol/sdk/types.js";
 import { spawn } from "cross-spawn";
+import { LOOPBACK } from "../../config/proxy.ts";
 import type { Address } from "../../config/tables/gateway.ts";
 import { createLineReader } from "../lines.ts";
+import { protectDigits } from "./exact-result.ts";
+import { MAX_MESSAGE_BYTES } from "./remote-fetch.ts";
 
-const MAX_MESSAGE_BYTES = 64 * 1024 * 1024;
 /** Lines in a row that are no message. A banner is fine; a flood would starve the other servers. */
 const MAX_RUBBISH_LINES = 5_000;
 const GRACE_MS = 600;
@@ -14,23 +16,33 @@ const STDERR_CHARS = 8_000;
 const hasGroups = process.platform !== "win32";
 
 /** A transport that can say what it saw of a fault. */
-export type Witness = Transport & { evidence?(redact: (text: string) => string): string };
+export type ReportingTransport = Transport & { evidence?(redact: (text: string) => string): string };
 
-/** Numbers in a tool's structured result keep the digits that a double would lose. */
-function parseMessage(text: string): unknown {
-  const message = JSON.parse(text);
-  if (!message?.result?.structuredContent || !/[\d.]{16}/.test(text)) return message;
-  message.result.structuredContent = JSON.parse(text, (_, value, context?: { source: string }) =>
-    typeof value === "number" && context && context.source.length > 15 ? JSON.rawJSON(context.source) : value,
-  ).result.structuredContent;
-  return message;
+/** Without these, `npx` and `uvx` cannot reach their registries behind a company's proxy. */
+const NETWORK_VARIABLE =
+  /^((https?|all|no)_proxy|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL|AWS)_CA_BUNDLE|NODE_(EXTRA_CA_CERTS|USE_ENV_PROXY|USE_SYSTEM_CA)|npm_config_(registry|cafile|(https?_|no)?proxy)|UV_(NATIVE_TLS|SYSTEM_CERTS|DEFAULT_INDEX|(EXTRA_)?INDEX(_URL)?)|PIP_(CERT|PROXY|(EXTRA_)?INDEX_URL)|GIT_SSL_CAINFO|DENO_(CERT|TLS_CA_STORE)|GOPROXY)$/i;
+
+/** Programs differ in whether `https_proxy` or `HTTPS_PROXY` wins, so an entry's own value replaces both. */
+function environmentWith(own: Record<string, string>): Record<string, string | undefined> {
+  const ownNames = Object.keys(own).map((name) => name.toLowerCase());
+  const network = Object.entries(process.env)
+    .filter(([name]) => NETWORK_VARIABLE.test(name) && !ownNames.includes(name.toLowerCase()))
+    // What we add to NO_PROXY for our own requests is no part of the user's setting, and some programs reject it.
+    .map(([name, value = ""]) => [name, value.replace(`,${LOOPBACK}`, "").replace(LOOPBACK, "")])
+    .filter(([, value]) => value !== "");
+  return { ...getDefaultEnvironment(), ...Object.fromEntries(network), ...own };
 }
 
 /**
  * An upstream on stdio. Unlike the SDK's transport it says how the program ended, and it ends the program's own
  * children too, as `npx` and shell wrappers need.
  */
-export function childTransport({ command, args, env, cwd }: Extract<Address, { transport: "stdio" }>): Witness {
+export function childTransport({
+  command,
+  args,
+  env,
+  cwd,
+}: Extract<Address, { transport: "stdio" }>): ReportingTransport {
   const ended = Promise.withResolvers<void>();
   let child: ChildProcess;
   let ending = "";
@@ -59,7 +71,7 @@ export function childTransport({ command, args, env, cwd }: Extract<Address, { t
     unreadBytes = 0;
     if (rubbish.lines > MAX_RUBBISH_LINES) return;
     try {
-      const message = JSONRPCMessageSchema.parse(parseMessage(String(line)));
+      const message = JSONRPCMessageSchema.parse(JSON.parse(protectDigits(String(line))));
       rubbish = { lines: 0, last: "" };
       // The SDK handles a notification one turn late, and would drop a progress report that its result overtook.
       delivered = delivered.then(() => transport.onmessage?.(message)).catch(() => {});
@@ -69,11 +81,11 @@ export function childTransport({ command, args, env, cwd }: Extract<Address, { t
     }
   }
 
-  const transport: Witness = {
+  const transport: ReportingTransport = {
     start() {
       const started = Promise.withResolvers<void>();
       child = spawn(command, args, {
-        env: { ...getDefaultEnvironment(), ...env },
+        env: environmentWith(env),
         cwd,
         detached: hasGroups,
         windowsHide: true,

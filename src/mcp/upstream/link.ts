@@ -1,20 +1,21 @@
 import type { Address } from "../../config/tables/gateway.ts";
-import type { Connection, Terms } from "./connection.ts";
+import type { UpstreamConnection } from "./connection.ts";
+import type { LinkOptions } from "./handshake.ts";
 
-export type Link = { open(): Promise<Connection>; close(): Promise<void> };
+export type Link = { open(): Promise<UpstreamConnection>; close(): Promise<void> };
 
 /** Connects at the first use, and again at the use after a fault. Nothing happens in between. */
-export function createLink(address: Address, terms: Terms): Link {
+export function createLink(address: Address, options: LinkOptions): Link {
   let stop = new AbortController();
-  let current: Connection | undefined;
-  let opening: Promise<Connection> | undefined;
+  let current: UpstreamConnection | undefined;
+  let opening: Promise<UpstreamConnection> | undefined;
 
-  async function open(signal: AbortSignal): Promise<Connection> {
+  async function open(signal: AbortSignal): Promise<UpstreamConnection> {
     const last = current;
     if (last && (await last.isUsable())) return last;
     current = undefined;
     await last?.close();
-    current = await (await import("./connection.ts")).connect(address, terms, signal);
+    current = await (await import("./connection.ts")).connect(address, options, signal);
     return current;
   }
 

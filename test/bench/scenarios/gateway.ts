@@ -1,21 +1,13 @@
 // Quality, speed and size of the gateway. TOOL_SEARCH_DATA names a folder of labelled sets, each a folder with
 // tools.jsonl ({server, name, description, inputSchema}) and queries.jsonl ({query, relevant: ["server/name"]}).
 // TOOL_SEARCH_MODELS lists the models to compare, and TOOL_SEARCH_SCALE=0 leaves out the run with 10,000 tools.
-import { existsSync, readdirSync, readFileSync } from "node:fs";
-import { join } from "node:path";
 import { DEFAULT_MODEL } from "../../../src/config/tables/gateway.ts";
 import { scripted, shareModels, site } from "../../gateway/fixtures.ts";
 import { mustRun } from "../../support/process.ts";
 import { launch, median, printTable, timed } from "../harness.ts";
+import { mean, readSets } from "../labelled-sets.ts";
 
 const LARGE = 10_000;
-
-const readLines = (path) =>
-  readFileSync(path, "utf8")
-    .trim()
-    .split("\n")
-    .map((line) => JSON.parse(line));
-const mean = (values) => values.reduce((a, b) => a + b, 0) / values.length;
 
 async function measure(binary, { name, tools, queries }, model) {
   const byServer = Object.entries(Object.groupBy(tools, (tool) => tool.server));
@@ -78,13 +70,7 @@ function enlarged({ tools, queries }) {
 export async function run(binary) {
   const folder = process.env.TOOL_SEARCH_DATA;
   if (!folder) throw new Error("Set TOOL_SEARCH_DATA to the folder of labelled sets. See docs/gateway.md.");
-  const sets = readdirSync(folder)
-    .filter((name) => existsSync(join(folder, name, "queries.jsonl")))
-    .map((name) => ({
-      name,
-      tools: readLines(join(folder, name, "tools.jsonl")),
-      queries: readLines(join(folder, name, "queries.jsonl")),
-    }));
+  const sets = readSets(folder);
   const models = (process.env.TOOL_SEARCH_MODELS ?? `${DEFAULT_MODEL},none`).split(",");
   const rows = [];
   for (const model of models) for (const set of sets) rows.push(await measure(binary, set, model));

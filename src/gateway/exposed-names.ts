@@ -1,5 +1,5 @@
 import { digest } from "./cache.ts";
-import type { Entry } from "./catalogue/record.ts";
+import type { IndexedTool } from "./catalogue/record.ts";
 
 /** Clients put a prefix of their own before it, and model APIs take 64 characters. */
 const MAX_NAME_CHARS = 48;
@@ -22,7 +22,7 @@ export function exposedName(server: string, name: string): string {
 export type Recent = {
   /** Counts a call, which used this tool if it names one. */
   noteCall(name?: string): void;
-  noteFound(entries: Entry[]): void;
+  noteFound(entries: IndexedTool[]): void;
   has(name: string): boolean;
 };
 
