@@ -1,103 +1,196 @@
-import { invalid } from "../../../core/failure.ts";
-import { type Arg, bytesOf } from "../command.ts";
-import { ask, isAtLeast, layoutOf, type RedisCall, typeOf } from "../dialect.ts";
-import { isInsidePrefix } from "../guard/check.ts";
+import { Failure, invalid } from "../../../core/failure.ts";
+import { topOf } from "../../../core/totals.ts";
+import { ask, isAtLeast, layoutOf, type RedisCall } from "../dialect.ts";
 import { walkKeys } from "../read/keys.ts";
 import { MAX_STEP } from "../read/scan.ts";
-import { areQueues } from "./bullmq-state.ts";
+import { isFinished, pagesOf, startSweep } from "../read/sweep.ts";
+import type { Kind } from "./kinds.ts";
+import { LIBRARIES, libraryOf } from "./libraries/index.ts";
+import type { Library } from "./library.ts";
+import { weighList } from "./list.ts";
 import type { Queue } from "./queue.ts";
+import type { Reader } from "./reader.ts";
+import { type Bytes, toBuffer, toBytes, toText } from "./stored.ts";
+import { weighStream } from "./stream/read.ts";
 
-const MAX_OF_A_KIND = 50;
-const LEAST_DEPTH = 100;
+const MAX_OF_A_KIND = 100;
+/** Candidates are checked after the scan, or whenever this many have gathered. */
+const CHUNK = 2_000;
+const MAX_NAME_BYTES = 1_024;
+const NAME_SEARCH_MS = 5_000;
+const ANY_MARKER = new RegExp(LIBRARIES.map(({ marker }) => marker.source).join("|"), "s");
 const QUEUE_WORDS = /queue|celery|jobs|tasks/i;
-const BULLMQ_PARTS =
-  /:(|\*|wait|paused|active|delayed|prioritized|waiting-children|completed|failed|stalled|events|meta|id)$/;
 
-async function firstBullmq(call: RedisCall, names: Buffer[]): Promise<Buffer | undefined> {
-  const inside = names.filter((name) => isInsidePrefix(Buffer.concat([name, Buffer.from(":")]), call.settings));
-  return inside[(await areQueues(call, inside)).indexOf(true)];
+type Search = { call: RedisCall; reader: Reader };
+type Weighed = { queue: Queue; weight: number };
+
+/** A key that this Redis user may not read is no queue of ours. */
+function orNone<T>(reading: Promise<T[]>): Promise<T[]> {
+  return reading.catch((error) => {
+    if (error instanceof Failure && error.code === "server_error") return [];
+    throw error;
+  });
 }
 
-/** Takes a stream, a list, or a BullMQ queue by its prefix, its bare name or any of its keys. */
-export async function identify(call: RedisCall, given: Arg): Promise<Queue> {
-  const key = bytesOf(given);
-  const isKey = isInsidePrefix(key, call.settings);
-  const type = isKey ? await typeOf(call, key) : "none";
-  const name = key.toString("latin1");
-  const starts = ["", ...call.settings["redis.key-prefix"].map((prefix) => Buffer.from(prefix).toString("latin1"))];
-  const spellings = starts.flatMap((start) =>
-    [name, `bull:${name}`, `bull:{${name}}`, `{bull}:${name}`].map((spelling) => start + spelling),
+function distinct(queues: Queue[]): Queue[] {
+  return [...new Map(queues.map((queue) => [`${queue.kind} ${queue.key}`, queue])).values()];
+}
+
+async function queuesAt(reader: Reader, markersOf: (library: Library) => Bytes[]): Promise<Queue[]> {
+  const finds = LIBRARIES.flatMap((library) =>
+    [...new Set(markersOf(library))]
+      .filter((key) => library.marker.test(key))
+      .map((key) => orNone(library.find(reader, key))),
   );
-  const names = type === "stream" || type === "list" ? [] : spellings;
-  if (BULLMQ_PARTS.test(name)) names.push(name.replace(BULLMQ_PARTS, ""));
-  const queue = await firstBullmq(
-    call,
-    names.map((each) => Buffer.from(each, "latin1")),
-  );
-  if (queue) return { kind: "bullmq", key: queue };
-  if (type === "stream" || type === "list") return { kind: type, key };
-  // The guard words the refusal.
-  if (!isKey) await ask(call, [["TYPE", key]]);
-  throw invalid(
-    type === "none"
-      ? "No stream, list or BullMQ queue has that name. A list that is empty does not exist."
-      : `That key is a ${type}, not a stream, a list or a BullMQ queue.`,
-    "Call redis_inspect_queue without key to find the queues.",
+  return distinct(
+    (await Promise.all(finds)).flat().filter(({ key }) => reader.isInside(key) || reader.isInside(`${key}:`)),
   );
 }
 
-/** For each key, the BullMQ queue whose key of that suffix it is, if there is one. */
-async function ownersOf(call: RedisCall, keys: Buffer[], suffix: string): Promise<(Buffer | undefined)[]> {
-  const names = keys.map((key) => key.subarray(0, -suffix.length));
-  const asked = names.filter(
-    (name, at) => String(keys[at]).endsWith(suffix) && isInsidePrefix(`${name}:`, call.settings),
-  );
-  const verdicts = await areQueues(call, asked);
-  const queues = new Set(asked.filter((_, at) => verdicts[at]));
-  return names.map((name) => (queues.has(name) ? name : undefined));
+function guessed({ settings }: RedisCall, library: Library, given: Bytes): Bytes[] {
+  return ["", ...settings["redis.key-prefix"].map(toBytes)].flatMap((start) => library.guessMarkers(start, given));
 }
 
-/** For each kind, which of the keys found stand for a queue. */
-const SEARCHES: Record<Queue["kind"], (call: RedisCall, keys: Buffer[]) => Promise<Buffer[]>> = {
-  bullmq: async (call, keys) => (await ownersOf(call, keys, ":meta")).filter((name) => name !== undefined),
-  async stream(call, keys) {
-    const owners = await ownersOf(call, keys, ":events");
-    return keys.filter((_, at) => !owners[at]);
-  },
-  // Only its name tells that a list is a queue.
-  async list(call, keys) {
-    const named = keys.filter((key) => QUEUE_WORDS.test(String(key)) && !BULLMQ_PARTS.test(String(key)));
-    const depths = await ask(
-      call,
-      named.map((key) => ["LLEN", key]),
-    );
-    return named.filter((_, at) => Number(depths[at]) >= LEAST_DEPTH);
-  },
-};
+async function scanMarkers(
+  { call, reader }: Search,
+  milliseconds: number,
+): Promise<{ queues: Queue[]; markers: Bytes[]; isComplete: boolean }> {
+  const deadline = performance.now() + milliseconds;
+  const sweep = await startSweep(call, "*");
+  const queues: Queue[][] = [];
+  const markers: Bytes[] = [];
+  const namesOf = async (keys: Buffer[]): Promise<Bytes[]> =>
+    keys
+      .flatMap((key) => (key.length > MAX_NAME_BYTES ? [] : key.toString("latin1")))
+      .filter((key) => ANY_MARKER.test(key));
+  for await (const page of pagesOf(call, sweep, () => performance.now() < deadline, namesOf)) {
+    if (markers.push(...page) < CHUNK) continue;
+    const chunk = markers.splice(0);
+    queues.push(await queuesAt(reader, () => chunk));
+  }
+  return { queues: queues.flat(), markers, isComplete: isFinished(sweep) };
+}
 
-/** Scans for streams, BullMQ queues, and lists that are named like a queue and hold a backlog. */
+function plainQueue(kind: "stream" | "list", key: Bytes): Queue {
+  return { kind, key, name: key, prefix: "" };
+}
+
+/** How bad a queue looks at a glance. Undefined for a stream or list that is not worth showing. */
+async function weightOf(queue: Queue, reader: Reader): Promise<number | undefined> {
+  const library = libraryOf(queue.kind);
+  if (!library) return (queue.kind === "stream" ? weighStream : weighList)(queue.key, reader);
+  const { waiting, prioritized = 0, active = 0, retry = 0, failed = 0 } = await library.count(queue, reader);
+  // Work that nobody has started comes first, and old failures last.
+  return (waiting + prioritized) * (active === 0 ? 1e6 : 1) + active + (retry + failed) / 1e6;
+}
+
+async function weigh(queues: Queue[], reader: Reader): Promise<Weighed[]> {
+  const weighed = queues.map((queue) =>
+    orNone(weightOf(queue, reader).then((weight) => (weight === undefined ? [] : [{ queue, weight }]))),
+  );
+  return (await Promise.all(weighed)).flat();
+}
+
+async function scanType({ call, reader }: Search, kind: "stream" | "list", milliseconds: number) {
+  const waiting: Queue[] = [];
+  let worst: Weighed[] = [];
+  const rest = await walkKeys(call, undefined, {
+    pattern: "*",
+    type: kind,
+    milliseconds,
+    wanted: () => MAX_STEP,
+    async take(keys) {
+      // Only its name tells that a list is a queue.
+      const names = keys.map(toBytes).filter((key) => kind === "stream" || QUEUE_WORDS.test(key));
+      if (waiting.push(...names.map((key) => plainQueue(kind, key))) >= CHUNK)
+        worst = topOf([...worst, ...(await weigh(waiting.splice(0), reader))], CHUNK, ({ weight }) => weight);
+      return keys.length;
+    },
+  });
+  return { worst, waiting, isComplete: rest === undefined };
+}
+
+function worstOf(weighed: Weighed[]): Queue[] {
+  return distinct(topOf(weighed, MAX_OF_A_KIND, ({ weight }) => weight).map(({ queue }) => queue));
+}
+
+/** Scans for each library's markers, for streams, and for lists that are named like a queue and hold a backlog. */
 export async function discoverQueues(
-  call: RedisCall,
+  search: Search,
   milliseconds: number,
 ): Promise<{ queues: Queue[]; isComplete: boolean }> {
+  const { call, reader } = search;
   const layout = await layoutOf(call);
-  const queues = new Map<string, Queue>();
-  async function search(kind: Queue["kind"]): Promise<boolean> {
-    let room = MAX_OF_A_KIND;
-    const next = await walkKeys(call, undefined, {
-      ...(kind === "bullmq" ? { pattern: "*:meta" } : { pattern: "*", type: kind }),
-      milliseconds,
-      wanted: () => (room > 0 ? MAX_STEP : 0),
-      async take(keys) {
-        for (const key of await SEARCHES[kind](call, keys))
-          if (room-- > 0) queues.set(key.toString("latin1"), { kind, key });
-        return keys.length;
-      },
-    });
-    return next === undefined && room >= 0;
+  const types =
+    layout.version === undefined || isAtLeast(layout, 5) ? (["stream", "list"] as const) : (["list"] as const);
+  const [marked, ...scans] = await Promise.all([
+    scanMarkers(search, milliseconds),
+    ...types.map((kind) => scanType(search, kind, milliseconds)),
+  ]);
+  const isScanned = [marked, ...scans].every(({ isComplete }) => isComplete);
+  const [found, ...plain] = await Promise.all([
+    // A scan that was cut short may have missed even the usual markers.
+    queuesAt(reader, (library) => [...marked.markers, ...(marked.isComplete ? [] : guessed(call, library, ""))]),
+    ...scans.map(async ({ worst, waiting }) => [...worst, ...(await weigh(waiting, reader))]),
+  ]);
+  const owners = distinct([...marked.queues, ...found]);
+  const byKind = [...Map.groupBy(owners, ({ kind }) => kind).values()];
+  const ofLibraries = await Promise.all(
+    byKind.map(async (own) => (own.length > MAX_OF_A_KIND ? worstOf(await weigh(own, reader)) : own)),
+  );
+  const unowned = plain.map((weighed) =>
+    weighed.filter(({ queue }) => !owners.some((owner) => isKeyOf(owner, queue.key))),
+  );
+  return {
+    queues: [...ofLibraries, ...unowned.map(worstOf)].flat(),
+    isComplete: isScanned && [...byKind, ...unowned].every(({ length }) => length <= MAX_OF_A_KIND),
+  };
+}
+
+function isKeyOf(queue: Queue, key: Bytes): boolean {
+  return key.startsWith(queue.prefix) && (queue.key === key || Boolean(libraryOf(queue.kind)?.owns(queue, key)));
+}
+
+/** The queues that `given` names: by a key, or else by the application's name for them. */
+function named(queues: Queue[], given: Bytes, kind?: Kind): Queue[] {
+  const ofKind = queues.filter((queue) => kind === undefined || queue.kind === kind);
+  const isName = ({ name }: Queue): boolean => name === given || name === `{${given}}`;
+  const exact = ofKind.filter(({ key, name }) => key === given && key !== name);
+  // Celery's key is its bare name, which other libraries' queues may share.
+  return exact.length > 0 ? exact : ofKind.filter((queue) => isName(queue) || isKeyOf(queue, given));
+}
+
+/** Takes a stream, a list, or a library's queue by its name or any of its keys. Gives undefined if there is none. */
+export async function identify(search: Search, given: Bytes, kind?: Kind): Promise<Queue | undefined> {
+  const { call, reader } = search;
+  const [type = "none", usual] = await Promise.all([
+    reader.text("TYPE", given),
+    queuesAt(reader, (library) => (kind === undefined || library.kind === kind ? guessed(call, library, given) : [])),
+  ]);
+  let queues = named(usual, given, kind);
+  const isPlain =
+    (type === "stream" || type === "list") &&
+    (kind === type || (!kind && !queues.some((queue) => isKeyOf(queue, given))));
+  if (isPlain) return plainQueue(type, given);
+  if (queues.length === 0 && kind !== "stream" && kind !== "list") {
+    const scanned = await scanMarkers(search, NAME_SEARCH_MS);
+    queues = named(distinct([...scanned.queues, ...(await queuesAt(reader, () => scanned.markers))]), given, kind);
   }
-  const hasStreams = layout.version === undefined || isAtLeast(layout, 5);
-  const kinds: Queue["kind"][] = hasStreams ? ["bullmq", "stream", "list"] : ["list"];
-  const complete = await Promise.all(kinds.map(search));
-  return { queues: [...queues.values()], isComplete: !complete.includes(false) };
+  if (queues.length > 1) {
+    const choices = queues.slice(0, 20).map(({ key, kind: own }) => ({ key: toText(key), kind: own }));
+    throw new Failure(
+      "invalid_arguments",
+      "Several queues have that name.",
+      "Call again with the key and kind of one.",
+      { queues: choices },
+    );
+  }
+  if (queues[0]) return queues[0];
+  // The guard words the refusal.
+  if (!reader.isInside(given)) await ask(call, [["TYPE", toBuffer(given)]]);
+  if (type === "none") return undefined;
+  throw invalid(
+    `That key is a ${type}, and no ${kind ?? "stream, list or library's"} queue.`,
+    "Call redis_inspect_queue without key to find the queues.",
+  );
 }

@@ -1,112 +1,222 @@
-import { Failure } from "../../../core/failure.ts";
+import { Failure, invalid } from "../../../core/failure.ts";
 import { type Finding, type NotChecked, rankFindings } from "../../../core/findings.ts";
 import type { Reply } from "../../../core/tool.ts";
-import type { Arg, Resp } from "../command.ts";
-import { limitOf } from "../diagnosis/facts.ts";
-import { shortName } from "../diagnosis/names.ts";
-import { type Found, found, optional, serverAt } from "../diagnosis/server.ts";
-import { ask, layoutOf, type RedisCall } from "../dialect.ts";
-import { inspectBullmq } from "./bullmq.ts";
+import { topOf } from "../../../core/totals.ts";
+import type { Arg } from "../command.ts";
+import {
+  type CheckResult,
+  type Fields,
+  type Found,
+  flatInfo,
+  found,
+  optional,
+  type Server,
+  serverAt,
+} from "../diagnosis/server.ts";
+import { wordedFor } from "../diagnosis/wording.ts";
+import { layoutOf, type RedisCall } from "../dialect.ts";
+import { redisCli } from "../redis-cli.ts";
 import { discoverQueues, identify } from "./discover.ts";
+import { inspectJobQueue } from "./job-queue.ts";
+import type { Kind } from "./kinds.ts";
+import { libraryOf } from "./libraries/index.ts";
 import { inspectList } from "./list.ts";
-import type { Context, Queue } from "./queue.ts";
-import { inspectStream } from "./stream.ts";
+import { type Context, DEFAULT_STALE_SECONDS, type Inspection, type Queue, showShort } from "./queue.ts";
+import { createReader } from "./reader.ts";
+import { toBuffer, toBytes } from "./stored.ts";
+import { inspectStream } from "./stream/index.ts";
 
-export const DEFAULT_STALE_SECONDS = 60;
 const DISCOVERY_MS = 10_000;
 const MAX_FINDINGS = 10;
-const INSPECTORS = { stream: inspectStream, list: inspectList, bullmq: inspectBullmq };
+/** A list of queues names every fault in its rows, and gives as many findings in full as then fit. */
+const LIST = { rows: 40, bytes: 7_400, leastFindings: 3 };
+const MORE_QUEUES = "There may be more queues than were found.";
 
-type Report = { queue: Queue; state: Reply; findings: Finding[]; notChecked: NotChecked[] };
+type Report = { queue: Queue; state: Reply; brief: Reply; findings: Finding[]; unchecked: string[] };
+type Given = { key?: Arg; kind?: Kind; staleSeconds?: number };
 
-async function evictable({ primaries }: Context): Promise<Found[]> {
-  const limits = await Promise.all(primaries.map((server) => optional(limitOf(server))));
-  const { policy } = limits.find((each) => each?.limit && each.policy.startsWith("allkeys")) ?? {};
-  if (!policy) return [];
+async function infoOf(server: Server): Promise<Fields> {
+  return flatInfo((await optional(server.read("INFO", "all"))) ?? "");
+}
+
+async function evictable(primaries: Server[]): Promise<Found[]> {
+  const infos = await Promise.all(primaries.map(infoOf));
+  const at = infos.findIndex(
+    ({ maxmemory, maxmemory_policy: policy }) => Number(maxmemory) > 0 && policy?.startsWith("allkeys"),
+  );
+  const [server, policy] = [primaries[at], infos[at]?.maxmemory_policy];
+  if (!server) return [];
   const summary = `The policy ${policy} may evict a queue's keys when memory is full, and jobs then vanish without an error.`;
-  return found("warning", summary, { policy }, "Set maxmemory-policy noeviction, or keep queues apart from the cache.");
+  const line = redisCli(server.call.settings, server.node, "CONFIG", "SET", "maxmemory-policy", "noeviction");
+  return found("warning", summary, { policy }, `Keep queues apart from the cache, or have a person run: ${line}`);
 }
 
-async function inspect(queue: Queue, context: Context & { now: number }, more: Found[]): Promise<Report> {
-  const {
-    state,
-    findings,
-    unchecked = [],
-  } = await INSPECTORS[queue.kind](queue.key, context).catch((error) => {
+/** The other databases that hold keys, fullest first. */
+async function otherDatabases(call: RedisCall, primaries: Server[]): Promise<number[]> {
+  const fields = (await Promise.all(primaries.map(infoOf)))
+    .flatMap(Object.entries)
+    .filter(([name]) => /^db\d+$/.test(name));
+  return topOf(fields, Infinity, ([, line]) => Number(/keys=(\d+)/.exec(line)?.[1]))
+    .map(([name]) => Number(name.slice(2)))
+    .filter((db) => db !== call.scope.db && db < call.settings["redis.databases"]);
+}
+
+function elsewhere(databases: number[]): string {
+  const [fullest] = databases;
+  return fullest === undefined
+    ? ""
+    : `Database ${databases.slice(0, 5).join(", ")} also holds keys: call again with db ${fullest}. `;
+}
+
+async function inspect(queue: Queue, context: Context): Promise<Inspection> {
+  const library = libraryOf(queue.kind);
+  try {
+    if (library) return await inspectJobQueue(queue, library, context);
+    return await (queue.kind === "stream" ? inspectStream : inspectList)(queue, context);
+  } catch (error) {
     if (!context.isBrief || !(error instanceof Failure) || error.code !== "server_error") throw error;
-    return { state: {}, findings: [], unchecked: ["A queue could not be read. redis_inspect_queue gives the cause."] };
-  });
-  return {
-    queue,
-    state,
-    findings: [...findings, ...more].map(({ severity, summary, evidence, next }) => {
-      return { check: "queues", severity, summary, evidence: { queue: shortName(queue.key), ...evidence }, next };
-    }),
-    notChecked: unchecked.map((reason) => ({ check: "queues", reason })),
-  };
-}
-
-export async function inspectAll(queues: Queue[], context: Context): Promise<Report[]> {
-  const [time] = await ask(context.call, [["TIME"]]);
-  const [seconds, microseconds] = Array.isArray(time) ? time.map((part: Resp) => Number(String(part))) : [];
-  const now = seconds ? seconds * 1000 + Math.floor((microseconds ?? 0) / 1000) : Date.now();
-  const ofServer = queues.length > 0 ? await evictable(context) : [];
-  return Promise.all(queues.map((queue, at) => inspect(queue, { ...context, now }, at === 0 ? ofServer : [])));
-}
-
-function showBriefly({ queue, state, findings }: Report): Reply {
-  const { length, depth, group_count: groups, counts = {}, workers } = state;
-  const { waiting, active, failed } = counts as Reply;
-  const { kind, key } = queue;
-  return {
-    key: shortName(key),
-    kind,
-    length,
-    depth,
-    groups,
-    waiting,
-    active,
-    failed,
-    workers,
-    findings: findings.length,
-  };
-}
-
-export async function inspectQueue(
-  key: Arg | undefined,
-  staleSeconds: number | undefined,
-  call: RedisCall,
-): Promise<Reply> {
-  const primaries = (await layoutOf(call)).primaries.map((node) => serverAt(call, node, 0));
-  const context = { call, primaries, staleSeconds: staleSeconds ?? DEFAULT_STALE_SECONDS, isBrief: key === undefined };
-  const { queues, isComplete } =
-    key === undefined
-      ? await discoverQueues(call, DISCOVERY_MS)
-      : { queues: [await identify(call, key)], isComplete: true };
-  const reports = await inspectAll(queues, context);
-  const findings = rankFindings(reports.flatMap((report) => report.findings));
-  const notChecked = [
-    ...new Map(reports.flatMap((report) => report.notChecked).map((each) => [each.reason, each])).values(),
-  ];
-  const ending = {
-    omitted_findings: findings.length > MAX_FINDINGS ? findings.length - MAX_FINDINGS : undefined,
-    not_checked: notChecked.length > 0 ? notChecked : undefined,
-  };
-  const [only] = reports;
-  if (key !== undefined && only) {
-    const { queue, state } = only;
     return {
-      key: shortName(queue.key),
-      kind: queue.kind,
-      findings: findings.slice(0, MAX_FINDINGS),
-      ...state,
-      ...ending,
+      state: {},
+      brief: {},
+      findings: [],
+      unchecked: ["A queue could not be read. redis_inspect_queue with its key gives the cause."],
     };
   }
+}
+
+async function inspectAll(queues: Queue[], primaries: Server[], given: Omit<Context, "clients">): Promise<Report[]> {
+  if (queues.length === 0) return [];
+  const listing = Promise.all(primaries.map((server) => optional(server.clients()))).then((lists) => {
+    const known = lists.filter((clients) => clients !== undefined);
+    const isHere = ({ db }: Fields): boolean => Number(db) === given.call.scope.db;
+    return known.length === lists.length ? known.map((clients) => clients.filter(isHere)) : undefined;
+  });
+  const context = { ...given, clients: () => listing };
+  const [ofServer, , ...inspections] = await Promise.all([
+    evictable(primaries),
+    listing,
+    ...queues.map(async (queue) => ({ queue, ...(await inspect(queue, context)) })),
+  ]);
+  return inspections.map(({ findings, unchecked = [], ...report }, at) => ({
+    ...report,
+    findings: [...findings, ...(at === 0 ? ofServer : [])].map((finding) => ({
+      check: "queues",
+      ...finding,
+      evidence: { queue: showShort(given.call, toBuffer(report.queue.key)), ...finding.evidence },
+    })),
+    unchecked: [...unchecked, ...given.reader.gaps],
+  }));
+}
+
+async function inspectEvery(
+  call: RedisCall,
+  primaries: Server[],
+  milliseconds: number,
+  { kind, staleSeconds = DEFAULT_STALE_SECONDS }: Given,
+) {
+  const reader = createReader(call);
+  const { queues, isComplete } = await discoverQueues({ call, reader }, milliseconds);
+  const wanted = queues.filter((queue) => kind === undefined || queue.kind === kind);
+  const reports = await inspectAll(wanted, primaries, {
+    call,
+    reader,
+    now: await reader.time(),
+    staleSeconds,
+    isBrief: true,
+  });
+  return { reports, isComplete };
+}
+
+function notCheckedIn(reports: Report[]): NotChecked[] {
+  return [...new Set(reports.flatMap(({ unchecked }) => unchecked))].map((reason) => ({ check: "queues", reason }));
+}
+
+/** For redis_diagnose. */
+export async function findQueueFaults(
+  call: RedisCall,
+  primaries: Server[],
+  milliseconds: number,
+): Promise<CheckResult> {
+  const { reports, isComplete } = await inspectEvery(call, primaries, milliseconds, {});
+  const more = isComplete ? [] : [{ check: "queues", reason: `${MORE_QUEUES} Name one to redis_inspect_queue.` }];
+  return { findings: reports.flatMap(({ findings }) => findings), notChecked: [...notCheckedIn(reports), ...more] };
+}
+
+function endingOf(reports: Report[], omitted: number): Reply {
+  const notChecked = notCheckedIn(reports);
   return {
+    omitted_findings: omitted > 0 ? omitted : undefined,
+    not_checked: notChecked.length > 0 ? notChecked : undefined,
+  };
+}
+
+async function listQueues(call: RedisCall, primaries: Server[], given: Given): Promise<Reply> {
+  const [{ reports, isComplete }, databases] = await Promise.all([
+    inspectEvery(call, primaries, DISCOVERY_MS, given),
+    otherDatabases(call, primaries),
+  ]);
+  // Among equally severe findings, every queue's first comes before any queue's second.
+  const inTurn = reports.flatMap(({ findings }) => [...rankFindings(findings).entries()]).sort(([a], [b]) => a - b);
+  const ranked = rankFindings(inTurn.map(([, finding]) => finding));
+  const places = new Map(ranked.map((finding, at) => [finding, ranked.length - at]));
+  const worst = topOf(reports, LIST.rows, ({ findings }) =>
+    Math.max(0, ...findings.map((finding) => places.get(finding) ?? 0)),
+  );
+  const queues = worst.map(({ queue: { key, kind }, brief, findings }) => ({
+    key: showShort(call, toBuffer(key)),
+    kind,
+    ...brief,
+    findings: findings.length,
+  }));
+  let room = LIST.bytes - Buffer.byteLength(JSON.stringify([queues, notCheckedIn(reports)]));
+  const findings = wordedFor("model", ranked).filter((finding, at) => {
+    room -= Buffer.byteLength(JSON.stringify(finding)) + 1;
+    return room >= 0 || at < LIST.leastFindings;
+  });
+  const placeholders = findings.some(({ evidence }) => evidence.name) ? "NAME is evidence.name. " : "";
+  return {
+    findings,
+    queues,
+    omitted_queues: reports.length - queues.length || undefined,
+    other_databases: databases.length > 0 ? databases : undefined,
+    ...endingOf(reports, ranked.length - findings.length),
+    hint: `${isComplete ? "" : `${MORE_QUEUES} `}${elsewhere(databases)}${placeholders}Pass a key for failure reasons and details. A list shows only if it is named like a queue and has a backlog.`,
+  };
+}
+
+export async function primariesOf(call: RedisCall): Promise<Server[]> {
+  return (await layoutOf(call)).primaries.map((node) => serverAt(call, node, 0));
+}
+
+/** The queue that a user named, or an error that says where else to look. */
+export async function requireQueue(search: Pick<Context, "call" | "reader">, key: Arg, kind?: Kind): Promise<Queue> {
+  const queue = await identify(search, toBytes(key), kind);
+  if (queue) return queue;
+  throw invalid(
+    `No ${kind ? `${kind} ` : ""}queue has that name. A list that is empty does not exist.`,
+    `${elsewhere(await otherDatabases(search.call, await primariesOf(search.call)))}Call redis_inspect_queue without key to find the queues.`,
+  );
+}
+
+export async function inspectQueue(call: RedisCall, given: Given): Promise<Reply> {
+  const primaries = await primariesOf(call);
+  const { key, kind, staleSeconds = DEFAULT_STALE_SECONDS } = given;
+  if (key === undefined) return listQueues(call, primaries, given);
+  const reader = createReader(call);
+  const queue = await requireQueue({ call, reader }, key, kind);
+  const reports = await inspectAll([queue], primaries, {
+    call,
+    reader,
+    now: await reader.time(),
+    staleSeconds,
+    isBrief: false,
+  });
+  const findings = wordedFor("model", rankFindings(reports.flatMap((report) => report.findings)));
+  return {
+    key: showShort(call, toBuffer(queue.key)),
+    kind: queue.kind,
     findings: findings.slice(0, MAX_FINDINGS),
-    queues: reports.toSorted((a, b) => b.findings.length - a.findings.length).map(showBriefly),
-    ...ending,
-    hint: `${isComplete ? "" : "There may be more queues. "}Pass a key for details. A list shows only if it is named like a queue and has a backlog.`,
+    ...reports[0]?.state,
+    ...endingOf(reports, findings.length - MAX_FINDINGS),
   };
 }

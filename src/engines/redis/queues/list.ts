@@ -1,56 +1,70 @@
 import { count, duration } from "../../../core/format.ts";
-import { askIfSmall } from "../diagnosis/ask-if-small.ts";
-import { found, optional } from "../diagnosis/server.ts";
-import { ask } from "../dialect.ts";
-import { numberOf } from "../replies.ts";
-import { type Inspect, WATCH_MS } from "./queue.ts";
+import { isJsonObject } from "../../../core/values/exact-json.ts";
+import { found } from "../diagnosis/server.ts";
+import { type Context, DEEP, type Inspection, type Queue, severityOf, WATCH_MS } from "./queue.ts";
+import { type Reader, together } from "./reader.ts";
+import { ageOf, type Bytes, parseObject } from "./stored.ts";
 
-const DEEP = 1_000;
+/** A shorter list is no backlog, unless its items say that they are old. */
+const LEAST_DEPTH = 100;
+const TIME_NAME = /^(ts|at|time|timestamp|date|(enqueue|queue|create|push|add|submit|publish|insert)\w*|sent_?at)$/i;
+const POPS = ["lpop", "rpop", "lmpop", "lmove", "rpoplpush"].flatMap((name) => [name, `b${name}`]);
 
-export const inspectList: Inspect = async (key, { call, primaries }) => {
-  async function look(): Promise<{ depth: number; ends: string[]; time: number }> {
-    const depth = numberOf((await ask(call, [["LLEN", key]]))[0]);
-    const ends = await askIfSmall(call, [
-      ["LINDEX", key, "0"],
-      ["LINDEX", key, "-1"],
-    ]);
-    return {
-      depth,
-      ends: (ends ?? []).map((end) => (end as Buffer | null)?.toString("latin1") ?? ""),
-      time: performance.now(),
-    };
-  }
+export async function weighList(key: Bytes, reader: Reader): Promise<number | undefined> {
+  const depth = await reader.number("LLEN", key);
+  return depth >= LEAST_DEPTH ? depth : undefined;
+}
+
+/** The age of a JSON item that says when it was made, itself or one level down. */
+function ageOfItem(item: Bytes | undefined, now: number): number | undefined {
+  const top = parseObject(item);
+  const members = [top, ...Object.values(top).filter(isJsonObject)].flatMap(Object.entries);
+  return members
+    .map(([name, value]) => (TIME_NAME.test(name) ? ageOf(value, now) : undefined))
+    .find((age) => age !== undefined);
+}
+
+export async function inspectList({ key }: Queue, context: Context): Promise<Inspection> {
+  const { reader, now } = context;
+  const look = () =>
+    together({
+      depth: reader.number("LLEN", key),
+      ends: Promise.all([reader.text("LINDEX", key, 0), reader.text("LINDEX", key, -1)]),
+    });
   const before = await look();
+  const start = performance.now();
   await Bun.sleep(WATCH_MS);
-  const { depth, ends, time } = await look();
-  const change = Math.round(((depth - before.depth) / (time - before.time)) * 1000);
+  const { depth, ends } = await look();
+  const change = Math.round(((depth - before.depth) / (performance.now() - start)) * 1000);
   // Producers change one end and consumers the other, so an end that stands still means that nothing was taken.
-  const changedEnds = ends.filter((end, at) => end !== before.ends[at]).length;
-  const isConsumed = change < 0 || changedEnds === 2;
-  const lists = await Promise.all(primaries.map((server) => optional(server.clients())));
-  const poppers = lists.flat().filter((client) => /^(b?[lr]m?pop|b?lmove|b?rpoplpush)$/.test(client?.cmd ?? ""));
+  const isConsumed = change < 0 || ends.every((end, at) => end !== before.ends[at]);
+  // Redis does not tell which list a client pops from.
+  const poppers = (await context.clients())?.flat().filter(({ cmd = "" }) => POPS.includes(cmd));
+  const ages = ends.flatMap((end) => ageOfItem(end, now) ?? []);
+  const waited = ages.length > 0 ? Math.max(...ages) : undefined;
   const state = {
     depth,
     change_per_second: change,
     being_consumed: isConsumed,
-    // Redis does not tell which list a client pops from.
-    clients_popping_any_list: lists.includes(undefined) ? undefined : poppers.length,
+    oldest_waiting_seconds: waited,
+    clients_popping_any_list: poppers?.length,
     seconds_to_drain: change < 0 ? Math.ceil(depth / -change) : undefined,
   };
-  if (depth < DEEP) return { state, findings: [] };
+  const isLate = waited !== undefined && waited >= context.staleSeconds;
+  // A client that is blocked would have taken an item, so it waits for another list.
+  const isUnread = !isConsumed && poppers?.every(({ flags }) => flags?.includes("b")) === true;
+  const isBacklog = depth >= DEEP || isLate || (isUnread && depth >= LEAST_DEPTH);
   const trend =
     change < 0
       ? `At this rate it is empty in ${duration(depth / -change)}.`
       : `${change > 0 ? `It grows by ${change} a second` : "Its depth stands still"}, and ${isConsumed ? "consumers do not catch up" : "nothing was taken from it in half a second"}.`;
-  const next =
-    "Check that its consumers run, or add some. redis_get_value shows the items at either end, with reverse.";
-  return {
-    state,
-    findings: found(
-      change < 0 ? "info" : "warning",
-      `The list holds ${count(depth, "item")}. ${trend}`,
-      { depth },
-      next,
-    ),
-  };
-};
+  const advice = "Start its consumers on this Redis and database, or add some.";
+  const findings = found(
+    change < 0 ? "info" : isUnread ? severityOf(waited ?? 0, context) : "warning",
+    `The list holds ${count(depth, "item")}${waited ? `, the oldest for ${duration(waited)}` : ""}. ${trend}`,
+    { depth },
+    `${advice} redis_get_value shows the items at either end, with reverse.`,
+    advice,
+  );
+  return { state, brief: { depth }, findings: isBacklog ? findings : [] };
+}

@@ -1,33 +1,73 @@
 import type { Reply } from "../../../core/tool.ts";
-import type { Found, Server } from "../diagnosis/server.ts";
+import type { Arg } from "../command.ts";
+import type { Fields, Found } from "../diagnosis/server.ts";
 import type { RedisCall } from "../dialect.ts";
+import type { Shown } from "../replies.ts";
+import type { Kind } from "./kinds.ts";
+import type { Reader } from "./reader.ts";
+import type { Bytes } from "./stored.ts";
 
-/** For BullMQ, `key` is what all of the queue's keys start with, less the last colon. */
-export type Queue = { kind: "stream" | "list" | "bullmq"; key: Buffer };
+export type Queue = {
+  kind: Kind;
+  /** What results call it: its main key, or what all of its keys start with. */
+  key: Bytes;
+  /** What the application calls it. */
+  name: Bytes;
+  /** What the library puts before its keys. */
+  prefix: Bytes;
+};
 
 export type Context = {
   call: RedisCall;
-  primaries: Server[];
+  reader: Reader;
+  /** The server's time, in milliseconds. */
+  now: number;
+  /** For each primary, the clients in this database. Undefined where they cannot be listed. */
+  clients(): Promise<Fields[][] | undefined>;
   /** How long work may wait, or a consumer be silent, before it counts as stuck. */
   staleSeconds: number;
   /** One of many queues: no stored value may show, and only findings are wanted. */
   isBrief: boolean;
 };
 
-/** `now` is the server's time, in milliseconds. */
-export type Inspect = (
-  key: Buffer,
-  context: Context & { now: number },
-) => Promise<{ state: Reply; findings: Found[]; unchecked?: string[] }>;
+export type Inspection = {
+  state: Reply;
+  /** Its row in a list of queues. */
+  brief: Reply;
+  findings: Found[];
+  unchecked?: string[];
+};
 
+export const DEFAULT_STALE_SECONDS = 60;
 /** Long enough to see whether a queue moves. */
 export const WATCH_MS = 500;
-
-export function secondsSince(time: number, now: number): number {
-  return Math.max(0, Math.round((now - time) / 1000));
-}
+/** A backlog of this size is worth a word however young it is. */
+export const DEEP = 1_000;
+/** How many consumers, jobs or reasons are named. */
+export const SHOWN = 5;
 
 /** A wait that is only a little over the limit may be one slow job. */
 export function severityOf(waited: number, { staleSeconds }: Context): Found["severity"] {
   return waited >= 5 * staleSeconds ? "critical" : "warning";
+}
+
+export function mayRepair({ call }: Context): boolean {
+  return call.isOffered("redis_repair_queue") && !call.settings["read-only"];
+}
+
+/** The call that repairs the queue of a finding. Stored names stay in the evidence. */
+export function repairCall(
+  { kind }: Queue,
+  args: Record<string, string | number | undefined>,
+  ...fromEvidence: string[]
+): string {
+  const given = Object.entries({ kind, ...args }).flatMap(([name, value]) =>
+    value === undefined ? [] : `${name}:${JSON.stringify(value)}`,
+  );
+  return `call redis_repair_queue {${["key:evidence.queue", ...fromEvidence, ...given].join(", ")}}.`;
+}
+
+/** Stored text, masked, and short enough that it cannot crowd out a result. */
+export function showShort({ masks }: RedisCall, text: Arg): Shown {
+  return masks.show(text, [], { maxChars: 200, maxBytes: 400 }).shown;
 }

@@ -71,8 +71,13 @@ test.concurrent.each([
   if (name === "concurrency") await queue.setGlobalConcurrency(1);
   const timestamp = Date.now() - 600_000;
   await queue.addBulk(Array.from({ length: 5 }, () => ({ name: "job", data: {}, opts: { timestamp } })));
-  const worker = new Worker(name, () => new Promise(() => {}), bullOptions(redis.port, more));
-  await until(async () => (await queue.getActiveCount()) && (await queue.getWorkersCount()));
+  const worker = new Worker(
+    name,
+    async () => name === "limiter" || new Promise(() => {}),
+    bullOptions(redis.port, more),
+  );
+  const taken = () => (name === "limiter" ? queue.getCompletedCount() : queue.getActiveCount());
+  await until(async () => (await taken()) && (await queue.getWorkersCount()));
   expect(findingOf(await inspect(name), summary).summary).toStartWith("4 jobs wait, the oldest for 10 min");
   await Promise.all([worker.close(true), queue.close()]);
 });

@@ -1,0 +1,40 @@
+import type { Counts, Library } from "../../library.ts";
+import type { Queue } from "../../queue.ts";
+import { type Reader, together } from "../../reader.ts";
+import { countWaiting, discoveryOf, HANGING, oldestWaiting, readCommon, STALLED } from "./family.ts";
+
+function count(queue: Queue, reader: Reader): Promise<Counts> {
+  const size = (part: string): Promise<number> => reader.number("ZCARD", `${queue.key}:${part}`);
+  return together({
+    waiting: countWaiting(queue, reader),
+    active: reader.number("LLEN", `${queue.key}:active`),
+    delayed: size("delayed"),
+    completed: size("completed"),
+    failed: size("failed"),
+  });
+}
+
+export const bull: Library = {
+  ...discoveryOf("bull"),
+  title: "Bull",
+  count,
+  async read(queue, context) {
+    const [common, counts, oldest, paused] = await Promise.all([
+      readCommon(queue, context),
+      count(queue, context.reader),
+      oldestWaiting(queue, context),
+      context.reader.number("EXISTS", `${queue.key}:meta-paused`),
+    ]);
+    return { ...common, counts, isPaused: paused > 0, oldestWaitingSeconds: oldest?.seconds };
+  },
+  stalled: STALLED,
+  commands: {
+    start: "new Queue('NAME').process(processor)",
+    hanging: HANGING,
+    retry: "await queue.retryJobs()",
+    remove: "await queue.clean(0, 'failed')",
+    pause: "await queue.pause()",
+    resume: "await queue.resume()",
+    clean: "Set removeOnComplete and removeOnFail.",
+  },
+};

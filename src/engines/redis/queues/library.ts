@@ -1,0 +1,93 @@
+import type { Reply } from "../../../core/tool.ts";
+import type { Kind } from "./kinds.ts";
+import type { Context, Queue } from "./queue.ts";
+import type { Reader } from "./reader.ts";
+import type { Bytes } from "./stored.ts";
+
+/** How many active jobs, and how many of the latest failures, are looked at. */
+export const SAMPLE = 200;
+
+/** Jobs by state. `retry` holds those that failed and will be tried again. */
+export type Counts = {
+  waiting: number;
+  active?: number;
+  retry?: number;
+  failed?: number;
+  [state: string]: number | undefined;
+};
+
+export type ActiveJob = {
+  id?: Bytes;
+  key?: Bytes;
+  /** How long it has run, if that is known. */
+  seconds?: number;
+  /** Its worker is gone. */
+  isStalled: boolean;
+  /** How many jobs this stands for, if not one. */
+  jobs?: number;
+};
+
+/** Its texts are whole, since secrets must be masked before anything is cut. */
+export type FailedJob = {
+  id: Bytes;
+  key?: Bytes;
+  state: "failed" | "retry";
+  name?: string;
+  /** The error's class, if that is stored, and its message. */
+  reason?: string;
+  seconds?: number;
+  traceback?(): Promise<string | undefined>;
+};
+
+/** A queue's state, as far as its library stores it. */
+export type Snapshot = {
+  counts: Counts;
+  isPaused?: boolean;
+  /** Undefined if they cannot be counted. */
+  workers?: number;
+  /** A worker has left a trace within the last half minute. */
+  hasRecentWorker?: boolean;
+  oldestWaitingSeconds?: number;
+  /** For jobs without a time: none was taken while we watched, though a running worker would have. */
+  isUntouched?: boolean;
+  /** Delayed jobs whose time has come. */
+  overdue?: { jobs: number; seconds: number };
+  /** A limit that is known to hold jobs back. */
+  limit?: { cause: string; next: string };
+  active: ActiveJob[];
+  /** The latest ones. */
+  failures: FailedJob[];
+  /** Further fields of the result. */
+  more?: Reply;
+  unchecked?: string[];
+};
+
+/** Lines for a person. NAME stands for the queue's name and ID for a job's, which stay in a finding's evidence. */
+export type Commands = Record<"start" | "hanging" | "retry" | "remove" | "pause" | "resume", string> & {
+  /** What keeps finished jobs from piling up, if nothing does by default. */
+  clean?: string;
+};
+
+export type Library = {
+  kind: Kind;
+  title: string;
+  /** Keys with such a name may show a queue. */
+  marker: RegExp;
+  /** Streams with such a name hold its records, and are no queues. */
+  byproduct?: RegExp;
+  /** The markers to try without a scan, under `start`, for what a user typed. That may be empty. */
+  guessMarkers(start: Bytes, given: Bytes): Bytes[];
+  /** The queues that a marker really stands for. */
+  find(reader: Reader, marker: Bytes): Promise<Queue[]>;
+  /** Whether a key is one of the queue's own. */
+  owns(queue: Queue, key: Bytes): boolean;
+  /** Cheap: it is asked of every queue, to choose the worst. */
+  count(queue: Queue, reader: Reader): Promise<Counts>;
+  read(queue: Queue, context: Context): Promise<Snapshot>;
+  /** What a stalled job is in this library, and what becomes of it. */
+  stalled: { meaning: string; fate: string };
+  /** Its Python tracebacks end with the cause, where others begin with it. */
+  isPython?: boolean;
+  commands: Commands;
+  repairs?: Record<string, unknown>;
+};

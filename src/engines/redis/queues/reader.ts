@@ -1,0 +1,153 @@
+import { Failure } from "../../../core/failure.ts";
+import { MB } from "../../../core/format.ts";
+import type { Command, Resp } from "../command.ts";
+import { ask, type RedisCall } from "../dialect.ts";
+import { ReplyTooLarge } from "../errors.ts";
+import { isInsidePrefix } from "../guard/check.ts";
+import { arrayOf, groupsOf, optionalBuffer, optionalNumber } from "../replies.ts";
+import { type Bytes, toBuffer } from "./stored.ts";
+
+const MAX_BATCH_BYTES = 16 * MB;
+const MAX_SPLITS = 4;
+const MAX_FIELD_BYTES = MB;
+/** How much of one collection's elements is read, and of all fields together. */
+const MAX_SAMPLE_BYTES = 8 * MB;
+
+type Read<T> = (command: string, key: Bytes, ...args: (Bytes | number)[]) => Promise<T>;
+
+/**
+ * Reads that are asked for together leave together, so any number of queues, each read by plain sequential code, share
+ * their round trips. A key outside the prefix, of another type, or too large to fetch reads as missing.
+ */
+export type Reader = {
+  /** The reply as it came, or the server's error. */
+  reply: Read<Resp>;
+  number: Read<number>;
+  text: Read<Bytes | undefined>;
+  /** Nil is an empty string. */
+  texts: Read<Bytes[]>;
+  /** Adds WITHSCORES. */
+  scored: Read<{ member: Bytes; score: number }[]>;
+  /** A hash field that may be large, so it is sized first. */
+  field(key: Bytes, name: string): Promise<Bytes | undefined>;
+  /** How many of a collection's elements may be read, judged by their average size. */
+  affordable(key: Bytes, length: "ZCARD" | "LLEN" | "HLEN", wanted: number): Promise<number>;
+  /** The server's time, in milliseconds. */
+  time(): Promise<number>;
+  isInside(key: Bytes): boolean;
+  /** Why something was not read. */
+  gaps: Set<string>;
+};
+
+type Request = { command: Command; resolve(reply: Resp): void; reject(error: unknown): void };
+
+export function createReader(call: RedisCall): Reader {
+  const gaps = new Set<string>();
+  let waiting: Request[] = [];
+  let isSending = false;
+  let fieldBytes = 0;
+
+  async function send(batch: Request[], splits: number, alone: boolean): Promise<void> {
+    try {
+      const commands = batch.map(({ command }) => command);
+      const replies = await ask(call, commands, { alone, maxBytes: MAX_BATCH_BYTES });
+      for (const [at, { resolve }] of batch.entries()) resolve(replies[at] ?? null);
+    } catch (error) {
+      // A server at maxclients has no second connection to give.
+      if (alone && error instanceof Failure && error.code === "unavailable") return send(batch, splits, false);
+      if (!(error instanceof ReplyTooLarge)) for (const { reject } of batch) reject(error);
+      else if (batch.length === 1 || splits === MAX_SPLITS) {
+        gaps.add("Some jobs are too large to read.");
+        for (const { resolve } of batch) resolve(null);
+      } else {
+        // By command first, so that no count is lost with a large value.
+        const byName = [...Map.groupBy(batch, ({ command }) => command[0]).values()];
+        const parts = splits === 0 ? byName : groupsOf(batch, Math.ceil(batch.length / 2));
+        for (const part of parts) await send(part, splits + 1, alone);
+      }
+    }
+  }
+
+  async function sendAll(): Promise<void> {
+    isSending = true;
+    do {
+      // Whoever the last replies woke gets to ask first.
+      await new Promise((resolve) => setImmediate(resolve));
+      const batch = waiting;
+      waiting = [];
+      if (batch.length > 0) await send(batch, 0, true);
+    } while (waiting.length > 0);
+    isSending = false;
+  }
+
+  function enqueue(command: Command): Promise<Resp> {
+    return new Promise((resolve, reject) => {
+      waiting.push({ command, resolve, reject });
+      if (!isSending) void sendAll();
+    });
+  }
+
+  const isInside = (key: Bytes): boolean => isInsidePrefix(toBuffer(key), call.settings);
+
+  const reply: Read<Resp> = async (command, key, ...args) => {
+    if (!isInside(key)) return null;
+    const answer = await enqueue([...command.split(" "), ...[key, ...args].map((arg) => toBuffer(String(arg)))]);
+    return answer instanceof Error && answer.message.startsWith("WRONGTYPE") ? null : answer;
+  };
+  const text: Read<Bytes | undefined> = async (...read) => optionalBuffer(await reply(...read))?.toString("latin1");
+  const number: Read<number> = async (...read) => Number((await text(...read)) ?? 0);
+  const texts: Read<Bytes[]> = async (...read) =>
+    arrayOf(await reply(...read)).map((item) => optionalBuffer(item)?.toString("latin1") ?? "");
+
+  return {
+    reply,
+    number,
+    text,
+    texts,
+    isInside,
+    gaps,
+    async scored(...read) {
+      const pairs = groupsOf(await texts(...read, "WITHSCORES"), 2);
+      return pairs.map(([member = "", score = ""]) => ({ member, score: Number(score.replace("inf", "Infinity")) }));
+    },
+    async field(key, name) {
+      const size = optionalNumber(await reply("HSTRLEN", key, name));
+      if (size === 0) return undefined;
+      if (size !== undefined && (size > MAX_FIELD_BYTES || fieldBytes + size > MAX_SAMPLE_BYTES)) {
+        gaps.add("Some jobs are too large to read.");
+        return undefined;
+      }
+      fieldBytes += size ?? 0;
+      return text("HGET", key, name);
+    },
+    async affordable(key, length, wanted) {
+      const [count, memory] = await Promise.all([number(length, key), reply("MEMORY USAGE", key)]);
+      const fitting = Math.ceil((count * MAX_SAMPLE_BYTES) / (optionalNumber(memory) || 1));
+      return Math.min(count, wanted, fitting);
+    },
+    async time() {
+      const time = await enqueue(["TIME"]);
+      const [seconds, microseconds = 0] = Array.isArray(time) ? time.map(optionalNumber) : [];
+      return seconds ? seconds * 1000 + Math.floor(microseconds / 1000) : Date.now();
+    },
+  };
+}
+
+/** Awaits every member, so that they share a round trip. */
+export async function together<T extends object>(reads: T): Promise<{ [Name in keyof T]: Awaited<T[Name]> }> {
+  const entries = await Promise.all(Object.entries(reads).map(async ([name, read]) => [name, await read]));
+  return Object.fromEntries(entries);
+}
+
+/** For what several queues share: `read` runs once for each name in one call, which `owner` stands for. */
+export function oncePer<T, Owner extends object = Reader, More extends unknown[] = []>(
+  read: (owner: Owner, name: Bytes, ...more: More) => Promise<T>,
+): typeof read {
+  const known = new WeakMap<Owner, Map<Bytes, Promise<T>>>();
+  return (owner, name, ...more) => {
+    const own = known.get(owner) ?? new Map<Bytes, Promise<T>>();
+    const result = own.get(name) ?? read(owner, name, ...more);
+    known.set(owner, own.set(name, result));
+    return result;
+  };
+}

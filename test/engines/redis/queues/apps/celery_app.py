@@ -1,0 +1,26 @@
+"""An application on Celery. See ../apps.ts for its commands."""
+
+import json
+import os
+import sys
+
+from celery import Celery
+from work import URL, send
+
+action, name, *given = sys.argv[1:]
+app = Celery(broker=URL, backend=URL)
+prefix = {"global_keyprefix": os.environ["PREFIX"]} if "PREFIX" in os.environ else {}
+app.conf.update(
+    broker_transport_options=prefix, result_backend_transport_options=prefix, task_acks_late=True, result_extended=True
+)
+task = app.task(send, name="send")
+
+if action == "work":
+    quiet = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
+    app.worker_main(["worker", "-Q", name, "-n", f"{name}@test", "-P", "threads", "-c", "2", *quiet])
+if action == "add":
+    for n, outcome in json.loads(given[0]):
+        task.apply_async((name, n, outcome), queue=name, priority=n % 10, countdown=3600 if outcome == "later" else None)
+if action == "counts":
+    with app.connection() as connection:
+        print(json.dumps({"counts": {"waiting": connection.default_channel.queue_declare(name).message_count}}))
