@@ -58,6 +58,8 @@ test.each([
   [{ "settings.json": { context_servers: { a: { settings: { key: "x" } } } } }, "left out"],
   [claude({ permissions: { deny: ["mcp__a__get_item", "Bash(rm:*)", "mcp__ab"] } }), "whoami,drop"],
   [claude({ permissions: { deny: ["mcp__a"] } }), ""],
+  [profile({ context_servers: { a: { tools: { drop: true } } } }), "drop"],
+  [{ "mcp-config.json": { mcpServers: { a: run } }, "settings.json": { disabledMcpServers: ["a"] } }, "left out"],
   [claude({ disabledMcpjsonServers: ["a"] }), "left out"],
   [claude({ allowedMcpServers: [{ serverName: "b" }] }), "left out"],
   [
@@ -142,6 +144,13 @@ test("a current dump of Agent Gateway gives a server for each listener, or for e
     "main/git http://localhost:3002/git",
     "main/db http://localhost:3002/db",
   ]);
+});
+
+test("a server that was turned off with gemini mcp disable is left out", async () => {
+  const { folder, file } = project({ ...gemini({}), ".gemini/mcp-server-enablement.json": { a: { enabled: false } } });
+  expect((await runProduct(["check", file], { env: { ...site({}).env, HOME: folder } })).stdout).toContain(
+    "a: left out",
+  );
 });
 
 test("finding no server is an error", async () => {

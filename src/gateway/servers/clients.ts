@@ -24,6 +24,8 @@ export type Location = {
 
 const CLIENT_FOLDER = /^\.(vscode|cursor|roo|gemini|codex|zed|github|opencode)$/;
 const OPENCODE_FILE = /^opencode\.jsonc?$/;
+/** What `gemini mcp disable` writes. */
+const GEMINI_SWITCHES = "mcp-server-enablement.json";
 const CLAUDE_FILE = /^\.(mcp|claude)\.json$/;
 
 export function locationOf(folder: string, file: string): Location {
@@ -66,16 +68,23 @@ export function serverListsOf(root: Reply, folder: string, file: string): Server
   return isBare ? [{ entries: root, syntax: "braces" }] : found;
 }
 
-/** The objects that may restrict a file's servers. Claude Code and Copilot keep theirs in files of their own. */
+/** Where Claude Code, Copilot and Gemini keep what restricts the servers of this file. */
+function settingsFilesOf(folder: string, file: string): string[] {
+  const homeFile = (path: string): string => join(homedir(), path);
+  if (basename(folder) === ".gemini")
+    return [homeFile(".gemini/settings.json"), homeFile(`.gemini/${GEMINI_SWITCHES}`)];
+  if (file === "mcp-config.json") return [join(folder, "settings.json")];
+  const beside = [".claude/settings.json", ".claude/settings.local.json", ".github/copilot/settings.json"];
+  return CLAUDE_FILE.test(file) ? [homeFile(".claude/settings.json"), ...beside.map((path) => join(folder, path))] : [];
+}
+
+function readSettings(path: string): Reply {
+  const settings = parseDocument(readText(path).trim() || "{}", path);
+  if (basename(path) !== GEMINI_SWITCHES) return settings;
+  return { disabledMcpServers: Object.keys(settings).filter((name) => objectAt(settings, name).enabled === false) };
+}
+
+/** The objects that may restrict a file's servers. */
 export function restrictingSettings(root: Reply, folder: string, file: string): Reply[] {
-  const paths = [
-    join(homedir(), ".claude/settings.json"),
-    ...[".claude/settings.json", ".claude/settings.local.json", ".github/copilot/settings.json"].map((path) =>
-      join(folder, path),
-    ),
-  ];
-  const beside = (CLAUDE_FILE.test(file) ? paths.filter(existsSync) : []).map((path) =>
-    parseDocument(readText(path).trim() || "{}", path),
-  );
-  return [root, claudeProject(root), ...beside];
+  return [root, claudeProject(root), ...settingsFilesOf(folder, file).filter(existsSync).map(readSettings)];
 }

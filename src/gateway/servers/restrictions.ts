@@ -116,7 +116,9 @@ function openCodeFilter(settings: Reply, server: string): ToolFilter {
 /** The default profile's choice of tools, and the agent's permissions. */
 function zedFilters(settings: Reply, server: string): ToolFilter[] {
   const agent = objectAt(settings, "agent");
-  const profile = objectAt(agent, "profiles", String(agent.default_profile ?? "write"));
+  const profileName = String(agent.default_profile ?? "write");
+  const profile = objectAt(agent, "profiles", profileName);
+  const allowsAll = (profile.enable_all_context_servers ?? profileName === "write") === true;
   const chosen = Object.entries(objectAt(profile, "context_servers", server, "tools"));
   const { default: usual, tools } = objectAt(agent, "tool_permissions");
   const start = `mcp:${server}:`;
@@ -125,10 +127,7 @@ function zedFilters(settings: Reply, server: string): ToolFilter[] {
   );
   return [
     {
-      rules: [
-        ["*", profile.enable_all_context_servers !== false],
-        ...chosen.map(([name, on]) => rule(name, on === true)),
-      ],
+      rules: [["*", allowsAll], ...chosen.map(([name, on]) => rule(name, on === true))],
     },
     { rules: [["*", usual !== "deny"], ...verdicts] },
   ];
