@@ -27,6 +27,8 @@ export function takeServersFile(line: CommandLine, position: number): void {
   line.entries.push({ key: "gateway.servers", written, source: "--servers" });
 }
 
+const CONFIRMING: CommandFlags = { yes: "boolean", "allow-prod-writes": "boolean" };
+
 export const commands: Record<string, Command> = {
   serve: {
     usage: "[--http [HOST:]PORT]",
@@ -48,8 +50,15 @@ export const commands: Record<string, Command> = {
     usage: "call TOOL [JSON] [--yes] [--allow-prod-writes]",
     help: "Run one tool. JSON may be - for stdin. A change that loses data needs --yes.",
     arguments: [1, 2],
-    flags: { yes: "boolean", "allow-prod-writes": "boolean" },
+    flags: CONFIRMING,
     load: () => import("./call.ts"),
+  },
+  undo: {
+    usage: "undo [ID [--show | --skip-changed | --suffix TEXT]] | undo --forget ID|all",
+    help: "List the undo records, restore one, or erase records from the disk.",
+    arguments: [0, 1],
+    flags: { ...CONFIRMING, forget: "boolean", show: "boolean", "skip-changed": "boolean", suffix: "string" },
+    load: () => import("./undo.ts"),
   },
   setup: {
     usage: "setup claude-code|claude-desktop|cursor|vscode|codex|gemini|codebuddy [gateway|mcp.json]",

@@ -1,13 +1,15 @@
 import type { Environment } from "../config/resolve.ts";
 import type { Backend, Engine } from "./engine.ts";
 import { Failure } from "./failure.ts";
+import type { Jobs } from "./jobs/jobs.ts";
 import type { Log } from "./log.ts";
 import type { History } from "./state/history.ts";
+import type { JobStore } from "./state/job-store.ts";
 import type { Journal } from "./state/journal.ts";
 import type { Dialect } from "./tool.ts";
 
 /** What is kept on disk for one target. */
-export type Stores = { history: History; journal: Journal };
+export type Stores = { target: string; history: History; journal: Journal; jobStore: JobStore; jobs: Jobs };
 export type OpenedBackend = Stores & { backend: Backend<Dialect> };
 
 export type Backends = {
@@ -16,7 +18,7 @@ export type Backends = {
 };
 
 /** One backend for each engine and environment, opened at its first call and shared by all clients. */
-export function createBackends(log: Log, storesOf: (target: string) => Stores): Backends {
+export function createBackends(log: Log, storesOf: (target: string, fence: string[]) => Stores): Backends {
   const opened = new Map<string, Promise<OpenedBackend>>();
   return {
     open(engine, environment) {
@@ -27,7 +29,7 @@ export function createBackends(log: Log, storesOf: (target: string) => Stores): 
         if (fault) throw new Failure("unavailable", fault, "The operator must correct the settings and restart.");
         backend = Promise.try(() => engine.open(environment, log)).then((own) => ({
           backend: own,
-          ...storesOf(`${engine.name} ${own.target ?? environment.name}`),
+          ...storesOf(own.target ?? engine.name, own.fence ?? []),
         }));
         opened.set(name, backend);
         backend.catch(() => opened.delete(name));

@@ -13,6 +13,8 @@ import type { MaskRules } from "./values/mask-arguments.ts";
 export type WriteTerms = Channel & {
   /** A preview was confirmed, so the write may lose data that it cannot record. */
   confirmed: boolean;
+  /** It must ask before it removes or overwrites anything, even what it can save: no client prompts on a command line. */
+  asksBeforeLoss?: boolean;
   /** Takes what the write is about to remove. Absent for a job that was told to save nothing. */
   recorder?: Recorder;
   /** For a write that takes an earlier one back. */
@@ -34,6 +36,8 @@ export type WriteResult<D extends Dialect> =
 export type Backend<D extends Dialect> = {
   /** The address, tunnel and user, with no secret. Undo records, jobs and history belong to it. */
   target?: string;
+  /** It sees only names that start with one of these, and so only the jobs of processes that did too. */
+  fence?: string[];
   /** Where a call runs, from its arguments and the database that the session chose. */
   scope(input: Reply, database: string | undefined): D["scope"];
   /** Each check throws a refusal, or gives all that running the operation needs. What it does not know, it refuses. */

@@ -19,6 +19,10 @@ export class Failure extends Error {
   ) {
     super(message);
   }
+
+  with(fields: Record<string, unknown>): Failure {
+    return new Failure(this.code, this.message, this.hint, { ...this.fields, ...fields });
+  }
 }
 
 export function refused(message: string, hint?: string): Failure {

@@ -12,13 +12,16 @@ export type OfferedTool = {
   engine?: Engine;
   /** Its `environment` argument says where this one call runs. */
   takesEnvironment: boolean;
+  /** Its engine stands in front of other servers, and what they say passes unmasked. */
+  isRelaying: boolean;
 };
 
 const environment = v.optional(text());
 
 export function offer(tool: Tool, takesEnvironment: boolean, engine?: Engine): OfferedTool {
   const input = takesEnvironment ? v.strictObject({ ...tool.input.entries, environment }) : tool.input;
-  return { tool: { ...tool, input }, engine, takesEnvironment };
+  const isRelaying = engine?.tools.some(({ effect }) => EFFECTS[effect].isRelayed) ?? false;
+  return { tool: { ...tool, input }, engine, takesEnvironment, isRelaying };
 }
 
 /** The engines' tools. Where nothing can ever be written, those that write are left out. */

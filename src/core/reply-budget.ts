@@ -1,6 +1,8 @@
 import type { Settings } from "../config/table.ts";
-import { ENVELOPE_BYTES } from "./output.ts";
 import { jsonBytes } from "./truncate.ts";
+
+/** What a tool must leave free of the reply limit, for the envelope and for its own small fields. */
+export const ENVELOPE_BYTES = 700;
 
 /** The bytes that a result has for its data. */
 export function replyRoom(settings: Settings): number {

@@ -2,7 +2,9 @@ import * as v from "valibot";
 import type { Settings } from "../config/table.ts";
 import type { Channel, Dialect, Reply } from "./dialect.ts";
 import { type Effect, isPreviewable } from "./effect.ts";
+import type { Jobs } from "./jobs/jobs.ts";
 import type { History } from "./state/history.ts";
+import type { JobRecord } from "./state/job-store.ts";
 import type { JournalReader } from "./state/journal.ts";
 import type { Masks } from "./values/masks.ts";
 
@@ -16,6 +18,8 @@ export type Call<D extends Dialect> = Readonly<
   Channel & {
     /** Runs one operation, after the guard has passed it and found that it only reads. */
     read<Op extends D["read"]>(op: Op): Promise<D["answers"][Op["kind"]]>;
+    /** The same view of another environment that the client may use. `where` holds arguments that give a scope. */
+    elsewhere(environment: string, where: Reply): Promise<Call<D>>;
     /** The preview of a write tool, with its token. */
     preview(tool: string, input: unknown): Promise<Reply>;
     /** Calls another tool as the same client. */
@@ -30,6 +34,7 @@ export type Call<D extends Dialect> = Readonly<
     /** The id of the client's session. */
     client: string;
     journal: JournalReader;
+    jobs: Jobs;
     history: History;
     /** Shows stored bytes: decodes, masks and cuts them, in that order. */
     masks: Masks;
@@ -51,6 +56,44 @@ export type Plan<D extends Dialect> = {
   confirm?: string;
 };
 
+/** What a job has while it runs. Its calls last until it ends, and their signal says when it must stop. */
+export type RunningJob<D extends Dialect> = {
+  id: string;
+  call: Call<D>;
+  /** Where it writes. */
+  destination: Call<D>;
+  /**
+   * Guards, records and runs one batch. It throws if nothing was written. After a batch that failed part of the way
+   * it gives the answer, and the job stops.
+   */
+  write(op: D["write"], progress?: Channel["progress"]): Promise<D["written"]>;
+  /** Adds to the totals. Each skipped thing is a row for the result, such as `{ key, reason }`. */
+  count(done: number, skipped?: Reply[]): void;
+  /** Notes a batch before it is sent, and then what it did, so that a resumed job repeats nothing. */
+  noteBatch(data: Uint8Array): Promise<number>;
+  answerBatch(number: number, data: Uint8Array): Promise<void>;
+};
+
+/** Many writes under one approval and one undo record. */
+export type JobSpec<D extends Dialect> = Pick<JobRecord, "about" | "details" | "expected"> & {
+  /** Without a record its batches may lose data, if the job was confirmed. */
+  savesUndo: boolean;
+  resumes?: JobRecord;
+  /** Where it writes, if not where it was called. */
+  destination?: { environment: string; where: Reply };
+  /** Throws to stop the job. What it returns joins the result, if the call is still waiting. */
+  run(job: RunningJob<D>): Promise<Reply | undefined>;
+  /** The next call, for a job in this state. */
+  hint?(job: JobRecord): string | undefined;
+};
+
+/** As a plan, the job that its preview returns replaces the first one. */
+export type JobPlan<D extends Dialect> = {
+  job: JobSpec<D>;
+  preview(): Promise<{ shown: Reply; job?: JobSpec<D> }>;
+  confirm?: string;
+};
+
 /** What `plan` returns when it finds nothing to write. */
 export type NothingToWrite = { reply: Reply };
 
@@ -60,7 +103,7 @@ export type ReadAction<D extends Dialect, Input = Reply> = {
 };
 export type WriteAction<D extends Dialect, Input = Reply> = {
   effect: "write" | "destroy" | "relay-write";
-  plan(input: Input, call: Call<D>): Promise<Plan<D> | NothingToWrite>;
+  plan(input: Input, call: Call<D>): Promise<Plan<D> | JobPlan<D> | NothingToWrite>;
 };
 export type Action<D extends Dialect, Input = Reply> = ReadAction<D, Input> | WriteAction<D, Input>;
 

@@ -1,4 +1,4 @@
-import { ENVELOPE_BYTES } from "../core/output.ts";
+import { ENVELOPE_BYTES } from "../core/reply-budget.ts";
 import type { Reply } from "../core/tool.ts";
 import { cutText, jsonBytes } from "../core/truncate.ts";
 import type { Hit } from "./ranking/ranker.ts";

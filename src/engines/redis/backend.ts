@@ -92,6 +92,7 @@ export function openBackend({ settings }: Environment, log: Log): Backend<Redis>
 
   return {
     target: targetOf(settings),
+    fence: settings["redis.key-prefix"],
     scope(input, database) {
       const chosen = database !== undefined && /^\d+$/.test(database) ? Number(database) : settings["redis.database"];
       return { db: checkDatabase((input.db as number | undefined) ?? chosen, settings) };

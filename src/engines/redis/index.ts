@@ -10,6 +10,7 @@ import { getValue } from "./tools/get-value.ts";
 import { health } from "./tools/health.ts";
 import { info } from "./tools/info.ts";
 import { inspectQueue } from "./tools/inspect-queue.ts";
+import { job } from "./tools/job.ts";
 import { deleteKey, renameKey } from "./tools/manage-key.ts";
 import { execute, executeReadOnly, query } from "./tools/raw.ts";
 import { scanKeys } from "./tools/scan-keys.ts";
@@ -53,6 +54,7 @@ export const createEngine: CreateEngine = (config) => {
       deleteByPattern,
       expireByPattern,
       undo,
+      ...(mayWrite ? [job] : []),
     ],
     undoes: true,
     maskRules: MASK_RULES,

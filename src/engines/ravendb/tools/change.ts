@@ -1,6 +1,5 @@
 import { structuredPatch } from "diff";
-import { ENVELOPE_BYTES } from "../../../core/output.ts";
-import { replyRoom } from "../../../core/reply-budget.ts";
+import { ENVELOPE_BYTES, replyRoom } from "../../../core/reply-budget.ts";
 import type { Reply } from "../../../core/tool.ts";
 import { cutText, jsonBytes } from "../../../core/truncate.ts";
 import { maskRecord } from "../../../core/values/mask-data.ts";
