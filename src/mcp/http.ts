@@ -1,12 +1,14 @@
 import { readFileSync } from "node:fs";
-import { ConfigError } from "../config/setting.ts";
+import { ConfigError, messageOf } from "../config/setting.ts";
 import type { Settings } from "../config/table.ts";
 import { parseListen } from "../config/tables/http.ts";
 import type { Log } from "../core/log.ts";
 import { createAccess, LOOPBACK } from "./http/access.ts";
 import { overLimit, refusal } from "./http/refusal.ts";
 import { createSessions } from "./http/sessions.ts";
-import { MAX_MESSAGE_BYTES, type OpenService } from "./server.ts";
+import type { ParseJson } from "./message.ts";
+import { MAX_MESSAGE_BYTES } from "./protocol.ts";
+import type { OpenService } from "./server.ts";
 
 /** Above the 60 s for which proxies commonly reuse a connection, and the 15 s between a stream's keep-alives. */
 const SILENT_CONNECTION_SECONDS = 75;
@@ -40,10 +42,15 @@ function shareWith(origin: string | null, response: Response): Response {
 }
 
 /** Starts listening, and gives the function that stops it. */
-export function serveHttp(settings: Settings, log: Log, open: OpenService): () => Promise<void> {
+export function serveHttp(
+  settings: Settings,
+  log: Log,
+  open: OpenService,
+  parseJson: ParseJson = JSON.parse,
+): () => Promise<void> {
   const { host, port } = parseListen(settings["http.listen"]);
   const access = createAccess(settings, host);
-  const sessions = createSessions(settings, open);
+  const sessions = createSessions(settings, open, parseJson);
 
   function admit(request: Request): Response | Promise<Response> {
     // A browser sends no token with its preflight.
@@ -80,7 +87,7 @@ export function serveHttp(settings: Settings, log: Log, open: OpenService): () =
         },
       });
     } catch (error) {
-      throw new ConfigError(`Cannot serve on ${host}:${port}: ${(error as Error).message}`);
+      throw new ConfigError(`Cannot serve on ${host}:${port}: ${messageOf(error)}`);
     }
   }
 

@@ -26,7 +26,7 @@ export function createLineReader(
     for (let end = chunk.indexOf(NEWLINE); end !== -1; end = chunk.indexOf(NEWLINE, start)) {
       keep(chunk.subarray(start, end));
       if (bytes > maxBytes) onTooLong(String(parts[0]), String(parts[1]));
-      else onLine(parts.length === 1 ? (parts[0] as Buffer) : Buffer.concat(parts));
+      else onLine(parts.length === 1 && parts[0] ? parts[0] : Buffer.concat(parts));
       parts = [];
       bytes = 0;
       start = end + 1;

@@ -2,7 +2,6 @@ import { Server } from "@modelcontextprotocol/sdk/server/index.js";
 import type { RequestHandlerExtra } from "@modelcontextprotocol/sdk/shared/protocol.js";
 import {
   ErrorCode,
-  type Result,
   type ServerCapabilities,
   type ServerNotification,
   type ServerRequest,
@@ -11,20 +10,13 @@ import { version } from "../../package.json";
 import { type Runner, UnknownTool } from "../core/runner.ts";
 import type { Session } from "../core/session.ts";
 import type { Channel, Reply } from "../core/tool.ts";
+import { NO_VALIDATOR, ProtocolError, VERSION_KEY } from "./protocol.ts";
+import { createStateless } from "./stateless.ts";
 
-export type McpServer = Server;
-export const MAX_MESSAGE_BYTES = 4 * 1024 * 1024;
+export { ProtocolError };
+
+const SERVER_INFO = { name: "mcp-redis", version };
 const PROGRESS_INTERVAL_MS = 100;
-
-/** The SDK sends `code` and `message` of whatever a handler throws. */
-export class ProtocolError extends Error {
-  constructor(
-    readonly code: number,
-    message: string,
-  ) {
-    super(message);
-  }
-}
 
 export type Handler = (params: Reply, channel: Channel) => Promise<object>;
 
@@ -76,15 +68,28 @@ function progressOf(extra: RequestHandlerExtra<ServerRequest, ServerNotification
   };
 }
 
-export function createServer(open: OpenService): McpServer {
-  const service = open((method) => void server.notification({ method }).catch(ignore));
+/** `isStatelessServed` adds protocol 2026-07-28, for the requests that name it. */
+export function createServer(open: OpenService, isStatelessServed = false): Server {
+  const send = (method: string, params?: Reply): void => void server.notification({ method, params }).catch(ignore);
+  let isClientStateless = false;
+  const service = open((method) => {
+    stateless.notify(method);
+    if (!isClientStateless || server.getClientVersion()) send(method);
+  });
   const { capabilities, instructions, handlers } = service;
-  const server = new Server({ name: "mcp-redis", version }, { capabilities, instructions });
+  const stateless = createStateless({ serverInfo: SERVER_INFO, capabilities, instructions }, send);
+  const server = new Server(SERVER_INFO, { capabilities, instructions, jsonSchemaValidator: NO_VALIDATOR });
   // The runner checks arguments itself, so the SDK's schemas for these methods would only check them again.
   server.fallbackRequestHandler = (request, extra) => {
-    const handler = Object.hasOwn(handlers, request.method) ? handlers[request.method] : undefined;
-    if (!handler) throw new ProtocolError(ErrorCode.MethodNotFound, "Method not found");
-    return handler(request.params ?? {}, { signal: extra.signal, progress: progressOf(extra) }) as Promise<Result>;
+    const handle = (): Promise<object> => {
+      const handler = Object.hasOwn(handlers, request.method) ? handlers[request.method] : undefined;
+      if (!handler) throw new ProtocolError(ErrorCode.MethodNotFound, "Method not found");
+      return handler(request.params ?? {}, { signal: extra.signal, progress: progressOf(extra) });
+    };
+    const named = isStatelessServed ? request.params?._meta?.[VERSION_KEY] : undefined;
+    if (named === undefined) return handle();
+    isClientStateless = true;
+    return stateless.answer(request, named, extra.signal, handle);
   };
   server.onclose = service.close;
   return server;

@@ -2,14 +2,18 @@ import { once } from "node:events";
 import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
 import { ErrorCode, type JSONRPCMessage, type RequestId } from "@modelcontextprotocol/sdk/types.js";
 import { isRecord } from "../core/arguments.ts";
+import type { Reply } from "../core/tool.ts";
+import { createBatches } from "./batches.ts";
 import { createLineReader } from "./lines.ts";
-import { createServer, MAX_MESSAGE_BYTES, type OpenService } from "./server.ts";
+import { idOfDigits, NOT_A_MESSAGE, type ParseJson, parseMessage, restoreLongIds } from "./message.ts";
+import { MAX_MESSAGE_BYTES } from "./protocol.ts";
+import { createServer, type OpenService } from "./server.ts";
 
 /** How long calls that are still running may take to answer once stdin has closed. */
 const DRAIN_MS = 1_500;
 /** A burst of calls starts in turns of this much, so that Redis and the client work while this process does. */
 const TURN_BYTES = 3 * 1024;
-const ID = String.raw`"id"\s*:\s*(-?\d{1,15}|"[\w.:-]*")`;
+const ID = String.raw`"id"\s*:\s*(-?\d+|"[\w.:-]*")`;
 const ID_AT_START = new RegExp(String.raw`^\s*\{[^{]*?${ID}`);
 const ID_AT_END = new RegExp(String.raw`${ID}[^}]*\}\s*$`);
 
@@ -17,11 +21,11 @@ const ID_AT_END = new RegExp(String.raw`${ID}[^}]*\}\s*$`);
  * Serves one client on stdio, and resolves when it has left. The SDK's own stdio transport is silent about a bad
  * line and closes on a long one; this one answers both and goes on.
  */
-export async function serveStdio(open: OpenService): Promise<void> {
+export async function serveStdio(open: OpenService, parseJson: ParseJson): Promise<void> {
   const { stdout } = process;
-  const utf8 = new TextDecoder("utf-8", { fatal: true });
   const left = Promise.withResolvers<void>();
   const unanswered = new Set<unknown>();
+  const batches = createBatches(write);
   let unsent = "";
   let writesUnderWay = 0;
   let drained: Promise<unknown> | undefined;
@@ -40,15 +44,20 @@ export async function serveStdio(open: OpenService): Promise<void> {
 
   function flush(): void {
     writesUnderWay++;
-    if (!stdout.write(unsent, onWritten)) drained ??= once(stdout, "drain").catch(() => {});
+    if (!stdout.write(restoreLongIds(unsent), onWritten)) drained ??= once(stdout, "drain").catch(() => {});
     unsent = "";
   }
 
   /** Answers that are ready together leave in one write. */
-  function send(message: object): void {
+  function write(message: object): void {
     if (unsent === "") process.nextTick(flush);
     unsent += `${JSON.stringify(message)}\n`;
-    if (!("method" in message) && "id" in message) unanswered.delete(message.id);
+  }
+
+  function send(message: object): void {
+    const isAnswer = !("method" in message) && "id" in message;
+    if (isAnswer) unanswered.delete(message.id);
+    if (!isAnswer || !batches.settle(message.id, message)) write(message);
   }
 
   function reject(id: RequestId | null, code: ErrorCode, message: string): void {
@@ -58,22 +67,27 @@ export async function serveStdio(open: OpenService): Promise<void> {
   const transport: Transport = { start: async () => {}, send: async (message) => send(message), close: async () => {} };
 
   function onLine(line: Buffer): void {
-    let message: unknown;
+    let parsed: Reply | Reply[] | undefined;
     try {
-      const text = utf8.decode(line);
-      if (text.trim() === "") return;
-      message = JSON.parse(text);
+      parsed = parseMessage(line, parseJson);
     } catch {
+      if (String(line).trim() === "") return;
       reject(null, ErrorCode.ParseError, "Parse error: each line must be one JSON-RPC message in UTF-8.");
       return;
     }
-    if (!isRecord(message)) {
-      reject(null, ErrorCode.InvalidRequest, "Invalid request: a message must be one JSON object.");
-      return;
-    }
-    if ("id" in message && "method" in message) unanswered.add(message.id);
+    if (Array.isArray(parsed)) {
+      batches.expect(parsed);
+      parsed.forEach(deliver);
+    } else if (parsed) deliver(parsed);
+    else reject(null, ErrorCode.InvalidRequest, NOT_A_MESSAGE);
+  }
+
+  function deliver(message: Reply): void {
+    // A subscription is never answered, so nothing waits for it.
+    if ("id" in message && "method" in message && message.method !== "subscriptions/listen") unanswered.add(message.id);
     if (message.method === "notifications/cancelled" && isRecord(message.params)) {
       unanswered.delete(message.params.requestId);
+      batches.settle(message.params.requestId);
     }
     current = message;
     transport.onmessage?.(message as JSONRPCMessage);
@@ -82,12 +96,12 @@ export async function serveStdio(open: OpenService): Promise<void> {
 
   function onTooLong(start: string, end: string): void {
     const id = (ID_AT_START.exec(start) ?? ID_AT_END.exec(end))?.[1];
-    const parsed = id === undefined ? null : id.startsWith('"') ? id.slice(1, -1) : Number(id);
+    const parsed = id === undefined ? null : id.startsWith('"') ? id.slice(1, -1) : idOfDigits(id);
     reject(parsed, ErrorCode.InvalidRequest, "The message is too large: the limit is 4 MB. Nothing was run.");
   }
 
-  let current: Record<string, unknown> | undefined;
-  const server = createServer(open);
+  let current: Reply | undefined;
+  const server = createServer(open, true);
   // The SDK reports a message of no known form here, at once, and does not answer it.
   server.onerror = () => {
     if (!current || "result" in current || "error" in current) return;

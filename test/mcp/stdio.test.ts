@@ -111,3 +111,38 @@ test("the process ends when the client closes stdout", async () => {
   child.stdin.write(`${toolCall(1, "redis_health")}\n`);
   expect(await once(child, "exit")).toEqual([0, null]);
 });
+
+test("a long id is answered under its own digits, even on a line that is too large", async () => {
+  const long = (line, digits) => line.replace('"id":1', `"id":${digits}`);
+  const lines = [
+    long(toolCall(1, "redis_health"), "1767225600123456789"),
+    long(toolCall(1, "redis_health"), "1767225600123456790"),
+    long(toolCall(1, "redis_set_string", { value: "x".repeat(5_000_000) }), "1767225600123456791"),
+  ];
+  const { stdout } = await runProduct(world.redis.flags, { stdin: lines.join("\n") });
+  const answers = stdout.trim().split("\n");
+  expect(answers.map((line) => [/"id":(\d+)/.exec(line)[1], "result" in JSON.parse(line)]).sort()).toEqual([
+    ["1767225600123456789", true],
+    ["1767225600123456790", true],
+    ["1767225600123456791", false],
+  ]);
+});
+
+test("a task field is ignored", async () => {
+  const stdin = request(1, "tools/call", { name: "redis_health", task: { ttl: 1_000 } });
+  const { result } = JSON.parse((await runProduct(world.redis.flags, { stdin })).stdout);
+  expect(JSON.parse(result.content[0].text).ok).toBe(true);
+});
+
+test("a batch is answered as one list, without its notifications and cancelled calls", async () => {
+  const cancel = request(undefined, "notifications/cancelled", { requestId: 3 });
+  const batch = [toolCall(1, "redis_health"), request(2, "nothing"), toolCall(3, "redis_health"), cancel];
+  const stdin = [HELLO.replace("2024-11-05", "2025-03-26"), `[${batch}]`, `[${cancel}]`, "[]"].join("\n");
+  const messages = messagesOf((await runProduct(world.redis.flags, { stdin })).stdout);
+  const summary = ({ id, error }) => `${id} ${error?.code ?? "result"}`;
+  expect(messages.map((each) => String([each].flat().map(summary).sort())).sort()).toEqual([
+    "0 result",
+    "1 result,2 -32601",
+    "null -32600",
+  ]);
+});

@@ -1,4 +1,4 @@
-import { list, number, type Setting, single, text } from "../setting.ts";
+import { list, number, type Setting, single, size, text } from "../setting.ts";
 
 const HOST = String.raw`\[[\da-f:.]+\]|[\w.-]+`;
 const LISTEN = new RegExp(String.raw`^(?:(${HOST})?:)?(\d{1,5})$`, "i");
@@ -65,8 +65,12 @@ export const http = {
   "http.max-sessions": number(1_000, 1, 100_000, { role: "process", help: "Most clients at once." }),
   "http.max-connections": number(2_048, 1, 100_000, { role: "process", help: "Most open requests and streams." }),
   "http.max-calls": number(256, 1, 100_000, { role: "process", help: "Most calls in flight." }),
+  "http.max-pending-bytes": size(64_000_000, 4 * 1024 * 1024, 64e9, {
+    role: "process",
+    help: "Most bytes of request bodies that are still arriving, from all clients together.",
+  }),
   "http.session-idle-seconds": number(3_600, 1, 604_800, {
     role: "process",
-    help: "A client with no request or open stream for this long is forgotten, with its tokens and undo records.",
+    help: "A client with no request or open stream for this long is forgotten, with its tokens.",
   }),
 };

@@ -5,8 +5,8 @@ import { refusal } from "./refusal.ts";
 
 export type Message = { id?: RequestId; method?: string; params?: { requestId?: RequestId } };
 
-/** One MCP session: its own service, and so its own environment, tokens and undo records. */
-export type Client = {
+/** One MCP session: its own service, and so its own environment and tokens. */
+export type HttpSession = {
   id: string;
   /** Whether it has shaken hands. */
   isOpen(): boolean;
@@ -19,7 +19,7 @@ export function isRequest(message: Message | undefined): message is Message & { 
 }
 
 /** `onClose` runs once: when the client says goodbye, has been idle for `idleMs`, or is closed. */
-export function createClient(open: OpenService, idleMs: number, onClose: () => void): Client {
+export function createHttpSession(open: OpenService, idleMs: number, onClose: () => void): HttpSession {
   const id = crypto.randomUUID();
   const transport = new WebStandardStreamableHTTPServerTransport({ sessionIdGenerator: () => id });
   const unanswered = new Set<RequestId>();
@@ -28,7 +28,7 @@ export function createClient(open: OpenService, idleMs: number, onClose: () => v
 
   const send = transport.send.bind(transport);
   transport.send = (message, options) => {
-    if (!("method" in message) && unanswered.delete(message.id as RequestId)) idle.refresh();
+    if (!("method" in message) && message.id !== undefined && unanswered.delete(message.id)) idle.refresh();
     return send(message, options);
   };
   transport.onclose = () => {

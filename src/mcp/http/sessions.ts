@@ -1,9 +1,12 @@
 import { ErrorCode } from "@modelcontextprotocol/sdk/types.js";
 import type { Settings } from "../../config/table.ts";
-import { isRecord } from "../../core/arguments.ts";
+import type { Reply } from "../../core/tool.ts";
+import { hasLongId, NOT_A_MESSAGE, type ParseJson, parseMessage } from "../message.ts";
 import type { Handler, OpenService } from "../server.ts";
+import { answerIn, asJson, jsonResponse, negotiate, withLongIds } from "./answers.ts";
+import { createBodyReader } from "./bodies.ts";
 import { overLimit, refusal } from "./refusal.ts";
-import { type Client, createClient, isRequest, type Message } from "./session.ts";
+import { createHttpSession, type HttpSession, isRequest, type Message } from "./session.ts";
 
 const SESSION_NOT_FOUND = -32_001;
 /** Left alone, the collector lets the garbage of many overlapping calls grow to twice what is in use. */
@@ -16,21 +19,9 @@ export type Sessions = {
   close(): Promise<void>;
 };
 
-const utf8 = new TextDecoder("utf-8", { fatal: true });
-
-async function readMessage(request: Request): Promise<Message | Response> {
-  let message: unknown;
-  try {
-    message = JSON.parse(utf8.decode(await request.bytes()));
-  } catch {
-    return refusal(400, "Parse error: the body must be one JSON-RPC message in UTF-8.", { code: ErrorCode.ParseError });
-  }
-  if (isRecord(message)) return message;
-  return refusal(400, "Invalid request: a message must be one JSON object.", { code: ErrorCode.InvalidRequest });
-}
-
-export function createSessions(settings: Settings, open: OpenService): Sessions {
-  const clients = new Map<string, Client>();
+export function createSessions(settings: Settings, open: OpenService, parseJson: ParseJson): Sessions {
+  const sessions = new Map<string, HttpSession>();
+  const readBody = createBodyReader(settings["http.max-pending-bytes"]);
   let calls = 0;
   let finished = 0;
 
@@ -58,36 +49,65 @@ export function createSessions(settings: Settings, open: OpenService): Sessions 
       const advice = "Send initialize first, then its Mcp-Session-Id header with every request.";
       return refusal(400, advice, { id: isRequest(message) ? message.id : undefined });
     }
-    if (clients.size >= settings["http.max-sessions"]) return overLimit("http.max-sessions", message.id);
-    const client = createClient(openCounted, settings["http.session-idle-seconds"] * 1000, () =>
-      clients.delete(client.id),
-    );
-    clients.set(client.id, client);
-    const response = await client.handle(request, message);
-    if (!client.isOpen()) await client.close();
+    if (sessions.size >= settings["http.max-sessions"]) return overLimit("http.max-sessions", message.id);
+    const idleMs = settings["http.session-idle-seconds"] * 1000;
+    const session = createHttpSession(openCounted, idleMs, () => sessions.delete(session.id));
+    sessions.set(session.id, session);
+    const response = await session.handle(request, message);
+    if (!session.isOpen()) await session.close();
     return response;
   }
 
+  async function route(request: Request, message?: Message): Promise<Response> {
+    const id = request.headers.get("mcp-session-id");
+    if (!id) return welcome(request, message);
+    const session = sessions.get(id);
+    if (!session) {
+      return refusal(404, "Session not found: it has ended or expired. Send initialize for a new one.", {
+        code: SESSION_NOT_FOUND,
+      });
+    }
+    if (isRequest(message) && message.method !== "ping" && calls >= settings["http.max-calls"]) {
+      return overLimit("http.max-calls", message.id);
+    }
+    return session.handle(request, message);
+  }
+
+  /** The calls start one after another, so that each counts towards the limit on the next, and then run together. */
+  async function routeBatch(request: Request, messages: Message[]): Promise<Response> {
+    const id = request.headers.get("mcp-session-id");
+    if (!id || !sessions.has(id)) return route(request);
+    const pending: Promise<string | undefined>[] = [];
+    for (const message of messages) pending.push(answerIn(await route(request, message)));
+    const answers = (await Promise.all(pending)).filter((answer) => answer !== undefined);
+    return jsonResponse(answers.length > 0 ? `[${answers}]` : undefined, id);
+  }
+
+  async function post(request: Request, wantsJson: boolean): Promise<Response> {
+    const body = await readBody(request);
+    if (body instanceof Response) return body;
+    let parsed: Reply | Reply[] | undefined;
+    try {
+      parsed = parseMessage(body, parseJson);
+    } catch {
+      return refusal(400, "Parse error: the body must be one JSON-RPC message in UTF-8.", {
+        code: ErrorCode.ParseError,
+      });
+    }
+    if (!parsed) return refusal(400, NOT_A_MESSAGE, { code: ErrorCode.InvalidRequest });
+    const response = await (Array.isArray(parsed) ? routeBatch(request, parsed) : route(request, parsed));
+    const answer = wantsJson ? await asJson(response) : response;
+    return [parsed].flat().some(hasLongId) ? withLongIds(answer) : answer;
+  }
+
   return {
-    async handle(request) {
-      const message = request.method === "POST" ? await readMessage(request) : undefined;
-      if (message instanceof Response) return message;
-      const id = request.headers.get("mcp-session-id");
-      if (!id) return welcome(request, message);
-      const client = clients.get(id);
-      if (!client) {
-        return refusal(404, "Session not found: it has ended or expired. Send initialize for a new one.", {
-          code: SESSION_NOT_FOUND,
-        });
-      }
-      if (isRequest(message) && message.method !== "ping" && calls >= settings["http.max-calls"]) {
-        return overLimit("http.max-calls", message.id);
-      }
-      return client.handle(request, message);
+    handle(request) {
+      const form = negotiate(request);
+      return request.method === "POST" ? post(request, form === "json") : route(request);
     },
     callsInFlight: () => calls,
     async close() {
-      await Promise.all([...clients.values()].map((client) => client.close()));
+      await Promise.all([...sessions.values()].map((session) => session.close()));
     },
   };
 }

@@ -1,5 +1,6 @@
 // The transport alone, over a service whose calls end when the test says so.
 import { afterEach, describe, expect, test } from "bun:test";
+import { connect } from "node:net";
 import { ToolListChangedNotificationSchema } from "@modelcontextprotocol/sdk/types.js";
 import { parseCommandLine } from "../../../src/config/flags.ts";
 import { resolveEnvironment } from "../../../src/config/resolve.ts";
@@ -247,4 +248,79 @@ describe("limits", () => {
     server.held[0].finish();
     await until(() => server.open === 0);
   });
+});
+
+describe("plainer clients", () => {
+  test.each(["*/*", "application/json", "application/*;q=0.9"])("Accept: %s gets plain JSON", async (accept) => {
+    const server = await serve();
+    const hello = await post(server.url, INITIALIZE, { accept });
+    expect([hello.status, (await hello.json()).result.serverInfo.name]).toEqual([200, "mcp-redis"]);
+    const headers = { accept, "mcp-session-id": hello.headers.get("mcp-session-id") };
+    const params = { name: "a\u2028b", task: {}, _meta: { progressToken: 1 } };
+    const answer = post(server.url, { ...call(1), params }, headers);
+    await until(() => server.held[0]);
+    server.held[0].channel.progress(1, 2);
+    server.held[0].finish();
+    expect(await (await answer).json()).toMatchObject({ id: 1, result: { content: [{ text: "a\u2028b" }] } });
+    expect(await status(post(server.url, { method: "notifications/initialized" }, headers))).toBe(202);
+  });
+
+  test("a long id comes back exactly, alone and in a batch", async () => {
+    const session = await bareSession((await serve()).url);
+    const body = '{"jsonrpc":"2.0","id":1767225600123456789,"method":"ping"}';
+    for (const each of [body, `[${body}]`]) {
+      const text = await (await session.send({ method: "POST", body: each })).text();
+      expect(text).toContain('{"result":{},"jsonrpc":"2.0","id":1767225600123456789}');
+    }
+  });
+
+  test("the calls of a batch run together, and each counts towards the limit", async () => {
+    const server = await serve("--http-max-calls", "2");
+    const session = await bareSession(server.url);
+    const send = (...messages) =>
+      session.send({ method: "POST", body: JSON.stringify(messages.map((each) => ({ jsonrpc: "2.0", ...each }))) });
+    const note = { method: "notifications/initialized" };
+    const answer = send(call(1), note, call(2), call(3));
+    await until(() => server.held[1]);
+    for (const held of server.held) held.finish();
+    expect(await (await answer).json()).toMatchObject([
+      { id: 1, result: {} },
+      { id: 2, result: {} },
+      { id: 3, error: { message: expect.stringContaining("http.max-calls") } },
+    ]);
+    expect(await status(send(note))).toBe(202);
+  });
+});
+
+test.each([true, false])("unfinished bodies are limited in their sum (length stated: %j)", async (isStated) => {
+  const server = await serve("--http-max-pending-bytes", "5MB");
+  const session = await bareSession(server.url);
+  const large = { ...ping, params: { padding: "x".repeat(3_000_000) } };
+  const chunked = async function* () {
+    yield JSON.stringify({ jsonrpc: "2.0", ...large });
+  };
+  const sendLarge = async () => {
+    const response = await (isStated ? session.post(large) : session.send({ method: "POST", body: chunked() }));
+    return [response.status, await response.text()];
+  };
+  const framing = isStated
+    ? "Content-Length: 3000001\r\n\r\n"
+    : `Transfer-Encoding: chunked\r\n\r\n${(3e6).toString(16)}\r\n`;
+  const head = `POST /mcp HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer ${TOKEN}\r\n${framing}`;
+  let stalled;
+  // Whichever of the two arrives first is let in, so the stalled one may have to try again.
+  await until(async () => {
+    if (!stalled || stalled.bytesRead > 0) {
+      stalled?.destroy();
+      stalled = connect(server.port, "127.0.0.1")
+        .on("error", () => {})
+        .resume();
+      await new Promise((resolve) => stalled.write(head + " ".repeat(3_000_000), resolve));
+    }
+    const [code, text] = await sendLarge();
+    return code === 503 && text.includes("http.max-pending-bytes");
+  });
+  expect((await eventsOf(await session.post(ping)))[0].result).toEqual({});
+  stalled.destroy();
+  await until(async () => (await sendLarge())[0] === 200);
 });
