@@ -100,7 +100,7 @@ test("numbers keep their digits both ways, with a server on stdio, on HTTP and o
   void child.stdout.pipeTo(new WritableStream({ write: (chunk) => read(Buffer.from(chunk)) }));
   try {
     for (const server of ["local", "json", "stream"]) {
-      for (const given of [JSON.stringify(numbers)]) {
+      for (const given of [numbers, JSON.stringify(numbers)]) {
         const params = `{"name":"call_read_tool","arguments":{"server":"${server}","tool":"echo","arguments":${given}}}`;
         child.stdin.write(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":${params}}\n`);
         const line = await until(() => lines.shift());

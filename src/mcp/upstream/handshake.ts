@@ -5,6 +5,7 @@ import type { Address } from "../../config/tables/gateway.ts";
 import { isRecord } from "../../core/arguments.ts";
 import { Failure } from "../../core/failure.ts";
 import type { Reply } from "../../core/tool.ts";
+import { NO_VALIDATOR } from "../protocol.ts";
 import { childTransport, type ReportingTransport } from "./child.ts";
 import { causeOf, refusalStatus, remoteTransport } from "./remote.ts";
 import { CLIENT_INFO, statelessParams } from "./stateless.ts";
@@ -84,7 +85,7 @@ export async function shakeHands(address: Address, options: LinkOptions, stop: A
   if (address.transport === "auto") ways.push("sse");
   let failure: Failure | undefined;
   for (const way of ways) {
-    const client = new Client(CLIENT_INFO);
+    const client = new Client(CLIENT_INFO, { jsonSchemaValidator: NO_VALIDATOR });
     client.fallbackNotificationHandler = async ({ method }) => {
       const capability = /^notifications\/(tools|prompts|resources)\/list_changed$/.exec(method)?.[1];
       if (capability) options.onListChanged(capability);

@@ -3,10 +3,10 @@ import { isRecord } from "../../core/arguments.ts";
 import { Failure } from "../../core/failure.ts";
 import type { Reply } from "../../core/tool.ts";
 import { isJsonObject, spellingOf } from "../../core/values/exact-json.ts";
+import { STATELESS_VERSION, VERSION_KEY } from "../protocol.ts";
 
 // Protocol 2026-07-28 has no handshake and no session: every request says for itself what a handshake would.
 
-const STATELESS_VERSION = "2026-07-28";
 const MAX_ROUNDS = 20;
 export const CLIENT_INFO = { name: "mcp-redis-gateway", version };
 /** Carries a call's own HTTP headers through the SDK to our `fetch`, which takes it out again. */
@@ -31,7 +31,7 @@ function argumentHeaders(schema: unknown, value: unknown): [string, string][] {
 /** `inputSchema` is given for a tool that is called over HTTP. */
 export function statelessParams(params: Reply, inputSchema?: Reply): Reply {
   const _meta = {
-    "io.modelcontextprotocol/protocolVersion": STATELESS_VERSION,
+    [VERSION_KEY]: STATELESS_VERSION,
     "io.modelcontextprotocol/clientInfo": CLIENT_INFO,
     "io.modelcontextprotocol/clientCapabilities": {},
   };

@@ -1,5 +1,6 @@
 import type { Settings } from "../../../config/table.ts";
 import { isRecord } from "../../../core/arguments.ts";
+import { readBounded } from "../../../core/bounded-body.ts";
 import { Failure, type FailureCode } from "../../../core/failure.ts";
 import type { Reply } from "../../../core/tool.ts";
 
@@ -35,18 +36,6 @@ function fixFor(status: number): string {
   return `HTTP ${status} may come from a proxy or another server. The operator must check postgres.admin-url, HTTP_PROXY and NO_PROXY.`;
 }
 
-/** Gives nothing for a reply that passes the limit, and reads no further. */
-async function readReply({ body }: Response): Promise<string | undefined> {
-  const chunks: Uint8Array[] = [];
-  let bytes = 0;
-  for await (const chunk of body ?? []) {
-    bytes += chunk.length;
-    if (bytes > MAX_REPLY_BYTES) return undefined;
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks).toString();
-}
-
 function refusal(operation: string, status: number, body: unknown, writes: boolean): Failure {
   const { code, message } = isRecord(body) ? body : ({} as Reply);
   const name = typeof code === "number" ? CODE_NAMES[code] : typeof code === "string" ? code : undefined;
@@ -75,7 +64,7 @@ export function createAdmin(settings: Settings): Admin {
     try {
       const url = `${settings["postgres.admin-url"]}/multiadmin.MultiadminService/${operation}`;
       response = await fetch(url, { ...options, ...transport });
-      text = await readReply(response);
+      text = (await readBounded(response.body, MAX_REPLY_BYTES))?.toString();
     } catch (error) {
       const { code, name } = error as Error & { code?: unknown };
       const said = `multiadmin did not answer ${operation} (${typeof code === "string" ? code : name}).`;

@@ -1,6 +1,7 @@
 import * as http from "node:http";
 import * as https from "node:https";
 import type { SecureContextOptions } from "node:tls";
+import { readBounded } from "../../../core/bounded-body.ts";
 import type { Request } from "../guard/routes.ts";
 
 export const MAX_RESPONSE_BYTES = 8 * 1024 * 1024;
@@ -54,15 +55,13 @@ export function createHttp(certificates: SecureContextOptions | undefined, timeo
     });
     outgoing.on("error", (error: NodeJS.ErrnoException) => fail(error.message || String(error.code)));
     outgoing.on("response", (incoming) => {
-      const chunks: Buffer[] = [];
-      let bytes = 0;
-      incoming.on("data", (chunk: Buffer) => {
-        bytes += chunk.length;
-        if (bytes > maxBytes) fail("the answer is too large", "too large");
-        else chunks.push(chunk);
-      });
-      incoming.on("error", (error) => fail(error.message));
-      incoming.on("end", () => resolve({ status: incoming.statusCode ?? 0, text: Buffer.concat(chunks).toString() }));
+      readBounded(incoming.iterator({ destroyOnReturn: false }), maxBytes).then(
+        (bytes) =>
+          bytes
+            ? resolve({ status: incoming.statusCode ?? 0, text: bytes.toString() })
+            : fail("the answer is too large", "too large"),
+        (error) => fail(error.message),
+      );
     });
     outgoing.end(body);
     return promise.finally(() => timers.forEach(clearTimeout));
