@@ -9,7 +9,7 @@ export function valueToShow(written: string | string[]): string {
   if (/[=\s]/.test(login)) return '"***"';
   // A YAML comment or comma may have cut the URL short, in the middle of its login.
   if (scheme && !login) return `"${scheme}***"`;
-  const word = rest.replace(/([^\w.*+-]).+/s, "$1***").slice(0, 60);
+  const word = rest.replace(/([^\w.*+\u00a1-\uffff-]).+/s, "$1***").slice(0, 60);
   return JSON.stringify(`${scheme}${login && "***@"}${word}`);
 }
 
