@@ -15,11 +15,14 @@ import { screenReply } from "./guard/reply.ts";
 import type { Classified } from "./guard/types.ts";
 import { show } from "./replies.ts";
 import { applyChange } from "./write/apply.ts";
-import { createFeatureCache } from "./write/features.ts";
 
 function checkDatabase(db: number, settings: Settings): number {
   const count = settings["redis.databases"];
-  if (db < 0 || db >= count) throw refused(`db must be from 0 to ${count - 1}.`);
+  if (db < 0 || db >= count)
+    throw refused(
+      `db must be from 0 to ${count - 1}.`,
+      "If the server has more, its operator can raise the setting databases.",
+    );
   return db;
 }
 
@@ -39,12 +42,12 @@ function summarise(checked: Classified[]): WriteSummary {
 
 export function openBackend({ settings }: Environment, log: Log): Backend<Redis> {
   const driver = createDriver(settings, log);
-  const featureCache = createFeatureCache(driver);
 
   function send(checked: Classified[], db: number, options: Partial<Read> = {}): Promise<Resp[]> {
     const commands = checked.map((each) => each.command);
     const keyOf = (at: number): Arg | undefined => checked[at]?.keys[0]?.key;
-    return driver.read({ db, commands, keyOf, node: options.node, maxBytes: options.maxBytes, alone: options.alone });
+    const { node, maxBytes, expectedBytes, alone } = options;
+    return driver.read({ db, commands, keyOf, node, maxBytes, expectedBytes, alone });
   }
 
   /** What the caller shaped is sized before it is sent. Tools bound their own reads. */
@@ -102,10 +105,11 @@ export function openBackend({ settings }: Environment, log: Log): Backend<Redis>
     read(op) {
       if (op.kind === "layout") return Promise.resolve(driver.topology(op.fresh));
       if (op.kind === "listen") return listenTo(op);
-      if (op.kind === "features") return featureCache.get(op.db, op.key);
+      if (op.kind === "features") return driver.features(op.db, op.key);
+      if (op.kind === "server") return driver.server(op);
       return op.origin === "raw" ? readRaw(op, op.checked, op.db) : send(op.checked, op.db, op);
     },
-    write: ({ change, db }, terms) => applyChange(change, db, terms, driver, featureCache),
+    write: ({ change, db }, terms) => applyChange(change, db, terms, driver),
     describe: () => ({
       target: seedsOf(settings).join(", "),
       db: settings["redis.database"],

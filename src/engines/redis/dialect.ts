@@ -1,23 +1,16 @@
 import type { WriteSummary } from "../../core/dialect.ts";
 import { type Call, type DefineTool, toolsOf } from "../../core/tool.ts";
 import type { Arg, Command, Resp } from "./command.ts";
+import { shortDigest } from "./cursor.ts";
+import type { Features } from "./driver/features.ts";
+import type { Layout, Server, Where } from "./driver/server.ts";
 import { must } from "./errors.ts";
 import type { Classified, Origin } from "./guard/types.ts";
 import type { Expectation } from "./write/expectations.ts";
-import type { Features } from "./write/features.ts";
 import { type Fetch, fetchByDatabase, MAX_FETCH_BYTES } from "./write/queries.ts";
 
-/** The servers behind an environment, as `host:port`. */
-export type Layout = {
-  kind: "standalone" | "cluster" | "sentinel";
-  primaries: string[];
-  /** Known in a cluster only. */
-  replicas: string[];
-  sentinels: string[];
-  version?: string;
-  /** Changes whenever keys move to another server. */
-  stamp: string;
-};
+export { isAtLeast } from "./driver/server.ts";
+export type { Layout };
 
 /** Commands that only read, sent together. In a cluster each goes where its first key lives. */
 export type Read = {
@@ -30,6 +23,8 @@ export type Read = {
   node?: string;
   /** The byte limit on the replies, if not 4 MB. */
   maxBytes?: number;
+  /** About how large the replies will be, if that is known. It decides how many reads run at once. */
+  expectedBytes?: number;
   /** The reply may pass the byte limit, so it must not share a connection. */
   alone?: boolean;
 };
@@ -75,12 +70,13 @@ export type Heard = {
   endedBy: "time" | "count" | "bytes" | "buffer" | "closed" | "cancelled";
 };
 
-type Question = Listen | { kind: "layout"; fresh: boolean } | { kind: "features"; key: Arg };
+type Question =
+  Listen | { kind: "layout"; fresh: boolean } | { kind: "features"; key: Arg } | ({ kind: "server" } & Where);
 
 export type Redis = {
   read: Read | Question;
   checkedRead: ((Read & { checked: Classified[] }) | Question) & { db: number };
-  answers: { read: Resp[]; listen: Heard; layout: Layout; features: Features };
+  answers: { read: Resp[]; listen: Heard; layout: Layout; features: Features; server: Server };
   write: Change;
   checkedWrite: WriteSummary & { change: CheckedChange; db: number };
   /** One reply for each command, in order. */
@@ -107,15 +103,24 @@ export function fetchOf(call: RedisCall): Fetch {
   return fetchByDatabase((db, commands) => ask(call, commands, { db, maxBytes: MAX_FETCH_BYTES }));
 }
 
-/** False where the server does not tell its version. */
-export function isAtLeast({ version = "0" }: Layout, wanted: number): boolean {
-  const [major = 0, minor = 0] = version.split(".").map(Number);
-  return major + Math.min(minor, 9) / 10 >= wanted;
-}
-
 /** `fresh` asks the cluster or the sentinels again. */
 export function layoutOf(call: RedisCall, fresh = false): Promise<Layout> {
   return call.read({ kind: "layout", fresh });
+}
+
+/** What one server is and can do. It costs no round trip. */
+export function serverOf(call: RedisCall, where: Where = {}): Promise<Server> {
+  return call.read({ kind: "server", ...where });
+}
+
+/** The server's time in milliseconds, or ours where it tells none. */
+export async function serverTime(call: RedisCall, where?: Where): Promise<number> {
+  return Date.now() + (await serverOf(call, where)).clockOffsetMs;
+}
+
+/** Each server process orders its tables in its own way, so a scan cannot go on once this has changed. */
+export async function stampOf(call: RedisCall, where: Where): Promise<string> {
+  return shortDigest((await serverOf(call, where)).processId ?? "");
 }
 
 export function featuresOf(call: RedisCall, key: Arg): Promise<Features> {

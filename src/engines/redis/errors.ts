@@ -1,4 +1,4 @@
-import { Failure } from "../../core/failure.ts";
+import { Failure, type FailureCode } from "../../core/failure.ts";
 import type { Resp } from "./command.ts";
 
 /** The connection was lost, which says nothing about the command. A read may be tried again. */
@@ -8,11 +8,28 @@ export class Dropped extends Failure {
   }
 }
 
+/** Another read's reply was too large and took the shared connection with it. The server is well. */
+export class Interrupted extends Dropped {}
+
+/** What had come of a reply when it was cut off. */
+export type PartialReply = {
+  /** The whole elements before the cut. For a step of a scan, those of its list. */
+  items: Resp[];
+  /** How many elements the list has in all. */
+  count: number;
+  /** The size of the string that was cut, and its first bytes. */
+  nextBytes: number;
+  nextStart: Buffer;
+  /** Where a scan goes on. */
+  cursor?: string;
+};
+
 /** A reply passed its byte limit, so its connection was cut. `start` is how the reply began. */
 export class ReplyTooLarge extends Failure {
   constructor(
     maxBytes: number,
     readonly start: string,
+    readonly partial?: PartialReply,
   ) {
     super(
       "server_error",
@@ -22,21 +39,85 @@ export class ReplyTooLarge extends Failure {
   }
 }
 
-const ADVICE: [RegExp, Failure["code"], string][] = [
-  [/^(NOAUTH|WRONGPASS)|invalid password/, "unavailable", "Set the password (and username) that this Redis expects."],
-  [/^(LOADING|BUSY |MASTERDOWN|CLUSTERDOWN|TRYAGAIN|MOVED|ASK )/, "unavailable", "Call again in a few seconds."],
-  [/^DENIED|max number of clients/, "unavailable", "The server refuses new connections; its operator must act."],
-  [/^NOPERM/, "server_error", "This Redis user may not do that. `mcp-redis acl` prints the rule that the tools need."],
-  [/^ERR no such key/, "server_error", "The key does not exist. Find it with redis_scan_keys."],
-  [/^WRONGTYPE/, "server_error", "Call redis_describe_key to see the key's type."],
-  [/^READONLY/, "server_error", "This server is a replica. Writes must go to the primary."],
-  [/^OOM/, "server_error", "Redis is at its memory limit. Call redis_analyze_keyspace to see what fills it."],
-  [/^CROSSSLOT/, "server_error", "In a cluster, name keys with the same {tag} or use one call for each key."],
+/** Stands in for the reply to a command that this server cannot answer as Redis would. */
+export class Unsupported extends Error {}
+
+/** The server's error as a call's failure. */
+export class ServerFailure extends Failure {
+  constructor(
+    readonly serverCode: string,
+    code: FailureCode,
+    message: string,
+    hint?: string,
+  ) {
+    super(code, message, hint);
+  }
+}
+
+/** Errors that servers tell apart only by their words. */
+const WORDED_CODES: [RegExp, string][] = [
+  [/^(ERR )?(unknown (sub)?command|unsupported command)/i, "UNKNOWN_COMMAND"],
+  [/^NOPERM.* keys?\b/, "NOPERM_KEY"],
+  [/^ERR invalid (username-)?password/i, "WRONGPASS"],
+  [/^ERR (Client sent AUTH, but no password|AUTH .*without any password)/, "NO_PASSWORD_SET"],
+  [/^ERR max number of clients/, "MAXCLIENTS"],
+  [/^ERR no such key/, "NO_SUCH_KEY"],
+  // Before Redis 7, a script wraps the error of a command that it ran.
+  [/^ERR Error running script.* -READONLY /, "READONLY"],
+  // A proxy cannot reach the server behind it.
+  [/^(no upstream host|upstream failure|ERR (Connection (refused|timed out|reset)|Broken pipe))/, "NO_UPSTREAM"],
 ];
 
-export function serverFailure(error: Error): Failure {
-  const [, code, hint] = ADVICE.find(([pattern]) => pattern.test(error.message)) ?? [];
-  return new Failure(code ?? "server_error", error.message, hint);
+/**
+ * The code of a server's error, given as a reply or as the failure that `must` made of it: its first word, such as
+ * OOM or WRONGTYPE, or one of `WORDED_CODES`. Undefined for anything else.
+ */
+export function codeOf(error: unknown): string | undefined {
+  if (error instanceof ServerFailure) return error.serverCode;
+  if (!(error instanceof Error) || error instanceof Failure) return undefined;
+  if (error instanceof Unsupported) return "UNKNOWN_COMMAND";
+  return (
+    WORDED_CODES.find(([words]) => words.test(error.message))?.[1] ?? /^[A-Z]+\b/.exec(error.message)?.[0] ?? "ERR"
+  );
+}
+
+/** The server lacks the command, or denies it to this user. */
+export function isMissing(error: unknown): boolean {
+  const code = codeOf(error);
+  return code === "UNKNOWN_COMMAND" || code === "NOPERM";
+}
+
+const ACL_ADVICE = "This Redis user may not do that. `mcp-redis acl` prints the rule that the tools need.";
+const ADVICE: [serverCodes: string[], code: FailureCode, hint: string][] = [
+  [["NOAUTH", "WRONGPASS"], "unavailable", "Set the password (and username) that this Redis expects."],
+  [
+    ["LOADING", "BUSY", "MASTERDOWN", "CLUSTERDOWN", "TRYAGAIN", "MOVED", "ASK", "NO_UPSTREAM"],
+    "unavailable",
+    "Call again in a few seconds.",
+  ],
+  [["DENIED", "MAXCLIENTS"], "unavailable", "The server refuses new connections; its operator must act."],
+  [["NOPERM", "NOPERM_KEY"], "server_error", ACL_ADVICE],
+  [["NO_SUCH_KEY"], "server_error", "The key does not exist. Find it with redis_scan_keys."],
+  [["WRONGTYPE"], "server_error", "Call redis_describe_key to see the key's type."],
+  [
+    ["READONLY"],
+    "server_error",
+    "This server is a replica. If it has just failed over, call again: that connects anew.",
+  ],
+  [["OOM"], "server_error", "Redis is at its memory limit. Call redis_analyze_keyspace to see what fills it."],
+  [["CROSSSLOT"], "server_error", "In a cluster, name keys with the same {tag} or use one call for each key."],
+  [["UNKNOWN_COMMAND"], "server_error", "This server lacks the command, so calling again will not help."],
+];
+
+export function serverFailure(error: Error): ServerFailure {
+  const serverCode = codeOf(error) ?? "ERR";
+  const [, code = "server_error", hint] = ADVICE.find(([codes]) => codes.includes(serverCode)) ?? [];
+  return new ServerFailure(serverCode, code, error.message, hint);
+}
+
+/** The server cannot answer just now, so its error says nothing about what it can do. */
+export function isPassing(reply: Resp | undefined): reply is Error {
+  return reply instanceof Error && serverFailure(reply).code === "unavailable";
 }
 
 /** The reply, unless it is the server's error. */

@@ -1,15 +1,16 @@
-import { Redis } from "ioredis";
+import { AbstractConnector, Redis } from "ioredis";
 import type { Settings } from "../../../config/table.ts";
 import { Failure } from "../../../core/failure.ts";
 import type { Log } from "../../../core/log.ts";
-import { Dropped, serverFailure } from "../errors.ts";
-import { endpointOf } from "./address.ts";
+import type { Command, Resp } from "../command.ts";
+import { codeOf, type Dropped, isPassing, serverFailure } from "../errors.ts";
 import { type Connection, takeOver } from "./connection.ts";
 import type { Credentials } from "./credentials.ts";
-import { tlsOptions } from "./tls.ts";
+import { describeServer, GREETING, millisecondsOf, SET_NAME, type Server } from "./server.ts";
+import { connectTimeout, openSocket, type Socket, unreachable } from "./socket.ts";
 
 /** ioredis with all of its own initiative turned off: by default it queues, resends and probes. */
-export const PLAIN_CLIENT = {
+const PLAIN_CLIENT = {
   protocol: 2,
   lazyConnect: true,
   enableOfflineQueue: false,
@@ -24,76 +25,77 @@ export const PLAIN_CLIENT = {
   disconnectTimeout: 0,
 } as const;
 
-const ADVICE: [RegExp, string][] = [
-  [/ALTNAME|does not match/i, "The certificate is for another name. Set ssl-server-name to a name that it holds."],
-  [/self.signed|unable to (verify|get)/i, "Set ssl-ca to the authority that signed the server's certificate."],
-  [/expired/i, "The server's certificate must be renewed."],
-  [/ENOTFOUND|EAI_AGAIN|getaddrinfo/, "Check the host name."],
-  [/ECONNREFUSED|ENOENT/, "Check that Redis runs at that address. The next call connects anew."],
-];
-
-function connectFailure(address: string, cause: Error & { code?: string }, usesTls: boolean): Failure {
-  const message = cause.message || cause.code || "no reason given";
-  const otherwise = `Check the address, and that the server ${usesTls ? "speaks TLS" : "is in reach"}.`;
-  const advice = ADVICE.find(([pattern]) => pattern.test(`${cause.code} ${message}`))?.[1] ?? otherwise;
-  const code = cause.code === "ETIMEDOUT" ? "timeout" : "unavailable";
-  return new Failure(code, `Cannot connect to Redis at ${address}: ${message}`, advice);
-}
+/** What is needed to reach one server. */
+export type Access = { address: string; credentials(): Promise<Credentials>; settings: Settings; log: Log };
 
 /** How long a new connection may take to answer. */
 export function greetingTimeout(settings: Settings): number {
-  return Math.min(settings["redis.connect-timeout-ms"], settings["redis.socket-timeout-ms"]);
+  const timeoutMs = connectTimeout(settings);
+  return settings["redis.ssh"] ? timeoutMs : Math.min(timeoutMs, settings["redis.socket-timeout-ms"]);
 }
 
-async function logIn(connection: Connection, credentials: Credentials, settings: Settings, log: Log): Promise<void> {
-  const { username, password } = credentials;
-  // Servers before 6 know only the default user, and only the short form.
-  const command = username && username !== "default" ? ["AUTH", username, password] : ["AUTH", password];
-  if (command.length === 2 && password === "") return;
-  const [reply] = await connection.send(0, [command], { timeoutMs: greetingTimeout(settings) });
-  if (!(reply instanceof Error)) return;
-  if (/no password is set|without any password/.test(reply.message)) {
-    return log.warn(`Redis at ${connection.address} has no password, so the one that is set is not used.`);
+async function clientOn({ stream }: Socket): Promise<Redis> {
+  class Connector extends AbstractConnector {
+    constructor() {
+      super(0);
+    }
+    // ioredis asks for a socket, but uses only what a tunnel has too.
+    connect = async (): Promise<Redis["stream"]> => stream as Redis["stream"];
   }
-  const advice = serverFailure(reply).hint ?? "Check the username and password.";
-  throw new Failure("unavailable", `Cannot log in to Redis at ${connection.address}: ${reply.message}`, advice);
+  const client = new Redis({ ...PLAIN_CLIENT, Connector });
+  client.on("error", () => {});
+  await client.connect();
+  return client;
 }
 
-export async function connect(
-  address: string,
-  credentials: Credentials,
-  settings: Settings,
-  log: Log,
-): Promise<Connection> {
-  const endpoint = endpointOf(address);
-  const tls = tlsOptions(settings, "host" in endpoint ? endpoint.host : undefined);
-  const client = new Redis({ ...PLAIN_CLIENT, ...endpoint, tls, connectTimeout: 0 });
-  const failed = Promise.withResolvers<never>();
-  // connect() itself says only "Connection is closed"; the cause comes as an event.
-  client.on("error", failed.reject);
-  const timeoutMs = settings["redis.connect-timeout-ms"];
-  const timer = setTimeout(() => {
-    failed.reject(Object.assign(new Error(`no answer in ${timeoutMs} ms`), { code: "ETIMEDOUT" }));
-  }, timeoutMs);
-  try {
-    await Promise.race([failed.promise, client.connect()]);
-  } catch (error) {
-    client.disconnect();
-    client.stream?.destroy();
-    throw connectFailure(address, error as Error, tls !== undefined);
-  } finally {
-    clearTimeout(timer);
-  }
-
-  const connection = takeOver(client, address, settings["redis.socket-timeout-ms"]);
-  try {
-    await logIn(connection, credentials, settings, log);
-  } catch (error) {
-    connection.close();
-    throw error instanceof Dropped ? closedAtOnce(error, settings) : error;
-  }
+/**
+ * Connects and sends AUTH, without waiting for its reply. If the server turns the login down, whatever was sent
+ * behind it fails unseen. So only reads may be sent before a reply has come.
+ */
+export async function connect({ address, credentials, settings, log }: Access): Promise<Connection> {
+  const { username, password } = await credentials();
+  const socket = await openSocket(address, settings);
+  const client = await clientOn(socket).catch((error: Error) => {
+    socket.stream.destroy();
+    throw unreachable(address, socket.lastError ?? error, settings);
+  });
+  // Only the first reply shows that ssh got through.
+  const neverAnswered = (): Failure | undefined =>
+    settings["redis.ssh"] && socket.lastError ? unreachable(address, socket.lastError, settings) : undefined;
+  const connection = takeOver(client, address, settings["redis.socket-timeout-ms"], neverAnswered);
   log.debug(`Connected to ${address}`);
+
+  // Servers before 6 know only the default user, and only the short form.
+  const login = username && username !== "default" ? ["AUTH", username, password] : ["AUTH", password];
+  if (login.length === 2 && password === "") return connection;
+  function screen(error: Error): Failure | undefined {
+    if (codeOf(error) === "NO_PASSWORD_SET") {
+      return void log.warn(`Redis at ${address} has no password, so the one that is set is not used.`);
+    }
+    const advice = (isPassing(error) && serverFailure(error).hint) || "Check the username and password.";
+    return new Failure("unavailable", `Cannot log in to Redis at ${address}: ${error.message}`, advice);
+  }
+  connection.send(0, [login], { timeoutMs: greetingTimeout(settings), screen }).catch(() => {});
   return connection;
+}
+
+/** Gives the function that names each connection to one server, and learns what is at its other end. */
+export function createGreeter(settings: Settings): (connection: Connection) => Promise<Server> {
+  let lacksHello = false;
+  return async (connection) => {
+    function screen(error: Error): Failure | undefined {
+      if (!isPassing(error)) return undefined;
+      const message = `Redis at ${connection.address} answered: ${error.message.slice(0, 200)}`;
+      return new Failure("unavailable", message, serverFailure(error).hint);
+    }
+    const send = (commands: Command[]): Promise<Resp[]> =>
+      connection.send(0, commands, { timeoutMs: greetingTimeout(settings), screen });
+    const replies = await send(lacksHello ? [...GREETING, SET_NAME] : GREETING);
+    const [hello, , time, named] = replies;
+    // Where TIME is made up, the name could land on a connection that other clients share.
+    lacksHello = !Array.isArray(hello) && (!Array.isArray(time) || millisecondsOf(time) !== undefined);
+    return describeServer(lacksHello && !named ? [...replies, ...(await send([SET_NAME]))] : replies);
+  };
 }
 
 /** A server that hangs up on the first command most often disagrees about TLS. */

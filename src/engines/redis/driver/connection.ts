@@ -1,12 +1,22 @@
 import type { Redis } from "ioredis";
 import { Failure } from "../../../core/failure.ts";
 import type { Command, Resp } from "../command.ts";
-import { Dropped, ReplyTooLarge, serverFailure } from "../errors.ts";
+import { codeOf, Dropped, Interrupted, ReplyTooLarge, ServerFailure, serverFailure } from "../errors.ts";
 import { bareCommand } from "./bare-command.ts";
+import { readPartialReply } from "./partial-reply.ts";
 
 const MAX_REPLY_BYTES = 4 * 1024 * 1024 + 64 * 1024;
+/** A reply above this is of no use in part, so its bytes are not kept while it comes. */
+const MAX_KEPT_BYTES = 10 * 1024 * 1024;
 
-export type Limits = { maxBytes?: number; timeoutMs?: number };
+export type Limits = {
+  maxBytes?: number;
+  timeoutMs?: number;
+  /** Sees each error as it comes. A failure that it gives ends the connection before any later reply is taken. */
+  screen?(error: Error): Failure | undefined;
+  /** Told about how large the replies were. */
+  measured?(bytes: number): void;
+};
 
 /** One socket. After any fault it is destroyed, so that no reply can reach the wrong caller. */
 export type Connection = {
@@ -26,6 +36,7 @@ type Batch = {
   maxBytes: number;
   deadline: number;
   timeoutMs: number;
+  limits: Limits;
   /** The SELECT that this batch relies on, which may have been sent for an earlier one. */
   selection: Selection;
   resolve(replies: Resp[]): void;
@@ -33,28 +44,54 @@ type Batch = {
 };
 type Selection = { db: number; error?: Error };
 
-export function takeOver(client: Redis, address: string, defaultTimeoutMs: number): Connection {
+function selectFailure(error: Error, db: number): Failure {
+  const code = codeOf(error);
+  const message = `${error.message} (db ${db})`;
+  if (code !== "ERR" && code !== "UNKNOWN_COMMAND") return serverFailure(new Error(message));
+  return new ServerFailure(code, "refused", `This server has no such database: ${message}`, "Call again with db 0.");
+}
+
+/** `neverAnswered` may know why a connection ended before its first reply. */
+export function takeOver(
+  client: Redis,
+  address: string,
+  defaultTimeoutMs: number,
+  neverAnswered: () => Failure | undefined,
+): Connection {
   const { stream } = client;
   const waiting: Batch[] = [];
   let selection: Selection = { db: 0 };
   let actualDb = 0;
-  let isOpen = true;
+  let ended: Failure | undefined;
+  let hasAnswered = false;
   let timer: Timer | undefined;
   let timerDue = Infinity;
-  let replyStart: Buffer | undefined;
   let lastError = "";
   let unsent: (string | Buffer)[] = [];
+  /** What came since nothing was last awaited, which is the only time that a chunk surely starts a reply. */
+  let kept: { chunks: Buffer[]; bytes: number; replies: number } | undefined;
 
   function destroy(failure: Failure, others: Failure = failure): void {
-    isOpen = false;
+    ended ??= others;
     unsent = [];
+    kept = undefined;
     clearTimeout(timer);
     for (const [index, batch] of waiting.splice(0).entries()) batch.reject(index === 0 ? failure : others);
     stream.destroy();
   }
 
-  function dropped(): Dropped {
-    return new Dropped(`The connection to Redis at ${address} was lost${lastError && `: ${lastError}`}.`);
+  function lose(): Failure {
+    const message = `The connection to Redis at ${address} was lost${lastError && `: ${lastError}`}.`;
+    const failure = (hasAnswered ? undefined : neverAnswered()) ?? new Dropped(message);
+    destroy(failure);
+    return failure;
+  }
+
+  function cutOff({ maxBytes, limits }: Batch): void {
+    limits.measured?.(maxBytes);
+    const read = kept && readPartialReply(Buffer.concat(kept.chunks), kept.replies);
+    const others = new Interrupted(`The connection to Redis at ${address} was closed over a huge reply.`);
+    destroy(new ReplyTooLarge(maxBytes, read?.start ?? "", read?.partial), others);
   }
 
   /** One timer serves all batches, since they are answered in order. */
@@ -89,67 +126,90 @@ export function takeOver(client: Redis, address: string, defaultTimeoutMs: numbe
 
   function enqueue(command: Command, settle: (reply: Resp) => void): void {
     // Replies are taken as they are parsed, not through promises, so that bytes count against the right batch.
-    const reject = (error: Error): void => (error.name === "ReplyError" ? settle(error) : destroy(dropped()));
+    const reject = (error: Error): void => (error.name === "ReplyError" ? settle(error) : void lose());
     client.sendCommand(bareCommand(command, settle, reject), outbox as never);
   }
 
+  function select(db: number): void {
+    const wanted: Selection = { db };
+    selection = wanted;
+    enqueue(["SELECT", String(db)], (reply) => {
+      if (kept) kept.replies++;
+      // A server without SELECT also fails the way back to the database that it never left.
+      if (!(reply instanceof Error)) actualDb = db;
+      else if (actualDb !== db) wanted.error = reply;
+    });
+  }
+
   function receive(reply: Resp): void {
-    const [batch] = waiting;
-    if (!batch || batch.replies.push(reply) < batch.expected) return;
+    const batch = waiting[0];
+    if (!batch) return;
+    if (kept) kept.replies++;
+    const fatal = reply instanceof Error && batch.limits.screen?.(reply);
+    if (fatal) destroy(fatal);
+    if (fatal || batch.replies.push(reply) < batch.expected) return;
     waiting.shift();
-    replyStart = undefined;
-    const { error } = batch.selection;
-    if (error) batch.reject(serverFailure(new Error(`${error.message} (db ${batch.selection.db})`)));
+    if (waiting.length === 0) kept = undefined;
+    else watchDeadline();
+    batch.limits.measured?.(batch.bytes);
+    const { error, db } = batch.selection;
+    if (error) batch.reject(selectFailure(error, db));
     else batch.resolve(batch.replies);
   }
 
   stream.prependListener("data", (chunk: Buffer) => {
-    const [batch] = waiting;
+    hasAnswered = true;
+    const batch = waiting[0];
     if (!batch) return;
     // A chunk can hold the replies of many batches, so a batch is over its limit only if it is still unfinished.
-    if (batch.bytes > batch.maxBytes) {
-      return destroy(new ReplyTooLarge(batch.maxBytes, replyStart?.toString("latin1", 0, 256) ?? ""), dropped());
-    }
-    replyStart ??= chunk;
+    if (batch.bytes > batch.maxBytes) return cutOff(batch);
     batch.bytes += chunk.length;
+    if (!kept) return;
+    kept.chunks.push(chunk);
+    kept.bytes += chunk.length;
+    if (kept.bytes > MAX_KEPT_BYTES) kept = undefined;
   });
   client.on("error", (error: Error) => {
     lastError = error.message.replace(/\.? Please report this\.$/, "");
   });
-  stream.once("close", () => destroy(dropped()));
-  stream.once("end", () => destroy(dropped()));
+  stream.once("close", lose);
+  stream.once("end", lose);
 
   return {
     address,
-    isOpen: () => isOpen,
-    close: () => destroy(dropped()),
+    isOpen: () => !ended,
+    close: () => void lose(),
     stream(command, onData) {
       stream.removeAllListeners("data").on("data", (chunk: Buffer) => {
         try {
           onData(chunk);
         } catch {
-          destroy(dropped());
+          lose();
         }
       });
       enqueue(command, receive);
-      return new Promise((resolve) => stream.once("close", () => resolve(dropped())));
+      return new Promise((resolve) => stream.once("close", () => resolve(lose())));
     },
-    send(db, commands, { maxBytes = MAX_REPLY_BYTES, timeoutMs = defaultTimeoutMs } = {}) {
-      if (!isOpen) return Promise.reject(dropped());
+    send(db, commands, limits = {}) {
+      if (ended) return Promise.reject(ended);
       if (commands.length === 0) return Promise.resolve([]);
+      const { maxBytes = MAX_REPLY_BYTES, timeoutMs = defaultTimeoutMs } = limits;
       return new Promise((resolve, reject) => {
-        if (selection.db !== db || selection.error) {
-          const wanted: Selection = { db };
-          selection = wanted;
-          enqueue(["SELECT", String(db)], (reply) => {
-            // A proxy without SELECT also fails the way back to the database that it never left.
-            if (!(reply instanceof Error)) actualDb = db;
-            else if (actualDb !== db) wanted.error = reply;
-          });
-        }
-        const deadline = performance.now() + timeoutMs;
-        const expected = commands.length;
-        waiting.push({ replies: [], expected, bytes: 0, maxBytes, deadline, timeoutMs, selection, resolve, reject });
+        if (waiting.length === 0) kept = { chunks: [], bytes: 0, replies: 0 };
+        if (selection.db !== db || selection.error) select(db);
+        if (ended) return reject(ended);
+        waiting.push({
+          replies: [],
+          expected: commands.length,
+          bytes: 0,
+          maxBytes,
+          deadline: performance.now() + timeoutMs,
+          timeoutMs,
+          limits,
+          selection,
+          resolve,
+          reject,
+        });
         for (const command of commands) enqueue(command, receive);
         watchDeadline();
       });

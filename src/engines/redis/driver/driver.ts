@@ -1,72 +1,76 @@
 import type { Settings } from "../../../config/table.ts";
-import { Failure, refused } from "../../../core/failure.ts";
+import { Failure } from "../../../core/failure.ts";
 import type { Log } from "../../../core/log.ts";
 import type { Arg, Command, Resp } from "../command.ts";
-import { Dropped, ReplyTooLarge } from "../errors.ts";
+import { codeOf } from "../errors.ts";
 import { seedsOf } from "./address.ts";
-import { slotOf } from "./cluster.ts";
-import { connect } from "./connect.ts";
-import type { Connection } from "./connection.ts";
+import { redirectionOf, slotOf } from "./cluster.ts";
 import { sentinelCredentials, serverCredentials } from "./credentials.ts";
-import { createPool, type Pool } from "./pool.ts";
-import { discover, type Topology } from "./topology.ts";
+import { type Features, learnFeatures, probeKey } from "./features.ts";
+import { createNode, type Lent, type Node, type ReadLimits } from "./node.ts";
+import type { Server, Where } from "./server.ts";
+import { discover, discoverMigrations, type Topology } from "./topology.ts";
 
 /** How old the sentinels' last word may be before a read asks again. */
 const SENTINEL_REFRESH_MS = 1_000;
+/** ACLs change, so features that are this old are learnt again, while the old ones still serve. */
+const FEATURES_REFRESH_MS = 60_000;
 const MAX_REDIRECTS = 3;
 
-export type Reading = {
+export type Reading = ReadLimits & {
   db: number;
   commands: Command[];
   /** The key that routes each command in a cluster. */
   keyOf(index: number): Arg | undefined;
   /** Sends all commands to this server. */
   node?: string;
-  maxBytes?: number;
-  /** On a connection of its own, because a reply that is too large takes its connection with it. */
-  alone?: boolean;
 };
 
 /** Gets commands to the right server. It connects at the first call, and again at the call after a fault. */
 export type Driver = {
+  /** `fresh` asks the cluster or the sentinels again, and takes in slots that are being moved. */
   topology(fresh?: boolean): Topology | Promise<Topology>;
+  /** Costs no round trip while the connection is open. */
+  server(where: Where): Promise<Server>;
+  /** `near` is a key that the user may reach. */
+  features(db: number, near: Arg): Promise<Features>;
   /** Only for commands that may safely run twice: it tries again when an old connection turns out to be dead. */
   read(reading: Reading): Promise<Resp[]>;
   /** Lends a connection to the primary that holds `key`. Nothing is ever sent twice. */
-  withPrimary<T>(key: Arg | undefined, work: (connection: Connection) => Promise<T>): Promise<T>;
+  withPrimary<T>(key: Arg | undefined, work: (connection: Lent) => Promise<T>): Promise<T>;
   /** A connection outside the pool, which the caller closes. */
-  open(address: string): Promise<Connection>;
+  open(address: string): Promise<Lent>;
   slotOf(key: Arg): number;
   close(): void;
 };
 
 export function createDriver(settings: Settings, log: Log): Driver {
-  const pools = new Map<string, Pool>();
+  const nodes = new Map<string, Node>();
   const sentinels = settings["redis.sentinel-master"] ? seedsOf(settings) : [];
+  const context = { settings, nodeAt };
   let known: Topology | undefined;
   let knownUntil = 0;
   let discovering: Promise<Topology> | undefined;
+  let learnt: { features: Promise<Features>; of: string; until: number } | undefined;
 
-  async function open(address: string): Promise<Connection> {
-    const credentials = sentinels.includes(address) ? sentinelCredentials(settings) : serverCredentials(settings, log);
-    return connect(address, await credentials, settings, log);
+  function forgetTopology(): void {
+    knownUntil = 0;
   }
 
-  function poolOf(address: string): Pool {
-    let pool = pools.get(address);
-    if (!pool) {
-      pool = createPool(() => open(address), settings);
-      pools.set(address, pool);
+  function nodeAt(address: string): Node {
+    let node = nodes.get(address);
+    if (!node) {
+      const isSentinel = sentinels.includes(address);
+      const credentials = async () => (isSentinel ? sentinelCredentials(settings) : serverCredentials(settings, log));
+      node = createNode({ address, credentials, settings, log }, isSentinel ? () => {} : forgetTopology);
+      nodes.set(address, node);
     }
-    return pool;
+    return node;
   }
 
   async function rediscover(): Promise<Topology> {
     try {
-      known = await discover(known, knownUntil === 0, { settings, log, poolOf });
-    } catch (error) {
-      // While no sentinel answers there can be no failover either, so the last primary still stands.
-      if (known?.kind !== "sentinel") throw error;
+      known = await discover(known, knownUntil === 0, context);
     } finally {
       discovering = undefined;
     }
@@ -74,99 +78,116 @@ export function createDriver(settings: Settings, log: Log): Driver {
     return known;
   }
 
-  function topology(fresh = false): Topology | Promise<Topology> {
-    if (known && !(fresh && known.kind !== "standalone") && Date.now() < knownUntil) return known;
+  function current(fresh = false): Topology | Promise<Topology> {
+    const mayHaveMoved = fresh && known?.kind !== "standalone";
+    if (known?.source.isOpen() && !mayHaveMoved && Date.now() < knownUntil) return known;
     discovering ??= rediscover();
     return discovering;
   }
 
+  async function withMovingSlots(): Promise<Topology> {
+    const last = known ?? (await current());
+    return last.slots ? discoverMigrations(last, Promise.resolve(current(true)), context) : current(true);
+  }
+
   function primaryOf({ slots, primaries }: Topology, key: Arg | undefined): string {
-    const address = slots && key !== undefined ? slots[slotOf(key)]?.[0] : primaries[0];
+    const address = slots && key !== undefined ? slots[slotOf(key)] : primaries[0];
     if (address) return address;
-    knownUntil = 0;
+    forgetTopology();
     throw new Failure("unavailable", "No node of the cluster serves that key.", "Call redis_diagnose.");
   }
 
-  /** After a fault the next call must not trust what this one did. */
-  function noteFault(address: string, error: unknown): void {
-    if (!(error instanceof Failure) || !["unavailable", "timeout", "outcome_unknown"].includes(error.code)) return;
-    log.warn(error.message);
-    poolOf(address).dropIdle();
-    knownUntil = 0;
-  }
-
-  async function readFrom(address: string, commands: Command[], reading: Reading, isRetry = false): Promise<Resp[]> {
-    const pool = poolOf(address);
-    const { db, alone } = reading;
-    try {
-      if (alone) return await pool.alone((connection) => connection.send(db, commands, reading));
-      const connection = pool.shared();
-      return await (connection instanceof Promise ? await connection : connection).send(db, commands, reading);
-    } catch (error) {
-      if (!(error instanceof ReplyTooLarge)) noteFault(address, error);
-      if (error instanceof Dropped && !isRetry) return readFrom(address, commands, reading, true);
-      throw error;
-    }
-  }
-
-  async function followRedirects(first: Resp, command: Command, reading: Reading): Promise<Resp> {
+  async function followRedirects(first: Resp, from: string, command: Command, reading: Reading): Promise<Resp> {
     let reply = first;
+    let address = from;
     for (let hops = 0; hops < MAX_REDIRECTS && reply instanceof Error; hops++) {
-      const [, kind, address] = /^(MOVED|ASK) \d+ (\S+)$/.exec(reply.message) ?? [];
-      if (!address) break;
-      if (kind === "MOVED") knownUntil = 0;
-      reply = (await readFrom(address, kind === "ASK" ? [["ASKING"], command] : [command], reading)).at(-1) as Resp;
+      const code = codeOf(reply);
+      if (code !== "MOVED" && code !== "ASK") break;
+      if (code === "MOVED") forgetTopology();
+      address = redirectionOf(reply, address);
+      const commands = code === "ASK" ? [["ASKING"], command] : [command];
+      reply = (await nodeAt(address).read(reading.db, commands, reading)).at(-1) ?? null;
     }
     return reply;
   }
 
   async function readFromCluster(cluster: Topology, reading: Reading): Promise<Resp[]> {
-    const { commands, node } = reading;
+    const { db, commands, node } = reading;
     const replies: Resp[] = new Array(commands.length);
-    const byNode = Map.groupBy(commands.keys(), (index) => node ?? primaryOf(cluster, reading.keyOf(index)));
-    const parts = [...byNode].map(async ([address, indexes]) => {
-      const answered = await readFrom(
-        address,
-        indexes.map((index) => commands[index] as Command),
-        reading,
-      );
-      for (const [at, index] of indexes.entries()) {
-        const reply = answered[at] as Resp;
-        replies[index] =
-          reply instanceof Error ? await followRedirects(reply, commands[index] as Command, reading) : reply;
+    const byNode = Map.groupBy(commands.entries(), ([index]) => node ?? primaryOf(cluster, reading.keyOf(index)));
+    const parts = [...byNode].map(async ([address, entries]) => {
+      const own = entries.map(([, command]) => command);
+      const answered = await nodeAt(address).read(db, own, reading);
+      const redirects: Promise<unknown>[] = [];
+      for (const [at, [index, command]] of entries.entries()) {
+        const reply = answered[at] ?? null;
+        replies[index] = reply;
+        if (!(reply instanceof Error)) continue;
+        redirects.push(followRedirects(reply, address, command, reading).then((last) => (replies[index] = last)));
       }
+      await Promise.all(redirects);
     });
     await Promise.all(parts);
     return replies;
   }
 
-  function requireDatabase({ kind }: Topology, db: number): void {
-    if (kind === "cluster" && db !== 0) throw refused("A cluster has only database 0.", "Call again without db.");
+  /** A key's probe goes to its primary, and once more if the slot turns out to have moved. */
+  async function probeFeatures(db: number, near: Arg, isRetry = false): Promise<Features> {
+    const topology = await current();
+    const { slots } = topology;
+    // On the same node, the probe opens the connection that the write will use.
+    const key = probeKey(near, (other) => !slots || slots[slotOf(other)] === slots[slotOf(near)]);
+    const node = nodeAt(primaryOf(topology, key));
+    const user = settings["redis.username"] || "default";
+    try {
+      return await learnFeatures(topology.server, key, user, (commands) => node.probe(db, commands, topology.server));
+    } catch (error) {
+      if (isRetry || !["MOVED", "ASK"].includes(codeOf(error) ?? "")) throw error;
+      forgetTopology();
+      return probeFeatures(db, near, true);
+    }
+  }
+
+  async function features(db: number, near: Arg): Promise<Features> {
+    const { server } = await current();
+    const of = `${server.version} ${server.isProxy} ${known?.kind === "standalone" ? server.processId : ""}`;
+    const kept = learnt?.of === of ? learnt : undefined;
+    if (kept && Date.now() < kept.until) return kept.features;
+    const fresh = probeFeatures(db, near);
+    const next = { features: kept?.features ?? fresh, of, until: Date.now() + FEATURES_REFRESH_MS };
+    learnt = next;
+    fresh.then(
+      () => {
+        next.features = fresh;
+      },
+      () => {
+        if (learnt === next) learnt = kept;
+      },
+    );
+    return next.features;
   }
 
   return {
-    topology,
-    open,
+    features,
+    topology: (fresh) => (fresh ? withMovingSlots() : current()),
     slotOf: (key) => (known?.slots ? slotOf(key) : 0),
+    async server({ key, node }) {
+      const { address, server } = await nodeAt(node ?? primaryOf(await current(), key)).greeted();
+      return server.processId ? server : { ...server, processId: address };
+    },
     async read(reading) {
-      const found = topology();
-      const current = found instanceof Promise ? await found : found;
-      requireDatabase(current, reading.db);
-      if (current.slots) return readFromCluster(current, reading);
-      return readFrom(reading.node ?? primaryOf(current, undefined), reading.commands, reading);
+      const found = current();
+      const topology = found instanceof Promise ? await found : found;
+      if (topology.slots) return readFromCluster(topology, reading);
+      return nodeAt(reading.node ?? primaryOf(topology, undefined)).read(reading.db, reading.commands, reading);
     },
     async withPrimary(key, work) {
       // A demoted primary takes writes for some seconds more, and loses them, so every write asks the sentinels.
-      const address = primaryOf(await topology(sentinels.length > 0), key);
-      try {
-        return await poolOf(address).alone(work);
-      } catch (error) {
-        noteFault(address, error);
-        throw error;
-      }
+      return nodeAt(primaryOf(await current(sentinels.length > 0), key)).lend(work);
     },
+    open: (address) => nodeAt(address).open(),
     close() {
-      for (const pool of pools.values()) pool.close();
+      for (const node of nodes.values()) node.close();
     },
   };
 }

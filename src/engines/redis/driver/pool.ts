@@ -1,36 +1,43 @@
 import type { Settings } from "../../../config/table.ts";
 import { Failure } from "../../../core/failure.ts";
 import type { Connection } from "./connection.ts";
+import type { Server } from "./server.ts";
 
 const TRIM_AFTER_MS = 1_000;
 
+/** A connection whose greeting has been sent. `server` comes with the reply, which also proves the login. */
+export type Greeted = Connection & { server: Promise<Server> };
+
 /** The connections to one server: one that all reads share, and others that a write has to itself. */
 export type Pool = {
-  shared(): Connection | Promise<Connection>;
-  alone<T>(work: (connection: Connection) => Promise<T>): Promise<T>;
+  shared(): Greeted | Promise<Greeted>;
+  alone<T>(work: (connection: Greeted) => Promise<T>): Promise<T>;
   /** After a fault the unused connections are suspect too. */
   dropIdle(): void;
+  /** Later calls get new connections, since the address may now lead elsewhere. Work under way finishes. */
+  renew(): void;
   close(): void;
 };
 
-export function createPool(open: () => Promise<Connection>, settings: Settings): Pool {
+export function createPool(open: () => Promise<Greeted>, settings: Settings): Pool {
   const maxTotal = settings["redis.pool.max-total"];
-  const idle: Connection[] = [];
-  const all = new Set<Connection>();
+  const idle: Greeted[] = [];
+  const all = new Set<Greeted>();
   const queue = new Set<() => void>();
   let free = Math.max(1, maxTotal - 1);
-  let reader: Connection | undefined;
-  let opening: Promise<Connection> | undefined;
+  let reader: Greeted | undefined;
+  let opening: Promise<Greeted> | undefined;
   let trimTimer: Timer | undefined;
+  let renewals = 0;
 
-  async function add(): Promise<Connection> {
+  async function add(): Promise<Greeted> {
     const connection = await open();
     for (const each of all) if (!each.isOpen()) all.delete(each);
     all.add(connection);
     return connection;
   }
 
-  function shared(): Connection | Promise<Connection> {
+  function shared(): Greeted | Promise<Greeted> {
     if (reader?.isOpen()) return reader;
     opening ??= add()
       .then((connection) => (reader = connection))
@@ -38,7 +45,7 @@ export function createPool(open: () => Promise<Connection>, settings: Settings):
     return opening;
   }
 
-  function takeIdle(): Connection | undefined {
+  function takeIdle(): Greeted | undefined {
     const connection = idle.pop();
     return !connection || connection.isOpen() ? connection : takeIdle();
   }
@@ -71,23 +78,33 @@ export function createPool(open: () => Promise<Connection>, settings: Settings):
     }, TRIM_AFTER_MS).unref();
   }
 
+  function dropIdle(): void {
+    for (const connection of idle.splice(0)) connection.close();
+  }
+
   return {
     shared,
     async alone(work) {
       if (free > 0) free--;
       else await waitForTurn();
-      let connection: Connection | undefined;
+      const renewalsBefore = renewals;
+      let connection: Greeted | undefined;
       try {
         // Reads do not disturb WATCH, so with one connection allowed a write can borrow theirs.
         connection = maxTotal === 1 ? await shared() : (takeIdle() ?? (await add()));
         return await work(connection);
       } finally {
+        if (renewals !== renewalsBefore && connection !== reader) connection?.close();
         if (connection?.isOpen() && maxTotal > 1) idle.push(connection);
         endTurn();
       }
     },
-    dropIdle() {
-      for (const connection of idle.splice(0)) connection.close();
+    dropIdle,
+    renew() {
+      renewals++;
+      dropIdle();
+      // Reads that are cut off are sent again.
+      reader?.close();
     },
     close() {
       for (const connection of all) connection.close();

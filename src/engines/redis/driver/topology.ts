@@ -1,132 +1,151 @@
 import type { Settings } from "../../../config/table.ts";
 import { Failure } from "../../../core/failure.ts";
-import type { Log } from "../../../core/log.ts";
 import type { Command, Resp } from "../command.ts";
-import type { Layout } from "../dialect.ts";
-import { Dropped, serverFailure } from "../errors.ts";
-import { pairsOf } from "../replies.ts";
-import { addressOf, seedsOf } from "./address.ts";
-import { discoverSlots } from "./cluster.ts";
-import { closedAtOnce, greetingTimeout } from "./connect.ts";
-import { serverCredentials } from "./credentials.ts";
-import type { Pool } from "./pool.ts";
+import { isMissing } from "../errors.ts";
+import { pairsOf, parseInfo } from "../replies.ts";
+import { announcedAddress, seedsOf } from "./address.ts";
+import { askPrimaries, clusterFrom, withMigrations } from "./cluster.ts";
+import { greetingTimeout } from "./connect.ts";
+import type { Lent, Node } from "./node.ts";
+import { isRandomId, type Layout } from "./server.ts";
 
 export type Topology = Layout & {
-  slots?: string[][];
-  /** One node's word on the slots, from just before they were mapped. */
-  witness?: { address: string; said: string };
+  /** In a cluster, the primary of each slot. */
+  slots?: (string | undefined)[];
+  /** The connection that told all this. Once it is closed, another server may be at that address. */
+  source: Lent;
 };
-type Context = { settings: Settings; log: Log; poolOf(address: string): Pool };
-type Greeting = { address: string; mode?: string; version?: string };
+export type Context = { settings: Settings; nodeAt(address: string): Node };
 
-/** The first seed that answers. If none does, the first one's cause. */
-async function firstOf<T>(seeds: string[], ask: (address: string) => Promise<T>): Promise<T> {
+/** The first answer. If none comes, the failure that `isTelling`, or else the first one. */
+async function firstOf<T>(attempts: Promise<T>[], isTelling = (_: number): boolean => true): Promise<T> {
   try {
-    return await Promise.any(seeds.map(ask));
+    return await Promise.any(attempts);
   } catch (error) {
-    throw (error as AggregateError).errors[0];
+    const errors: unknown[] = error instanceof AggregateError ? error.errors : [error];
+    throw errors.find((_, at) => isTelling(at)) ?? errors[0];
   }
 }
 
-async function askOnce(address: string, command: Command, { poolOf, settings }: Context): Promise<Resp> {
-  const connection = await poolOf(address).shared();
-  const [reply = null] = await connection.send(0, [command], { timeoutMs: greetingTimeout(settings) });
-  return reply;
+function ask(address: string, commands: Command[], { nodeAt, settings }: Context): Promise<Resp[]> {
+  return nodeAt(address).read(0, commands, { timeoutMs: greetingTimeout(settings) });
 }
 
-/** Gives undefined for a command that the server lacks. Some proxies say so by hanging up, every time. */
-async function probe(address: string, command: Command, context: Context, triesLeft = 2): Promise<Resp | undefined> {
-  try {
-    const reply = await askOnce(address, command, context);
-    if (!(reply instanceof Error)) return reply;
-    const failure = serverFailure(reply);
-    if (failure.code !== "unavailable") return undefined;
-    throw new Failure("unavailable", `Redis at ${address} answered: ${reply.message.slice(0, 200)}`, failure.hint);
-  } catch (error) {
-    if (!(error instanceof Dropped)) throw error;
-    return triesLeft > 1 ? probe(address, command, context, triesLeft - 1) : undefined;
-  }
+function singleServer(kind: Layout["kind"], source: Lent, ids: (string | undefined)[]): Topology {
+  const { address, server } = source;
+  const identity = [server.runId, ...ids].filter(isRandomId);
+  const { version } = server;
+  return { kind, primaries: [address], replicas: [], sentinels: [], server, version, identity, stamp: address, source };
 }
 
-/** HELLO comes first because no ACL can deny it, and a cluster taken for one server would be scanned in part. */
-async function greet(address: string, context: Context): Promise<Greeting> {
-  const hello = await probe(address, ["HELLO", "2"], context);
-  if (Array.isArray(hello)) {
-    const fields = pairsOf(hello);
-    return { address, mode: String(fields.get("mode")), version: String(fields.get("version")) };
+/** A sentinel can be behind the others, so the server that it names must call itself the primary. */
+async function confirmPrimary(address: string, context: Context): Promise<Topology> {
+  let [role, info] = await ask(address, [["ROLE"], ["INFO", "replication"]], context);
+  if (isMissing(role)) {
+    const [hello] = await ask(address, [["HELLO", "2"]], context);
+    role = [pairsOf(hello).get("role") ?? null];
   }
-  const info = await probe(address, ["INFO", "server"], context);
-  if (info)
-    return { address, mode: /_mode:(\w+)/.exec(`${info}`)?.[1], version: /_version:(\S+)/.exec(`${info}`)?.[1] };
-  try {
-    await askOnce(address, ["PING"], context);
-    return { address };
-  } catch (error) {
-    throw error instanceof Dropped ? closedAtOnce(error, context.settings) : error;
+  if (!Array.isArray(role) || String(role[0]) !== "master") {
+    const message = `A sentinel names ${address} as the primary, but it ${role instanceof Error ? `answered: ${role.message}` : "is a replica."}`;
+    throw new Failure("unavailable", message, "A failover may be under way. Call again in a few seconds.");
   }
+  // A promoted replica keeps the replication id of the old primary as its second one.
+  const replication = info instanceof Buffer ? parseInfo(String(info)).replication : undefined;
+  const source = await context.nodeAt(address).greeted();
+  const found = singleServer("sentinel", source, [replication?.master_replid, replication?.master_replid2]);
+  return { ...found, sentinels: seedsOf(context.settings) };
 }
 
-async function findPrimary(sentinels: string[], context: Context): Promise<string> {
+async function askSentinel(sentinel: string, context: Context): Promise<string> {
   const name = context.settings["redis.sentinel-master"];
-  return firstOf(sentinels, async (sentinel) => {
-    const reply = await askOnce(sentinel, ["SENTINEL", "get-master-addr-by-name", name], context);
-    if (Array.isArray(reply)) return addressOf(String(reply[0]), String(reply[1]));
-    const cause = reply instanceof Error ? `answered: ${reply.message}` : `knows no primary named ${name}.`;
-    const advice = "Check nodes, sentinel-master, sentinel-username and sentinel-password.";
-    throw new Failure("unavailable", `The sentinel at ${sentinel} ${cause}`, advice);
+  const [reply] = await ask(sentinel, [["SENTINEL", "get-master-addr-by-name", name]], context);
+  if (Array.isArray(reply)) return announcedAddress(String(reply[0]), String(reply[1]), sentinel);
+  const cause = reply instanceof Error ? `answered: ${reply.message}` : `knows no primary named ${name}.`;
+  const advice = "Check nodes, sentinel-master, sentinel-username and sentinel-password.";
+  throw new Failure("unavailable", `The sentinel at ${sentinel} ${cause}`, advice);
+}
+
+async function findPrimary(earlier: Topology | undefined, context: Context): Promise<Topology> {
+  const confirmations = new Map<string, Promise<Topology>>();
+  function confirm(address: string): Promise<Topology> {
+    const confirmation = confirmations.get(address) ?? confirmPrimary(address, context);
+    confirmations.set(address, confirmation);
+    return confirmation;
+  }
+  // The last primary is asked at the same time, since it is most often named again.
+  const last = earlier && confirm(earlier.source.address);
+  last?.catch(() => {});
+  const answered = new Set<number>();
+  const attempts = seedsOf(context.settings).map(async (sentinel, at) => {
+    const address = await askSentinel(sentinel, context);
+    answered.add(at);
+    return confirm(address);
+  });
+  return firstOf(attempts, (at) => answered.has(at)).catch((error) => {
+    // While no sentinel answers there can be no failover either, so the last primary still stands.
+    if (last && answered.size === 0) return last;
+    throw error;
   });
 }
 
-async function slotsAccordingTo(address: string, context: Context): Promise<string> {
-  return String(await askOnce(address, ["CLUSTER", "SLOTS"], context));
-}
-
-/** A new map takes new connections, and with them a run of password-command, so an open one is asked first. */
-async function remapCluster(earlier: Topology, afterFault: boolean, context: Context): Promise<Topology> {
-  const address = earlier.primaries[0] as string;
-  const said = afterFault ? undefined : await slotsAccordingTo(address, context).catch(() => undefined);
-  if (said && earlier.witness?.address === address && earlier.witness.said === said) return earlier;
-  const seeds = new Set([...earlier.primaries, ...earlier.replicas, ...seedsOf(context.settings)]);
-  return { ...(await mapCluster([...seeds], earlier.version, context)), witness: said ? { address, said } : undefined };
-}
-
-async function mapCluster(seeds: string[], version: string | undefined, context: Context): Promise<Topology> {
-  const { settings, log } = context;
-  const slots = await discoverSlots(seeds, await serverCredentials(settings, log), settings);
-  const shards = [...new Set(slots)].filter(Boolean);
-  const primaries = [...new Set(shards.map((shard) => shard[0] as string))].sort();
-  const replicas = [...new Set(shards.flatMap((shard) => shard.slice(1)))].sort();
-  const stamp = String(Bun.hash.crc32(slots.map((shard) => shard[0]).join()));
-  return { kind: "cluster", primaries, replicas, sentinels: [], version, stamp, slots };
-}
-
-/** Finds out what the settings point at. `earlier` is what was found last time. */
-export async function discover(
-  earlier: Topology | undefined,
-  afterFault: boolean,
-  context: Context,
-): Promise<Topology> {
-  const { settings } = context;
-  const seeds = seedsOf(settings);
-  if (earlier?.kind === "cluster") return remapCluster(earlier, afterFault, context);
-  if (settings["redis.sentinel-master"]) {
-    const primary = await findPrimary(seeds, context);
-    const { version } = earlier?.stamp === primary ? earlier : await greet(primary, context);
-    return { kind: "sentinel", primaries: [primary], replicas: [], sentinels: seeds, version, stamp: primary };
+/** The slots are asked for beside the greeting, which saves a cluster a round trip. Others answer with an error. */
+async function identify(address: string, context: Context): Promise<Topology> {
+  const { settings, nodeAt } = context;
+  const slots = ask(address, [["CLUSTER", "SLOTS"]], context);
+  slots.catch(() => {});
+  const source = await nodeAt(address).greeted();
+  const { mode, version, isProxy } = source.server;
+  const [map] = await slots;
+  // A cluster taken for one server would be scanned in part.
+  const hidesMode = version === undefined && !isProxy && Array.isArray(map);
+  if (mode === "cluster" || hidesMode || settings["redis.cluster-mode"]) {
+    return { ...clusterFrom(map, address, source.server), source };
   }
-
-  const { address, mode, version } = await firstOf(seeds, (seed) => greet(seed, context));
-  if (mode === "cluster" || settings["redis.cluster-mode"]) return mapCluster([address], version, context);
   if (mode === "sentinel") {
     throw new Failure("unavailable", `${address} is a sentinel.`, "Set sentinel-master to the name of the primary.");
   }
-  if (seeds.length > 1) {
-    const advice = "Name one server, or set sentinel-master.";
-    throw new Failure(
-      "unavailable",
-      `The setting nodes lists several servers, but ${address} is in no cluster.`,
-      advice,
-    );
+  if (settings["redis.nodes"].length > 1) {
+    const message = `The setting nodes lists several servers, but ${address} is in no cluster.`;
+    throw new Failure("unavailable", message, "Name one server, or set sentinel-master.");
   }
-  return { kind: "standalone", primaries: [address], replicas: [], sentinels: [], version, stamp: address };
+  return singleServer("standalone", source, []);
+}
+
+/** Asks the node that answered last time. If that fails, or there was a fault, it asks every node that it knows. */
+async function remapCluster(earlier: Topology, afterFault: boolean, context: Context): Promise<Topology> {
+  async function map(address: string): Promise<Topology> {
+    const [slots] = await ask(address, [["CLUSTER", "SLOTS"]], context);
+    const source = await context.nodeAt(address).greeted();
+    return { ...clusterFrom(slots, address, source.server), source };
+  }
+  const again = afterFault ? undefined : await map(earlier.source.address).catch(() => undefined);
+  if (again) return again;
+  const known = [...new Set([...seedsOf(context.settings), ...earlier.primaries, ...earlier.replicas])];
+  return firstOf(known.map(map));
+}
+
+/** Finds out what the settings point at. `earlier` is what was found last time. */
+export function discover(earlier: Topology | undefined, afterFault: boolean, context: Context): Promise<Topology> {
+  if (context.settings["redis.sentinel-master"]) return findPrimary(earlier, context);
+  const anew = (): Promise<Topology> => firstOf(seedsOf(context.settings).map((seed) => identify(seed, context)));
+  if (earlier?.kind !== "cluster") return anew();
+  return remapCluster(earlier, afterFault, context).catch((error) => {
+    // The address may now lead to a server that is in no cluster.
+    if (error instanceof Failure && error.code === "timeout") throw error;
+    return anew();
+  });
+}
+
+/** A cluster as a scan must see it, with the slots that are on their way from one node to another. */
+export async function discoverMigrations(
+  last: Topology,
+  fresh: Promise<Topology>,
+  context: Context,
+): Promise<Topology> {
+  const send = (address: string, commands: Command[]): Promise<Resp[]> => ask(address, commands, context);
+  const [found, early] = await Promise.all([fresh, askPrimaries(last.primaries, send)]);
+  const { slots, primaries } = found;
+  if (!slots) return found;
+  const views = String(primaries) === String(last.primaries) ? early : await askPrimaries(primaries, send);
+  return { ...found, ...(await withMigrations({ ...found, slots }, views, send)) };
 }

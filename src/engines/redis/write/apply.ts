@@ -9,7 +9,6 @@ import { Dropped } from "../errors.ts";
 import { show } from "../replies.ts";
 import { type Batch, type Ran, runBatch } from "./batch.ts";
 import { verify } from "./expectations.ts";
-import type { FeatureCache } from "./features.ts";
 import { fetchByDatabase, idOf, inBatches, MAX_FETCH_BYTES } from "./queries.ts";
 import { distinct, losingUses, MAX_UNDO_BYTES, undoObstacle, usesOf } from "./risk.ts";
 import type { Snapshot } from "./snapshot.ts";
@@ -116,9 +115,8 @@ export async function applyChange(
   db: number,
   terms: WriteTerms,
   driver: Driver,
-  featureCache: FeatureCache,
 ): Promise<WriteResult<Redis>> {
-  const features = await featureCache.get(db, usesOf(change.parts.slice(0, 1), db)[0]?.key ?? "");
+  const features = await driver.features(db, usesOf(change.parts.slice(0, 1), db)[0]?.key ?? "");
   const whole: Batch = {
     change,
     db,

@@ -1,0 +1,118 @@
+import { type Arg, bytesOf, type Command, type Resp } from "../command.ts";
+import { codeOf, isPassing, serverFailure } from "../errors.ts";
+import { isAtLeast, type Server } from "./server.ts";
+
+/** What this server lets this user do, of the things that writes rely on. */
+export type Features = Server & {
+  /** MEMORY USAGE, with SAMPLES. */
+  memoryUsage: boolean;
+  dump: boolean;
+  restore: boolean;
+  restoreReplace: boolean;
+  /** RESTORE takes ABSTTL, IDLETIME and FREQ. */
+  restoreOptions: boolean;
+  expireAt: boolean;
+  expireTime: boolean;
+  fieldExpiry: boolean;
+  unlink: boolean;
+  keepTtl: boolean;
+  /** WATCH, UNWATCH, MULTI and EXEC. */
+  transactions: boolean;
+  /** EVAL. */
+  scripts: boolean;
+};
+
+/** Sends commands on a connection that nobody else is using. */
+export type Probe = (commands: Command[]) => Promise<Resp[]>;
+
+/** Writes are never tried out. The server is asked whether it has them, and whether this user may run them. */
+const WRITES = ["RESTORE", "PEXPIREAT", "UNLINK"] as const;
+type Write = (typeof WRITES)[number];
+
+/** Gives 1 or 0 for each of `WRITES`, or nothing before Redis 7. It runs no command. */
+const PERMISSIONS_SCRIPT = `if not rawget(redis, 'acl_check_cmd') then return {} end
+local function may(...) local known, allowed = pcall(redis.acl_check_cmd, ...) return known and allowed and 1 or 0 end
+return {may('RESTORE', KEYS[1], '0', ''), may('PEXPIREAT', KEYS[1], '1'), may('UNLINK', KEYS[1])}`;
+
+const MAX_KEY_TRIES = 100;
+
+/** These errors come from a command that exists and is permitted. */
+const CODES_OF_KNOWN_COMMANDS = ["NOPERM_KEY", "OOM", "READONLY"];
+
+function works(reply: Resp | undefined): boolean {
+  const code = codeOf(reply);
+  return code === undefined || CODES_OF_KNOWN_COMMANDS.includes(code);
+}
+
+/** Applies a user's command rules, such as `+@all -@dangerous +restore`, to a row of COMMAND INFO. */
+function isAllowedBy(rules: string, row: Resp | undefined): boolean {
+  if (!Array.isArray(row)) return true;
+  const names = ["@all", row[0], row[6] ?? []].flat().map((name) => String(name).toLowerCase());
+  return rules.split(" ").findLast((rule) => names.includes(rule.slice(1)))?.[0] === "+";
+}
+
+/** For a server whose scripts cannot tell. Undefined if the user may not read its own rules either. */
+async function permissionsByRule(probe: Probe, user: string, rows: Resp[]): Promise<boolean[] | undefined> {
+  const [reply] = await probe([["ACL", "GETUSER", user]]);
+  if (!Array.isArray(reply)) return undefined;
+  const rules = String(reply[reply.findIndex((item) => String(item) === "commands") + 1]);
+  return rows.map((row) => isAllowedBy(rules, row));
+}
+
+/** A key that does not exist. Starting with a real one keeps it inside the key prefix and the user's ACL. */
+export function probeKey(near: Arg, isWanted: (key: Buffer) => boolean): Buffer {
+  for (let tries = 0; ; tries++) {
+    const key = Buffer.concat([bytesOf(near).subarray(0, 512), Buffer.from(`:probe:${crypto.randomUUID()}`)]);
+    if (tries === MAX_KEY_TRIES || isWanted(key)) return key;
+  }
+}
+
+/** One round trip of reads. It throws if the server cannot answer just now, so that a fault is not remembered. */
+export async function learnFeatures(server: Server, key: Buffer, user: string, probe: Probe): Promise<Features> {
+  const replies = await probe([
+    ["MEMORY", "USAGE", key, "SAMPLES", "1"],
+    ["DUMP", key],
+    ["PEXPIRETIME", key],
+    ["HPEXPIRETIME", key, "FIELDS", "1", "-"],
+    ["SMISMEMBER", key, "-"],
+    ["COMMAND", "INFO", ...WRITES],
+    ["EVAL", PERMISSIONS_SCRIPT, "1", key],
+    ["WATCH", key],
+    ["UNWATCH"],
+    ["MULTI"],
+    ["EXEC"],
+  ]);
+  const fault = replies.find(isPassing);
+  if (fault) throw serverFailure(fault);
+  const [memory, dump, expireTime, fieldExpiry, since62, table, script, ...transaction] = replies;
+
+  const rows = Array.isArray(table) && table.length === WRITES.length ? table : undefined;
+  let permissions = Array.isArray(script) && script.length > 0 ? script.map((may) => may === "1") : undefined;
+  if (!permissions && rows && isAtLeast(server, 6)) permissions = await permissionsByRule(probe, user, rows);
+  // A command of Redis 6.2 vouches for older ones, where the server hides its version or gives a low one.
+  const isSince = (version: number): boolean =>
+    isAtLeast(server, version) || ((!server.version || server.name === "kvrocks") && works(since62));
+  function has(write: Write, since: number, isLikelyAllowed = true): boolean {
+    const at = WRITES.indexOf(write);
+    const exists = rows ? Array.isArray(rows[at]) : since === 0 || isSince(since);
+    return exists && (permissions?.[at] ?? isLikelyAllowed);
+  }
+
+  // INFO and RESTORE are both in @dangerous, which is what most restricted users are denied.
+  const restore = has("RESTORE", 0, !server.deniesInfo);
+  return {
+    ...server,
+    memoryUsage: works(memory),
+    dump: works(dump),
+    restore,
+    restoreReplace: restore && isSince(3),
+    restoreOptions: restore && isAtLeast(server, 5),
+    expireAt: has("PEXPIREAT", 0),
+    expireTime: works(expireTime),
+    fieldExpiry: works(fieldExpiry),
+    unlink: has("UNLINK", 4),
+    keepTtl: isSince(6),
+    transactions: transaction.every(works),
+    scripts: works(script),
+  };
+}

@@ -1,0 +1,95 @@
+import type { Command } from "../command.ts";
+
+/**
+ * Redis keeps a reply in memory until it is read, and evicts keys to make room for it. So only this many bytes are
+ * asked for at a time: once for large replies, and once for small ones, which then never wait behind the large.
+ */
+const WINDOW_BYTES = 2 * 1024 * 1024;
+const SMALL_BYTES = 64 * 1024;
+/** What a reply of unknown size is taken for, unless the last ones were larger. */
+const GUESSED_BYTES = 256 * 1024;
+
+/** Their replies hold no stored value. */
+const SHORT_REPLIES = new Set(
+  `TYPE EXISTS TTL PTTL PEXPIRETIME MEMORY OBJECT STRLEN HLEN LLEN SCARD ZCARD XLEN HSTRLEN HEXISTS SISMEMBER ZSCORE
+  ZCOUNT ZRANK PING TIME INFO ROLE DBSIZE CONFIG CLUSTER SENTINEL LATENCY SLOWLOG MODULE PUBSUB`.split(/\s+/),
+);
+
+/** The most that the replies can hold. Undefined where only the data decides. */
+function boundOf(commands: Command[]): number | undefined {
+  let bytes = 0;
+  for (const [name, , first, last] of commands) {
+    if (SHORT_REPLIES.has(String(name))) continue;
+    if (name !== "GETRANGE" || Number(first) < 0 || Number(last) < 0) return undefined;
+    bytes += Math.max(0, Number(last) - Number(first)) || 0;
+  }
+  return bytes;
+}
+
+type Window = <T>(weigh: () => number, send: () => Promise<T>) => Promise<T>;
+
+/** Starts sends in order, as there is room. One that is larger than the window runs alone. */
+function createWindow(): Window {
+  const queue = new Set<{ weigh(): number; start(bytes: number): void; fail(error: unknown): void }>();
+  let inFlight = 0;
+
+  function admit(): void {
+    for (const next of queue) {
+      const bytes = next.weigh();
+      if (inFlight > 0 && inFlight + bytes > WINDOW_BYTES) return;
+      queue.delete(next);
+      inFlight += bytes;
+      next.start(bytes);
+    }
+  }
+
+  return (weigh, send) =>
+    new Promise((resolve, reject) => {
+      function start(bytes: number): void {
+        const release = (): void => {
+          inFlight -= bytes;
+          admit();
+        };
+        send().then(
+          (replies) => {
+            resolve(replies);
+            release();
+          },
+          (error) => {
+            reject(error);
+            // Those in the queue would each wait just as long for a server that is silent.
+            if (error?.code === "timeout") for (const each of queue) queue.delete(each) && each.fail(error);
+            release();
+          },
+        );
+      }
+      queue.add({ weigh, start, fail: reject });
+      admit();
+    });
+}
+
+/** Bounds the bytes that one server has been asked for and has not yet delivered. */
+export type InFlight = {
+  run<T>(commands: Command[], expectedBytes: number | undefined, send: () => Promise<T>): Promise<T>;
+  /** Takes the size of a reply, by which those of unknown size are guessed. */
+  measured(bytes: number): void;
+};
+
+export function createInFlight(): InFlight {
+  const small = createWindow();
+  const large = createWindow();
+  let guess = GUESSED_BYTES;
+  return {
+    run(commands, expectedBytes, send) {
+      const bound = boundOf(commands);
+      if (bound === 0) return send();
+      const bytes = bound ?? expectedBytes;
+      if (bytes === undefined) return large(() => guess, send);
+      return (bytes <= SMALL_BYTES ? small : large)(() => bytes, send);
+    },
+    measured(bytes) {
+      if (bytes > SMALL_BYTES) guess = Math.max(GUESSED_BYTES, bytes, guess / 2);
+      else guess = Math.max(GUESSED_BYTES, guess * 0.9);
+    },
+  };
+}

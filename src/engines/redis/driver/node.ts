@@ -1,0 +1,218 @@
+import { Failure, refused } from "../../../core/failure.ts";
+import type { Command, Resp } from "../command.ts";
+import { codeOf, Dropped, Interrupted, ReplyTooLarge, serverFailure, Unsupported } from "../errors.ts";
+import { REACH_ADVICE, seedsOf } from "./address.ts";
+import { type Access, closedAtOnce, connect, createGreeter } from "./connect.ts";
+import type { Connection, Limits } from "./connection.ts";
+import { createHangUps, unsupported } from "./hang-ups.ts";
+import { createInFlight } from "./in-flight.ts";
+import { createPool, type Greeted } from "./pool.ts";
+import { GREETING, millisecondsOf, SET_NAME, type Server } from "./server.ts";
+import { Unreachable } from "./socket.ts";
+
+export type ReadLimits = Pick<Limits, "maxBytes" | "timeoutMs"> & {
+  /** About how large the replies will be, if the caller knows. */
+  expectedBytes?: number;
+  /** On a connection of its own, because a reply that is too large takes its connection with it. */
+  alone?: boolean;
+};
+
+/** A connection that a write has to itself. */
+export type Lent = Connection & { server: Server };
+
+/** One server, with its connections and what is known of its ways. */
+export type Node = {
+  /** Only for commands that may safely run twice: it tries again when an old connection turns out to be dead. */
+  read(db: number, commands: Command[], limits?: ReadLimits): Promise<Resp[]>;
+  /** The connection that reads share, once the server has answered its greeting. */
+  greeted(): Promise<Lent>;
+  /** Like `read`, on a connection that writes then use. It is closed if the commands may have left it in MULTI. */
+  probe(db: number, commands: Command[], server: Server): Promise<Resp[]>;
+  lend<T>(work: (connection: Lent) => Promise<T>): Promise<T>;
+  /** A connection outside the pool, which the caller closes. */
+  open(): Promise<Lent>;
+  close(): void;
+};
+
+function requireDatabases({ databases, isProxy }: Server, db: number): void {
+  if (databases || db === 0) return;
+  const reason = isProxy
+    ? "This server answers like a proxy, where SELECT could move other clients to that database too."
+    : "This server has one database, and would ignore SELECT.";
+  throw refused(`db ${db} cannot be used. ${reason}`, "Call again with db 0.");
+}
+
+/** Puts an error in place of a reply that has Redis's name but not its meaning. */
+function withoutFalseReplies(commands: Command[], replies: Resp[]): Resp[] {
+  for (let at = 0; at < replies.length; at++) {
+    const reply = replies[at];
+    if (!Array.isArray(reply)) continue;
+    const name = commands[at]?.[0];
+    if (name === "SCAN" && reply.length !== 2) {
+      replies[at] = new Unsupported("This proxy lacks a SCAN that covers all of its shards, so keys cannot be listed.");
+    } else if (name === "TIME" && millisecondsOf(reply) === undefined) replies[at] = unsupported("TIME");
+  }
+  return replies;
+}
+
+/** Also inside the reply of EXEC or of a script. */
+function saysReadOnly(reply: Resp, depth = 3): boolean {
+  if (Array.isArray(reply)) return depth > 0 && reply.some((item) => saysReadOnly(item, depth - 1));
+  return reply instanceof Error && codeOf(reply) === "READONLY";
+}
+
+async function answered(connection: Greeted): Promise<Lent> {
+  return { ...connection, server: await connection.server };
+}
+
+/** `onFault` is told when the server failed, or is no longer what it was. */
+export function createNode(access: Access, onFault: () => void): Node {
+  const { address, settings, log } = access;
+  const hangUps = createHangUps(access);
+  const inFlight = createInFlight();
+  const greet = createGreeter(settings);
+  const pool = createPool(open, settings);
+  /** The databases that a SELECT has reached since the last fault. */
+  const provenDatabases = new Set([0]);
+
+  async function open(): Promise<Greeted> {
+    const connection = hangUps.guard(await connect(access));
+    const server = greet(connection);
+    // The time that ssh takes to log in must not count against the first command.
+    if (settings["redis.ssh"]) await server;
+    else server.catch(() => {});
+    return { ...connection, server };
+  }
+
+  /** After a fault the next call must not trust what this one did. Gives the failure to report. */
+  function noteFault(error: unknown): unknown {
+    if (!(error instanceof Failure) || !["unavailable", "timeout", "outcome_unknown"].includes(error.code))
+      return error;
+    // A proxy that hung up is at no fault.
+    if (error instanceof Dropped) log.debug(error.message);
+    else log.warn(error.message);
+    pool.dropIdle();
+    provenDatabases.clear();
+    onFault();
+    if (!(error instanceof Unreachable)) return error;
+    hangUps.forget();
+    if (seedsOf(settings).includes(address)) return error;
+    const source = settings["redis.sentinel-master"] ? "A sentinel" : "The cluster";
+    const message = `${error.message.replace(/\.$/, "")}. ${source} announced that address.`;
+    return new Unreachable(error.code, message, `${error.hint} If the node is up: ${REACH_ADVICE}`);
+  }
+
+  /** Whether a second lost connection was a proxy's way to say that it lacks a command. */
+  async function findsHangUp(commands: Command[], server: Server | undefined): Promise<boolean> {
+    // Redis itself also drops a client, when a reply passes its output buffer limit.
+    if (server) return server.isProxy && hangUps.tryOut(commands);
+    return hangUps.tryOut([...GREETING, SET_NAME, ["MULTI"]]);
+  }
+
+  /** Runs reads on a connection, and again after it was lost: once, or more often if that has an explanation. */
+  async function retrying<T>(commands: Command[], alone: boolean, work: (on: Greeted) => Promise<T>): Promise<T> {
+    for (let drops = 0, explained = 0; ; ) {
+      let used: Greeted | undefined;
+      const use = (connection: Greeted): Promise<T> => {
+        used = connection;
+        return work(connection);
+      };
+      try {
+        if (hangUps.exist()) await hangUps.tryOut(commands);
+        if (alone) return await pool.alone(use);
+        const shared = pool.shared();
+        return await use(shared instanceof Promise ? await shared : shared);
+      } catch (error) {
+        if (error instanceof Interrupted) continue;
+        const failure = noteFault(error);
+        if (!(error instanceof Dropped)) throw failure;
+        if (drops++ === 0) continue;
+        const server = await used?.server.catch(() => undefined);
+        if (explained++ < 2 && (await findsHangUp(commands, server))) drops = 0;
+        else throw server ? error : closedAtOnce(error, settings);
+      }
+    }
+  }
+
+  async function sendIn(db: number, connection: Greeted, commands: Command[], limits?: Limits): Promise<Resp[]> {
+    requireDatabases(await connection.server, db);
+    const replies = await connection.send(db, commands, limits);
+    provenDatabases.add(db);
+    return replies;
+  }
+
+  async function readNow(db: number, commands: Command[], limits: ReadLimits): Promise<Resp[]> {
+    const own = { maxBytes: limits.maxBytes, timeoutMs: limits.timeoutMs, measured: inFlight.measured };
+    try {
+      const replies = await retrying(commands, limits.alone === true, (connection) =>
+        db === 0 ? connection.send(0, commands, own) : sendIn(db, connection, commands, own),
+      );
+      return withoutFalseReplies(commands, replies);
+    } catch (error) {
+      // Among many other replies, the start of this one was lost.
+      const needsStart = error instanceof ReplyTooLarge && !error.partial && !limits.alone && !limits.maxBytes;
+      if (needsStart) return readNow(db, commands, { ...limits, alone: true });
+      throw error;
+    }
+  }
+
+  /** A write must never follow a SELECT that fails, since it would run in another database. */
+  function forWrites(connection: Greeted, server: Server, onReadOnly: () => void): Lent {
+    async function send(db: number, commands: Command[], limits?: Limits): Promise<Resp[]> {
+      const lacked = hangUps.exist() && commands.find(hangUps.wouldEnd);
+      if (lacked) throw serverFailure(unsupported(String(lacked[0])));
+      const others = commands.filter(([name]) => name === "SELECT").map(([, other]) => Number(String(other)));
+      for (const each of [db, ...others]) {
+        requireDatabases(server, each);
+        if (each !== 0 && !provenDatabases.has(each)) await sendIn(each, connection, [["PING"]]);
+      }
+      const replies = await connection.send(db, commands, limits);
+      if (saysReadOnly(replies)) onReadOnly();
+      return withoutFalseReplies(commands, replies);
+    }
+    return { ...connection, server, send };
+  }
+
+  return {
+    open: () => open().then(answered),
+    close: pool.close,
+    read(db, commands, limits = {}) {
+      const expectedBytes = limits.expectedBytes ?? (limits.alone ? limits.maxBytes : undefined);
+      return inFlight.run(commands, expectedBytes, () => readNow(db, commands, limits));
+    },
+    greeted: () => retrying([], false, answered),
+    async probe(db, commands, server) {
+      requireDatabases(server, db);
+      const work = async (connection: Greeted): Promise<Resp[]> => {
+        const replies = await connection.send(db, commands);
+        provenDatabases.add(db);
+        const exec = replies[commands.findIndex(([name]) => name === "EXEC")];
+        if (exec instanceof Error && !(exec instanceof Unsupported)) connection.close();
+        return replies;
+      };
+      return retrying(commands, true, work).catch(async (error) => {
+        // These commands name no stored key, so nothing but the command itself can make a server hang up.
+        if (error instanceof Dropped && (await hangUps.tryOut(commands))) return retrying(commands, true, work);
+        throw error;
+      });
+    },
+    async lend(work) {
+      let isReplica = false;
+      const onReadOnly = (): void => {
+        isReplica = true;
+      };
+      try {
+        return await pool.alone(async (connection) => work(forWrites(connection, await connection.server, onReadOnly)));
+      } catch (error) {
+        isReplica ||= codeOf(error) === "READONLY";
+        throw noteFault(error);
+      } finally {
+        // An endpoint that failed over leads new connections to the new primary.
+        if (isReplica) {
+          pool.renew();
+          onFault();
+        }
+      }
+    },
+  };
+}
