@@ -1,6 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import type { Settings } from "../../config/table.ts";
 import { invalid } from "../failure.ts";
+import { MB } from "../format.ts";
 import { cutText, jsonBytes } from "../truncate.ts";
 import { formatOf } from "./decoders/formats.ts";
 import type { MaskTable } from "./mask-table.ts";
@@ -22,11 +23,15 @@ export type Limits = {
 /** Bytes with the secrets that were found in all of them, so that any part can be shown. */
 export type Marked = { bytes: Buffer; secrets: Secret[] };
 
+export type Opened = Marked & { decoded?: string[] };
+
 export type ShownValue = Piece & {
   /** Of the bytes that `used` counts, which are the decoded ones if any layer came off. */
   length: number;
   decoded?: string[];
 };
+
+const MAX_DECODED_BYTES = 16 * MB;
 
 function secrecyOf(names: Names): Secrecy | undefined {
   let secrecy: Secrecy | undefined;
@@ -119,8 +124,8 @@ export class Masks {
   }
 
   /** One mask for all of an encoded value. */
-  whole(bytes: Buffer): string {
-    return this.table.maskOf(this.environment, ENCODED, bytes);
+  whole(bytes: Buffer, kind: string = ENCODED): string {
+    return this.table.maskOf(this.environment, kind, bytes);
   }
 
   /** Finds the secrets of a whole value. One that is encoded is a secret as a whole. */
@@ -172,16 +177,20 @@ export class Masks {
     return piece;
   }
 
-  /** Decodes if asked, masks and cuts. A value that cannot be decoded is shown as it is stored. */
+  /** Marks a value, after decoding it to `decodeUpTo` bytes at most if that is given. What cannot be decoded stays. */
+  open(stored: Buffer, names: Names, decodeUpTo?: number): Opened {
+    if (decodeUpTo === undefined) return this.mark(stored, names);
+    const { decodeValue }: typeof import("./decoders/decode.ts") = require("./decoders/decode.ts");
+    const { bytes, decoded } = decodeValue(stored, decodeUpTo);
+    return { ...this.mark(bytes, names), decoded };
+  }
+
+  /** All three steps for one value. */
   show(stored: Buffer | string, names: Names = [], options: Limits & { decode?: boolean } = {}): ShownValue {
-    let bytes = typeof stored === "string" ? Buffer.from(stored) : stored;
-    let decoded: string[] | undefined;
-    if (options.decode) {
-      const { decodeValue }: typeof import("./decoders/decode.ts") = require("./decoders/decode.ts");
-      ({ bytes, decoded } = decodeValue(bytes));
-    }
-    const { shown, used } = this.cut(this.mark(bytes, names), options);
-    return { shown, used, length: bytes.length, decoded };
+    const bytes = typeof stored === "string" ? Buffer.from(stored) : stored;
+    const opened = this.open(bytes, names, options.decode ? MAX_DECODED_BYTES : undefined);
+    const { shown, used } = this.cut(opened, options);
+    return { shown, used, length: opened.bytes.length, decoded: opened.decoded };
   }
 
   /** What one mask stands for. */

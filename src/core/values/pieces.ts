@@ -14,11 +14,27 @@ export function windowOf(maxChars: number, maxBytes: number): number {
   return Math.min(maxChars * 4, maxBytes) + 4;
 }
 
+function isContinuation(byte = 0): boolean {
+  return (byte & 0xc0) === 0x80;
+}
+
 /** Leaves off the last character, which the end of the window may have split. */
 function withoutLastCharacter(bytes: Buffer): Buffer {
   let end = bytes.length - 1;
-  while (end > bytes.length - 4 && ((bytes[end] as number) & 0xc0) === 0x80) end--;
+  while (end > bytes.length - 4 && isContinuation(bytes[end])) end--;
   return bytes.subarray(0, end);
+}
+
+/** A part of a text, without the characters that its cut ends may have split. `skipped` counts bytes at its start. */
+export function wholeCharacters(
+  bytes: Buffer,
+  isCutAtStart: boolean,
+  isCutAtEnd: boolean,
+): { text: Buffer; skipped: number } {
+  let skipped = 0;
+  while (isCutAtStart && skipped < 3 && isContinuation(bytes[skipped])) skipped++;
+  const text = bytes.subarray(skipped);
+  return { text: isCutAtEnd && (text.at(-1) ?? 0) > 127 ? withoutLastCharacter(text) : text, skipped };
 }
 
 /**

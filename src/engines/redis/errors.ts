@@ -20,6 +20,8 @@ export type PartialReply = {
   /** The size of the string that was cut, and its first bytes. */
   nextBytes: number;
   nextStart: Buffer;
+  /** The first part of the element that was cut, if it has parts: the ID of a stream entry. */
+  nextName?: Resp;
   /** Where a scan goes on. */
   cursor?: string;
 };

@@ -9,7 +9,20 @@ export type { Shown };
 /** A whole name, for a result. The runner masks it on the way out. */
 export function show(bytes: Arg): Shown {
   if (typeof bytes === "string") return bytes;
-  return isUtf8(bytes) ? bytes.toString() : { base64: bytes.toString("base64") };
+  if (isUtf8(bytes)) return bytes.toString();
+  const text = javaTextOf(bytes);
+  return { base64: bytes.toString("base64"), ...(text !== undefined && { text }) };
+}
+
+const JAVA_SIGNATURE = Buffer.from("aced0005", "hex");
+
+/** The text of a name that Java serialised. The reader is loaded only for such a name. */
+export function javaTextOf(name: Buffer): string | undefined {
+  if (!name.includes(JAVA_SIGNATURE)) return undefined;
+  const {
+    javaKeyText,
+  }: typeof import("../../core/values/decoders/java-key.ts") = require("../../core/values/decoders/java-key.ts");
+  return javaKeyText(name);
 }
 
 /** An integer as a number, or as its digits when a number would round it. */

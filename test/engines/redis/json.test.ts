@@ -102,10 +102,15 @@ test("decode opens each packing, and a hash field too", async () => {
 });
 
 test("serialisations are named and never run, and a bomb is refused", async () => {
-  const named = { java: "\xac\xed\x00\x05t\x00\x01a", pickle: "\x80\x04\x95cos\nsystem\n.", php: 'O:4:"User":0:{}' };
-  for (const [format, bytes] of Object.entries(named)) {
+  const cases = [
+    ["java", "\xac\xed\x00\x05t\x00\x01a", { value: '"a"', decoded: ["java"] }],
+    ["php", 'O:4:"User":0:{}', { value: '{"$class":"User"}', decoded: ["php"] }],
+    ["pickle", "\x80\x04\x95cos\nsystem\n.", { format: "pickle", decoded: [] }],
+  ];
+  for (const [format, bytes, expected] of cases) {
     await world.client.set("value", Buffer.from(bytes, "latin1"));
-    expect(await get("value", { decode: true })).toMatchObject({ format, decoded: [] });
+    expect(await get("value")).toMatchObject({ format });
+    expect(await get("value", { decode: true })).toMatchObject(expected);
   }
   for (const compress of [gzipSync, deflateSync, zstdCompressSync]) {
     await world.client.set("value", compress(Buffer.alloc(40_000_000)));
@@ -128,7 +133,7 @@ test("any bytes decode or say why not", async () => {
   );
   const property = fc.asyncProperty(start, fc.uint8Array(), async (first, rest) => {
     await world.client.set("value", Buffer.concat([Buffer.from(first, "hex"), rest]));
-    expect([undefined, "invalid_arguments"]).toContain((await get("value", { decode: true })).code);
+    expect([undefined, "invalid_arguments", "refused"]).toContain((await get("value", { decode: true })).code);
   });
   await fc.assert(property, { seed: 5, numRuns: 150 });
 });

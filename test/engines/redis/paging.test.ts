@@ -258,7 +258,7 @@ test("a cursor is refused for another pattern, and is stale after a restart", as
 
 test("an option that does not suit the type is an error", async () => {
   await world.client.rpush("list", "a");
-  for (const option of [{ match: "a" }, { decode: true }, { path: "/a" }, { field: "x" }]) {
+  for (const option of [{ match: "a" }, { path: "/a" }, { field: "x" }]) {
     expect((await get("list", option)).code).toBe("invalid_arguments");
   }
 });

@@ -107,7 +107,8 @@ export function decodeOrFail(stored: Buffer): { bytes: Buffer; decoded: string[]
   const result = decodeValue(stored);
   const { bytes, decoded, problem } = result;
   const hint = hintOf(result);
-  if (hint && problem?.reason === "too_large") throw refused(hint, "Call again without decode to page its bytes.");
+  if (hint && problem?.reason === "too_large")
+    throw refused(hint, "It cannot be checked for secrets, so its bytes are withheld unless mask is off.");
   // zlib's signature is short enough to be an accident.
   if (hint && (problem?.format === "gzip" || problem?.format === "zstd")) throw invalid(hint, "Call without decode.");
   return { bytes, decoded, format: problem?.format, hint };

@@ -53,5 +53,5 @@ export function readPartialReply(bytes: Buffer, repliesBefore: number): { start:
   const [outer = { items: [], count: 0 }, inner] = open;
   const [first] = outer.items;
   const list = inner && outer.count === 2 && first instanceof Buffer ? { ...inner, cursor: String(first) } : outer;
-  return { start, partial: { ...list, nextBytes, nextStart } };
+  return { start, partial: { ...list, nextBytes, nextStart, nextName: inner?.items[0] } };
 }

@@ -5,14 +5,13 @@ import type { Arg, Command } from "../command.ts";
 import { type Redis, type RedisCall, typeOf } from "../dialect.ts";
 import { checkValue } from "../guard/check.ts";
 import { JSON_TYPE } from "../keys/index.ts";
+import { findPlace, textAt } from "../keys/json/page.ts";
+import { askOne, askWhole, requireWholeFits } from "../keys/paging/reading.ts";
 import { planOf } from "../plan.ts";
-import { brief } from "../preview/effects.ts";
-import { askOne, askWhole } from "../read/reading.ts";
-import { requireWholeFits } from "../read/text.ts";
-import { numberOf, show } from "../replies.ts";
+import { sourceOf } from "../read/value.ts";
+import { numberOf, optionalBuffer, show } from "../replies.ts";
 import type { Expectation } from "../write/expectations.ts";
 import { digestOf } from "../write/state.ts";
-import { findPlace, textAt } from "./document.ts";
 import { jsonTextOf, NO_PARENT, withMember } from "./text.ts";
 
 /** `earlier` is the JSON text that is replaced, if there is any. */
@@ -23,8 +22,8 @@ type Edit = {
 };
 
 async function editString(call: RedisCall, key: Arg, path: string, value: string): Promise<Edit> {
-  requireWholeFits(numberOf(await askOne({ call }, ["STRLEN", key])));
-  const stored = (await askWhole({ call }, ["GET", key])) ?? Buffer.alloc(0);
+  requireWholeFits(numberOf(await askOne(sourceOf(call, key), ["STRLEN", key])));
+  const stored = optionalBuffer(await askWhole(sourceOf(call, key), ["GET", key])) ?? Buffer.alloc(0);
   const { text, earlier } = withMember(jsonTextOf(stored), segmentsOf(path), value);
   // The whole text is written back, which must not undo what another client did to it meanwhile.
   return {
@@ -35,9 +34,9 @@ async function editString(call: RedisCall, key: Arg, path: string, value: string
 }
 
 async function editDocument(call: RedisCall, key: Arg, path: string, value: string): Promise<Edit> {
-  const place = await findPlace({ call, key }, path);
+  const place = await findPlace(sourceOf(call, key), path);
   const command = ["JSON.SET", key, place.path, value];
-  if (place.type) return { command, earlier: (await textAt({ call, key }, place)) ?? "(too large to show)" };
+  if (place.type) return { command, earlier: (await textAt(sourceOf(call, key), place)) ?? "(too large to show)" };
   if (place.parentType === "object") return { command };
   if (place.parentType === "array" && path.endsWith("/-"))
     return { command: ["JSON.ARRAPPEND", key, place.parentPath as string, value] };
@@ -60,12 +59,19 @@ export async function planJsonEdit(call: RedisCall, key: Arg, path: string, valu
   const place = { db: call.scope.db, key };
   const expect: Expectation[] = [{ ...place, types: [type] }];
   if (unchanged) expect.push({ ...place, since: "it was read", ...unchanged });
-  const before = earlier === undefined ? { exists: false } : { value: brief(earlier, 2_000) };
+  const brief = (text: Arg): unknown => {
+    const { shown, used, length } = call.masks.show(text, [key, ...segmentsOf(path)], {
+      maxChars: 2_000,
+      maxBytes: 4_000,
+    });
+    return used < length ? { start: shown, length } : shown;
+  };
+  const before = earlier === undefined ? { exists: false } : { value: brief(earlier) };
   // max-value-chars holds for the caller's value, not for the rest of the stored text.
   return planOf(
     call,
     { origin: "internal", parts: [{ commands: [command] }], expect },
     () => ({ key: show(key), path, replaced: earlier !== undefined }),
-    () => ({ changes: [{ key: show(key), path, before, after: { value: brief(value, 2_000) } }] }),
+    () => ({ changes: [{ key: show(key), path, before, after: { value: brief(value) } }] }),
   );
 }

@@ -1,4 +1,19 @@
 import type { Arg, Command } from "../command.ts";
+import type { CollectionReading, Reading, Slice } from "./paging/reading.ts";
+
+/** How a key that has elements is read. */
+export type Collection = {
+  page(reading: CollectionReading): Promise<Slice>;
+  /** The one element that the argument `field` names. */
+  element(reading: CollectionReading, field: Arg): Promise<Slice>;
+  /** It can be read in reverse. */
+  hasOrder?: boolean;
+  canMatch?: boolean;
+  /** What `field` must be to page through one stored value, or to open it at a path. */
+  textField?: string;
+  /** Whether a `field` names such a value, if not every one does. */
+  namesText?(field: Arg): boolean;
+};
 
 /** All that we know about one type of key. */
 export type KeyType = {
@@ -6,6 +21,11 @@ export type KeyType = {
   name: string;
   /** The command that gives a string's bytes or a collection's elements. */
   lengthCommand?: string;
+  /** One page of a key that is a single value. Undefined if the key is gone by now. */
+  read?(reading: Reading): Promise<Slice | undefined>;
+  /** That value may be encoded. */
+  canDecode?: boolean;
+  collection?: Collection;
   /** Reads everything that a small key holds, to search it. */
   contents?(key: Arg): Command;
 };

@@ -1,8 +1,8 @@
 import { Failure, invalid } from "../../../core/failure.ts";
 import { topOf } from "../../../core/totals.ts";
 import { ask, isAtLeast, layoutOf, type RedisCall } from "../dialect.ts";
+import { MAX_STEP } from "../keys/paging/scan.ts";
 import { walkKeys } from "../read/keys.ts";
-import { MAX_STEP } from "../read/scan.ts";
 import { isFinished, pagesOf, startSweep } from "../read/sweep.ts";
 import type { Kind } from "./kinds.ts";
 import { LIBRARIES, libraryOf } from "./libraries/index.ts";

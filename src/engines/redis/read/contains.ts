@@ -1,35 +1,136 @@
-import type { Arg, Resp } from "../command.ts";
-import { fetchOf, type RedisCall } from "../dialect.ts";
-import { keyTypeOf } from "../keys/index.ts";
-import { inBatches } from "../write/queries.ts";
-import { BATCH, survey } from "../write/survey.ts";
+import { isUtf8 } from "node:buffer";
+import { MB } from "../../../core/format.ts";
+import { sumOf } from "../../../core/totals.ts";
+import { decodeValue } from "../../../core/values/decoders/decode.ts";
+import type { Command, Resp } from "../command.ts";
+import { ask, type RedisCall } from "../dialect.ts";
+import { ReplyTooLarge } from "../errors.ts";
+import { keyTypeOf, lengthCommand } from "../keys/index.ts";
+import { addWhile } from "../keys/paging/page.ts";
+import { optionalNumber, stringOf } from "../replies.ts";
 
-/** A string is only copied. A collection of this size is a few thousand elements to walk. */
-const MAX_SEARCHED_BYTES = { string: 2 * 1024 * 1024, other: 1024 * 1024 };
+/** A string is only copied. A collection is walked, and tiny elements cost time that their bytes do not show. */
+const MAX_SEARCHED = { stringBytes: 2 * MB, bytes: MB, elements: 20_000 };
+/** What one round trip asks for at most, unless a single key is larger. */
+const BATCH = { bytes: MB, elements: 10_000 };
+const SAMPLES = 64;
+/** A key that seems smaller than this was sampled in full, and cannot have many elements. */
+const SURELY_SMALL_BYTES = 1_000;
+/** Where the server cannot size a key. */
+const GUESSED_ELEMENT_BYTES = 200;
 
-function holds(reply: Resp | undefined, needle: Buffer): boolean {
-  return Array.isArray(reply)
-    ? reply.some((item) => holds(item, needle))
-    : reply instanceof Buffer && reply.includes(needle);
+type Sized = { key: Buffer; type: string; bytes: number | undefined; elements: number };
+
+/** The leading keys that make one batch. */
+function batchOf(keys: Sized[]): Sized[] {
+  const left = { ...BATCH };
+  const count = addWhile(keys, ({ bytes = 0, elements }) => {
+    left.bytes -= bytes;
+    left.elements -= elements;
+    return left.bytes >= 0 && left.elements >= 0;
+  });
+  return keys.slice(0, Math.max(count, 1));
 }
 
-/** For each key, whether its value holds the text, or undefined if it was too large or could not be read. */
-export async function searchValues(call: RedisCall, keys: Buffer[], text: string): Promise<(boolean | undefined)[]> {
-  const { db } = call.scope;
-  const fetch = fetchOf(call);
-  const needle = Buffer.from(text);
-  const places = keys.map((key) => ({ db, key }));
-  const surveyed = [...(await survey(places, { memoryUsage: true }, fetch)).values()];
-  const found = new Map<Arg, boolean>(surveyed.filter(({ type }) => type === "none").map(({ key }) => [key, false]));
-  const readable = surveyed.flatMap(({ key, type, bytes }) => {
-    const command = keyTypeOf(type)?.contents?.(key);
-    return command && bytes <= MAX_SEARCHED_BYTES[type === "string" ? type : "other"] ? [{ key, bytes, command }] : [];
-  });
-  for (const batch of inBatches(readable, BATCH.keys, BATCH.bytes, ({ bytes }) => bytes)) {
-    const [replies = []] = await fetch([{ db, commands: batch.map(({ command }) => command) }]);
-    for (const [at, { key }] of batch.entries()) {
-      if (!(replies[at] instanceof Error)) found.set(key, holds(replies[at], needle));
-    }
+function isReadable({ type, bytes = Infinity, elements }: Sized): boolean {
+  if (type === "string") return bytes <= MAX_SEARCHED.stringBytes;
+  return keyTypeOf(type)?.contents !== undefined && bytes <= MAX_SEARCHED.bytes && elements <= MAX_SEARCHED.elements;
+}
+
+/** A sample can miss one huge element, so a collection that seems small enough is measured in full. */
+async function measure(call: RedisCall, keys: Sized[]): Promise<void> {
+  const queries = keys.map(({ key, type, bytes }): Command[] => [
+    ...lengthCommand(type, key),
+    ...(bytes === undefined ? [] : [["MEMORY", "USAGE", key, "SAMPLES", "0"]]),
+  ]);
+  const replies = await ask(call, queries.flat());
+  for (const each of keys) {
+    const length = keyTypeOf(each.type)?.lengthCommand ? optionalNumber(replies.shift()) : 0;
+    const exact = each.bytes === undefined ? undefined : optionalNumber(replies.shift());
+    each.elements = each.type === "string" ? 1 : (length ?? Infinity);
+    each.bytes = exact ?? (length || Infinity) * (each.type === "string" ? 1 : GUESSED_ELEMENT_BYTES);
+    if (each.type === "string" && length === 0) each.bytes = 0;
   }
-  return keys.map((key) => found.get(key));
+}
+
+async function sizesOf(call: RedisCall, keys: Buffer[]): Promise<Sized[]> {
+  const replies = await ask(
+    call,
+    keys.flatMap((key) => [
+      ["TYPE", key],
+      ["MEMORY", "USAGE", key, "SAMPLES", `${SAMPLES}`],
+    ]),
+  );
+  const sized = keys.map((key, at) => ({
+    key,
+    type: stringOf(replies[2 * at]),
+    bytes: optionalNumber(replies[2 * at + 1]),
+    elements: 1,
+  }));
+  const isDoubtful = (each: Sized): boolean =>
+    each.bytes === undefined
+      ? each.type !== "none"
+      : each.type !== "string" && each.bytes > SURELY_SMALL_BYTES && isReadable(each);
+  for (const rest = sized.filter(isDoubtful); rest.length > 0; )
+    await measure(call, rest.splice(0, batchOf(rest).length));
+  return sized;
+}
+
+/** Undefined if the text was not found, but some of the value could not be looked into. */
+function holds(reply: Resp | undefined, needles: Buffer[]): boolean | undefined {
+  if (Array.isArray(reply)) {
+    let isSure = true;
+    for (const item of reply) {
+      const found = holds(item, needles);
+      if (found) return true;
+      isSure &&= found === false;
+    }
+    return isSure ? false : undefined;
+  }
+  if (!(reply instanceof Buffer)) return reply instanceof Error ? undefined : false;
+  if (needles[0] && reply.includes(needles[0])) return true;
+  const { bytes, problem } = decodeValue(reply);
+  if (bytes !== reply && needles.some((needle) => bytes.includes(needle))) return true;
+  return problem || !isUtf8(bytes) ? undefined : false;
+}
+
+async function contentsOf(call: RedisCall, batch: Sized[]): Promise<Resp[]> {
+  const commands = batch.flatMap(({ key, type }) => {
+    const command = keyTypeOf(type)?.contents?.(key);
+    return command ? [command] : [];
+  });
+  try {
+    return await ask(call, commands, { expectedBytes: sumOf(batch, ({ bytes = 0 }) => bytes) });
+  } catch (error) {
+    if (error instanceof ReplyTooLarge) return batch.map(() => error);
+    throw error;
+  }
+}
+
+/**
+ * For each key, whether its value holds the text as stored or once decoded, or undefined if that cannot be told. After
+ * the deadline it stops, and answers for fewer keys.
+ */
+export async function searchValues(
+  call: RedisCall,
+  keys: Buffer[],
+  text: string,
+  deadline: number,
+): Promise<(boolean | undefined)[]> {
+  // A decoded value is JSON, which escapes some characters.
+  const needles = [...new Set([text, JSON.stringify(text).slice(1, -1)])].map((each) => Buffer.from(each));
+  const sized = await sizesOf(call, keys);
+  const waiting = sized.filter(isReadable);
+  let fetched = new Map<Sized, Resp | undefined>();
+  const found: (boolean | undefined)[] = [];
+  for (const each of sized) {
+    if (found.length > 0 && performance.now() > deadline) break;
+    if (each === waiting[0]) {
+      const batch = waiting.splice(0, batchOf(waiting).length);
+      const replies = await contentsOf(call, batch);
+      fetched = new Map(batch.map((key, at) => [key, replies[at]]));
+    }
+    found.push(fetched.has(each) ? holds(fetched.get(each), needles) : each.type === "none" ? false : undefined);
+  }
+  return found;
 }

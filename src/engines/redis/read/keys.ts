@@ -1,10 +1,19 @@
 import type { Command } from "../command.ts";
-import type { Position } from "../cursor.ts";
-import { ask, isAtLeast, layoutOf, type RedisCall } from "../dialect.ts";
-import { must } from "../errors.ts";
+import { type Position, shortDigest } from "../cursor.ts";
+import { ask, type Layout, layoutOf, type RedisCall, stampOf } from "../dialect.ts";
 import { isInsidePrefix } from "../guard/check.ts";
 import { narrowPattern } from "../guard/pattern.ts";
-import { fieldsOf, pointOf, SCAN_START, type Scan, type ScanPoint, scanFrom, staleCursor, stampOf } from "./scan.ts";
+import {
+  fieldsOf,
+  pointOf,
+  SCAN_START,
+  type Scan,
+  type ScanPoint,
+  scanFrom,
+  staleCursor,
+} from "../keys/paging/scan.ts";
+import { stringOf } from "../replies.ts";
+import { type Scanner, scanKeys, scannerOf } from "./scanner.ts";
 
 export type KeyWalk = Pick<Scan, "take" | "wanted" | "leaveOut"> & {
   pattern: string;
@@ -13,10 +22,15 @@ export type KeyWalk = Pick<Scan, "take" | "wanted" | "leaveOut"> & {
 };
 
 /** Hands `take` the names that pass `keep`, and turns its count back into a count of all names. */
-export async function takeKept(names: Buffer[], keep: boolean[], take: Scan["take"]): Promise<number> {
+export async function takeKept(names: Buffer[], keep: unknown[], take: Scan["take"]): Promise<number> {
   const indexes = [...names.keys()].filter((index) => keep[index]);
-  const taken = indexes.length > 0 ? await take(indexes.map((index) => names[index] as Buffer)) : 0;
+  const taken = indexes.length > 0 ? await take(names.filter((_, index) => keep[index])) : 0;
   return indexes[taken] ?? names.length;
+}
+
+/** Changes when a server restarts or fails over, or when keys move between servers. */
+export async function scanStampOf(call: RedisCall, layout: Layout, node: string | undefined): Promise<string> {
+  return shortDigest(`${layout.stamp} ${await stampOf(call, { node })}`);
 }
 
 /** Walks the matching keys inside the prefix, on every primary in turn. Gives undefined at the end. */
@@ -28,34 +42,49 @@ export async function walkKeys(
   const { settings, signal } = call;
   const match = narrowPattern(walk.pattern, settings);
   const deadline = performance.now() + walk.milliseconds;
-  const layout = await layoutOf(call, from !== undefined);
-  const [first = 0, stamp, ...rest] = from ?? [];
-  let index = Number(first);
-  if (from && stamp !== (await stampOf(call, layout, layout.primaries[index]))) throw staleCursor();
+  const layout = await layoutOf(call, true);
+  const [first = 0, stamp, most, ...rest] = from ?? [];
+  const start = Number(first);
+  if (from && stamp !== (await scanStampOf(call, layout, layout.primaries[start]))) throw staleCursor();
 
-  const serverPicksType = walk.type !== undefined && isAtLeast(layout, 6);
-  const options = ["MATCH", match, ...(serverPicksType ? ["TYPE", walk.type as string] : [])];
+  const type = layout.server.scanType ? walk.type : undefined;
   async function takeOfType(keys: Buffer[]): Promise<number> {
     const types = await ask(
       call,
       keys.map((key): Command => ["TYPE", key]),
     );
-    const keep = types.map((type) => String(must(type)) === walk.type);
-    return takeKept(keys, keep, walk.take);
+    return takeKept(
+      keys,
+      types.map((each) => stringOf(each) === walk.type),
+      walk.take,
+    );
   }
-  const takeInside = walk.type === undefined || serverPicksType ? walk.take : takeOfType;
+  const takeInside = walk.type === type ? walk.take : takeOfType;
   const inside = (keys: Buffer[]): boolean[] => keys.map((key) => isInsidePrefix(key, settings));
   const take: Scan["take"] =
     settings["redis.key-prefix"].length > 0 ? (keys) => takeKept(keys, inside(keys), takeInside) : takeInside;
 
+  // All servers are sized in one round trip. The one that a cursor stopped in has its size in the cursor.
+  const scanners = await Promise.all(
+    layout.primaries
+      .slice(start)
+      .map((node, at): Scanner | Promise<Scanner> =>
+        from && at === 0 ? { node, most: Number(most) } : scannerOf(call, node),
+      ),
+  );
   let point: ScanPoint | undefined = from ? pointOf(rest) : SCAN_START;
-  for (; index < layout.primaries.length; index++) {
-    const node = layout.primaries[index];
-    const fetch: Scan["fetch"] = async (at, step) =>
-      (await ask(call, [["SCAN", at, ...options, "COUNT", String(step)]], { node }))[0];
+  for (const [index, scanner] of scanners.entries()) {
+    const fetch: Scan["fetch"] = async (at, count) => {
+      const { next, names } = await scanKeys(call, scanner, { at, count, match, type });
+      return [next, names];
+    };
+    const before = await scanStampOf(call, layout, scanner.node);
+    const scan = { ...walk, fetch, take, most: () => scanner.most, deadline, signal };
     const mayGoOn: boolean = point !== undefined || (walk.wanted() > 0 && performance.now() < deadline);
-    point = mayGoOn ? await scanFrom(point ?? SCAN_START, { ...walk, fetch, take, deadline, signal }) : SCAN_START;
-    if (point) return [index, await stampOf(call, layout, node), ...fieldsOf(point)];
+    point = mayGoOn ? await scanFrom(point ?? SCAN_START, scan) : SCAN_START;
+    // A restart shows only once a command has found the connection gone.
+    if (before !== (await scanStampOf(call, layout, scanner.node))) throw staleCursor();
+    if (point) return [start + index, before, scanner.most, ...fieldsOf(point)];
   }
   if ((await layoutOf(call, true)).stamp !== layout.stamp) throw staleCursor();
   return undefined;

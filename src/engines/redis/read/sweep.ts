@@ -1,30 +1,21 @@
-import { MB } from "../../../core/format.ts";
 import { sumOf } from "../../../core/totals.ts";
-import { ask, layoutOf, type RedisCall } from "../dialect.ts";
+import { layoutOf, type RedisCall } from "../dialect.ts";
 import { isInsidePrefix } from "../guard/check.ts";
-import { matchesGlob, parseGlob } from "../guard/glob.ts";
 import { narrowPattern } from "../guard/pattern.ts";
-import { optionalNumber, parseInfo } from "../replies.ts";
-import { MAX_STEP, SCAN_START, type ScanPoint, scanFrom, staleCursor, stampOf } from "./scan.ts";
+import { SCAN_START, type ScanPoint, scanFrom, staleCursor } from "../keys/paging/scan.ts";
+import { scanStampOf } from "./keys.ts";
+import { type Scanner, scanKeys, scannerOf } from "./scanner.ts";
 
-/** The most that one SCAN takes in. Either keeps Redis for a few milliseconds. */
-const STEP = { keys: 4_000, nameBytes: MB };
 /** For all primaries of a cluster together. */
 const MAX_PAGE_KEYS = 16_000;
-/** The first step where INFO does not say how large keys are, and how fast steps then grow. */
-const FIRST_STEP = 16;
-const GROWTH = 8;
 
 /** The scan of one primary. */
-type Leg = {
-  node: string;
+type Leg = Scanner & {
   stamp: string;
   point?: ScanPoint;
   /** The keys that the server went through, whether or not they matched. */
   visited: number;
   total?: number;
-  /** The COUNT of the next step. */
-  count: number;
 };
 
 /**
@@ -33,22 +24,12 @@ type Leg = {
  */
 export type Sweep = { match: string; legs: Leg[] };
 
-function countFor(nameBytes: number): number {
-  return Math.max(1, Math.min(STEP.keys, Math.floor(STEP.nameBytes / nameBytes)));
-}
-
 export async function startSweep(call: RedisCall, pattern: string): Promise<Sweep> {
   const match = narrowPattern(pattern, call.settings);
   const layout = await layoutOf(call, true);
   const legs = layout.primaries.map(async (node): Promise<Leg> => {
-    const [stamp, [size, info]] = await Promise.all([
-      stampOf(call, layout, node),
-      ask(call, layout.version ? [["DBSIZE"], ["INFO", "memory"]] : [["DBSIZE"]], { node }),
-    ]);
-    const total = optionalNumber(size);
-    // On average a name is no longer than the memory that there is for each key.
-    const count = countFor(Number(parseInfo(String(info)).memory?.used_memory) / Number(total)) || FIRST_STEP;
-    return { node, stamp, point: SCAN_START, visited: 0, total, count };
+    const [stamp, scanner] = await Promise.all([scanStampOf(call, layout, node), scannerOf(call, node)]);
+    return { ...scanner, stamp, point: SCAN_START, visited: 0 };
   });
   return { match, legs: await Promise.all(legs) };
 }
@@ -56,7 +37,7 @@ export async function startSweep(call: RedisCall, pattern: string): Promise<Swee
 /** Throws if a server has restarted, or keys have moved, since the start. */
 export async function requireUnchanged(call: RedisCall, { legs }: Sweep): Promise<void> {
   const layout = await layoutOf(call, true);
-  const stamps = await Promise.all(layout.primaries.map((node) => stampOf(call, layout, node)));
+  const stamps = await Promise.all(layout.primaries.map((node) => scanStampOf(call, layout, node)));
   if (stamps.length !== legs.length || stamps.some((stamp, at) => stamp !== legs[at]?.stamp)) throw staleCursor();
 }
 
@@ -81,44 +62,35 @@ export function coverageOf(sweep: Sweep): number | undefined {
 }
 
 async function stepOn(call: RedisCall, leg: Leg, match: string, count: number): Promise<Buffer[]> {
-  // Redis pays for long names that MATCH hides from us, so until names have proved short they are matched here.
-  const isFiltered = match !== "*" && leg.count === STEP.keys;
   let names: Buffer[] = [];
-  let asked = 0;
   leg.point = await scanFrom(leg.point ?? SCAN_START, {
     async fetch(at, offered) {
-      // Less than a full step is offered after a reply that was too large.
-      asked = Math.ceil((count * offered) / MAX_STEP);
-      const command = ["SCAN", at, "MATCH", isFiltered ? match : "*", "COUNT", String(asked)];
-      return (await ask(call, [command], { node: leg.node }))[0];
+      const step = await scanKeys(call, leg, { at, count: offered, match });
+      leg.visited += step.visited;
+      return [step.next, step.names];
     },
     take(found) {
       names = found;
       return found.length;
     },
     wanted: () => Number.MAX_SAFE_INTEGER,
+    most: () => count,
     leaveOut: () => {},
     deadline: 0,
     signal: call.signal,
   });
-  // COUNT is about how many keys the server looks at before it applies MATCH.
-  const visited = isFiltered ? Math.max(asked, names.length) : names.length;
-  leg.visited += visited;
-  const fitting = countFor(sumOf(names, ({ length }) => length) / visited || 1);
-  leg.count = Math.min(fitting, Math.max(leg.count, GROWTH * asked));
-  const glob = isFiltered ? [] : parseGlob(Buffer.from(match));
-  return names.filter((name) => isInsidePrefix(name, call.settings) && (isFiltered || matchesGlob(glob, name)));
+  return names.filter((name) => isInsidePrefix(name, call.settings));
 }
 
 /** One round trip, which takes every primary to the same share of its keys. Gives the names inside the prefix. */
 export async function step(call: RedisCall, sweep: Sweep): Promise<Buffer[]> {
   const legs = sweep.legs.filter(({ point }) => point);
   const most = Math.ceil(MAX_PAGE_KEYS / legs.length);
-  const reachOf = ({ visited, count, total }: Leg): number => (visited + Math.min(count, most)) / (total || 1);
+  const reachOf = (leg: Leg): number => (leg.visited + Math.min(leg.most, most)) / (leg.total || 1);
   const share = Math.min(...legs.map(reachOf));
   const pages = legs.map((leg) => {
     const behind = share >= 1 || !leg.total ? Infinity : Math.round(share * leg.total - leg.visited);
-    return stepOn(call, leg, sweep.match, Math.max(1, Math.min(leg.count, most, behind)));
+    return stepOn(call, leg, sweep.match, Math.max(1, Math.min(leg.most, most, behind)));
   });
   return (await Promise.all(pages)).flat();
 }

@@ -1,29 +1,25 @@
+import { isRecord } from "../../../core/arguments.ts";
 import { invalid } from "../../../core/failure.ts";
 import type { Reply } from "../../../core/tool.ts";
 import type { Arg } from "../command.ts";
-import { decodeCursor, NO_CURSOR, paging } from "../cursor.ts";
-import { ask, type RedisCall, typeOf } from "../dialect.ts";
-import { JSON_TYPE, lengthCommand } from "../keys/index.ts";
-import { numberOf, optionalNumber, ttlSeconds } from "../replies.ts";
-import { ELEMENT_READERS } from "./element.ts";
-import { readList } from "./list.ts";
-import { readArray, readVectorSet } from "./newer-types.ts";
-import { createPage } from "./page.ts";
-import type { CollectionReading, Reading, Slice, View } from "./reading.ts";
-import { readSortedSet } from "./sorted-set.ts";
-import { readStream } from "./stream.ts";
-import { readString } from "./text.ts";
-import { readHash, readMatchingMembers, readSet } from "./unordered.ts";
+import { decodeCursor, encodeCursor, NO_CURSOR, paging } from "../cursor.ts";
+import { ask, type RedisCall, serverOf, stampOf } from "../dialect.ts";
+import { keyTypeOf, lengthCommand } from "../keys/index.ts";
+import type { Collection, KeyType } from "../keys/key-type.ts";
+import { createPage } from "../keys/paging/page.ts";
+import {
+  askOne,
+  type CollectionReading,
+  type Reading,
+  SIZE_SAMPLES,
+  type Slice,
+  SMALL_KEY_BYTES,
+  type Source,
+  type View,
+} from "../keys/paging/reading.ts";
+import { numberOf, optionalNumber, stringOf, ttlSeconds } from "../replies.ts";
 
-const PAGE_READERS: Record<string, (reading: CollectionReading) => Promise<Slice>> = {
-  hash: readHash,
-  set: readSet,
-  list: readList,
-  zset: (reading) => (reading.view.match ? readMatchingMembers(reading) : readSortedSet(reading)),
-  stream: (reading) => readStream(reading),
-  vectorset: readVectorSet,
-  array: readArray,
-};
+// A page takes two round trips: one for the key's type and size, and one for its elements.
 
 /** Where the server cannot size a key, the first step is small. */
 const GUESSED_ELEMENT_BYTES = 2_000;
@@ -33,95 +29,122 @@ const HINTS = {
 };
 const NO_KEY = { exists: false, type: "none", next_cursor: NO_CURSOR, finished: true };
 
-/** What `field` must be to page through one stored value of a collection. */
-const TEXT_FIELDS: Record<string, string> = {
-  hash: "its name, if that is text",
-  list: "its index",
-  array: "its index",
-  stream: "the entry's ID, a space and the field's name",
-};
+export function sourceOf(call: RedisCall, key: Arg): Source {
+  return { key, ask: (commands, options) => ask(call, commands, options) };
+}
 
-function cutHint(type: string): string {
-  const way = TEXT_FIELDS[type]
-    ? `To read one whole, set field to ${TEXT_FIELDS[type]}.`
+function cutHint({ textField }: Collection): string {
+  const way = textField
+    ? `To read one whole, set field to ${textField}.`
     : "Only the operator can raise max-value-chars.";
   return `The elements under truncated are cut. ${way}`;
 }
 
 /** An option that would be ignored is an error, since the result would seem to answer it. */
-function checkView(type: string, { reverse, match, field, path, decode }: View): void {
-  const isText =
-    type === "string" || (field !== undefined && type in TEXT_FIELDS && (type !== "stream" || field.includes(" ")));
-  const misfits = [
-    reverse &&
-      (match || !["list", "zset", "stream"].includes(type)) &&
-      "reverse is for a list, zset or stream, without match",
-    match &&
-      (field !== undefined || !["hash", "set", "zset"].includes(type)) &&
-      "match is for a hash, set or zset, without field",
-    field !== undefined && !(type in ELEMENT_READERS) && "field is for an element of a collection",
-    decode && !isText && "decode is for a string, or for one value that field names",
-    path !== undefined &&
-      !isText &&
-      type !== JSON_TYPE &&
-      "path is for JSON in a string, or in one value that field names",
-  ];
-  const misfit = misfits.find(Boolean);
+function checkView(type: string, row: KeyType | undefined, { reverse, match, field, path, decode }: View): void {
+  const collection = row?.collection;
+  const namesText = field !== undefined && collection?.textField && (collection.namesText?.(field) ?? true);
+  const misfit =
+    (reverse && (match || !collection?.hasOrder) && "reverse is for a list, zset or stream, without match") ||
+    (match && (field !== undefined || !collection?.canMatch) && "match is for a hash, set or zset, without field") ||
+    (field !== undefined && !collection && "field is for an element of a collection") ||
+    (decode && !collection && !row?.canDecode && "decode is for a string, or for the values of a collection") ||
+    (path !== undefined &&
+      !row?.read &&
+      !namesText &&
+      "path is for JSON in a string, or in one value that field names");
   if (misfit) throw invalid(`The key holds a ${type}, and ${misfit}.`);
 }
 
-async function readOther(reading: Reading, type: string): Promise<Slice | undefined> {
-  const { call, key, view, room, from } = reading;
-  const [pttl, memory, size] = await ask(call, [["PTTL", key], ["MEMORY", "USAGE", key], ...lengthCommand(type, key)]);
+async function readCollection(
+  call: RedisCall,
+  given: Reading,
+  type: string,
+  collection: Collection,
+): Promise<Slice | undefined> {
+  const { key, view, room, from, bytes, settings, masks } = given;
+  const { field } = view;
+  const limit = Math.min(view.count ?? Infinity, settings["redis.max-list-values"]);
+  const page = createPage({
+    masks,
+    key,
+    decode: view.decode,
+    limit,
+    maxChars: settings["redis.max-value-chars"],
+    bytes: room,
+  });
+  const sizeOfOne = (length: number): number =>
+    bytes === undefined ? GUESSED_ELEMENT_BYTES : bytes / Math.max(length, 1);
+  // The cursor of a page starts with the count of elements shown so far, and the length as it was.
+  const [seen = 0, earlierLength] = field === undefined && from ? from.slice(0, 2).map(Number) : [];
+  const head = given.ask([["PTTL", key], ...lengthCommand(type, key)]);
+  const reading: CollectionReading = {
+    ...given,
+    from: field === undefined ? from?.slice(2) : from,
+    page,
+    length: head.then(([, size]) => {
+      reading.elementBytes = sizeOfOne(numberOf(size));
+      return numberOf(size);
+    }),
+    elementBytes: earlierLength === undefined && bytes !== undefined ? undefined : sizeOfOne(earlierLength ?? 1),
+    stamp: () => stampOf(call, { key }),
+    scansNames: async () => (await serverOf(call, { key })).scanNoValues,
+  };
+  // Only its length tells whether a large key has many elements or huge ones, so its first page waits for that.
+  const isUnsized = reading.elementBytes === undefined && (bytes ?? 0) > SMALL_KEY_BYTES && field === undefined;
+  if (isUnsized) await reading.length;
+  const [slice, length, [pttl]] = await Promise.all([
+    field === undefined ? collection.page(reading) : collection.element(reading, field),
+    reading.length,
+    head,
+  ]);
   if (pttl === "-2") return undefined;
-  const readPage = PAGE_READERS[type];
-  if (!readPage) {
-    const slice = type === JSON_TYPE ? await (await import("../json/document.ts")).readDocument(reading) : undefined;
-    const shown = slice?.shown ?? { value: null, degraded: true, hint: HINTS.opaque };
-    return { shown: { ttl_seconds: ttlSeconds(pttl), ...shown }, next: slice?.next };
-  }
 
-  const length = numberOf(size);
-  const limit = Math.min(view.count ?? Infinity, call.settings["redis.max-list-values"]);
-  const page = createPage(limit, call.settings["redis.max-value-chars"], room);
-  const elementBytes = Math.max(1, (optionalNumber(memory) ?? GUESSED_ELEMENT_BYTES * length) / Math.max(length, 1));
-  const head = { length, ttl_seconds: ttlSeconds(pttl) };
-  if (view.field !== undefined) {
-    const slice = await ELEMENT_READERS[type]?.({ ...reading, page, length, elementBytes }, view.field);
-    const marks = page.marks();
-    return {
-      shown: { ...head, ...slice?.shown, ...marks, ...(marks.truncated ? { hint: cutHint(type) } : {}) },
-      next: slice?.next,
-    };
-  }
-
-  // The cursor starts with the count of elements shown so far.
-  const { shown, next } = await readPage({ ...reading, from: from?.slice(1), page, length, elementBytes });
-  const seen = Number(from?.[0] ?? 0) + page.count();
   const marks = page.marks();
-  const omitted = shown.omitted ?? (next && !view.match ? Math.max(length - seen, 1) : undefined);
-  const hint = shown.hint ?? (marks.truncated ? cutHint(type) : undefined);
-  return { shown: { ...head, ...shown, ...marks, omitted, hint }, next: next && [seen, ...next] };
+  const hint = slice.shown.hint ?? (marks.truncated ? cutHint(collection) : undefined);
+  const shown = { length, ttl_seconds: ttlSeconds(pttl), ...marks, ...slice.shown, hint };
+  if (field !== undefined) return { ...slice, shown };
+  const count = seen + page.count();
+  const omitted = slice.shown.omitted ?? (slice.next && !view.match ? Math.max(length - count, 1) : undefined);
+  return { shown: { ...shown, omitted }, next: slice.next && [count, length, ...slice.next] };
+}
+
+async function readOpaque(reading: Reading): Promise<Slice> {
+  const pttl = await askOne(reading, ["PTTL", reading.key]);
+  return { shown: { ttl_seconds: ttlSeconds(pttl), value: null, degraded: true, hint: HINTS.opaque } };
 }
 
 /** One bounded page of a key of any type. `room` is the bytes that its value may take. */
 export async function readValue(call: RedisCall, key: Arg, view: View, room: number): Promise<Reply> {
-  const type = await typeOf(call, key);
+  const { settings, masks, signal } = call;
+  const source = sourceOf(call, key);
+  const [kind, memory] = await source.ask([
+    ["TYPE", key],
+    ["MEMORY", "USAGE", key, "SAMPLES", `${SIZE_SAMPLES}`],
+  ]);
+  const type = stringOf(kind);
   if (type === "none") return NO_KEY;
-  checkView(type, view);
-  const job = [
-    call.scope.db,
+  const row = keyTypeOf(type);
+  checkView(type, row, view);
+  const { reverse, match, field, path, decode } = view;
+  const job = [call.environment, call.scope.db, key, type, reverse || null, match || null, field, path, decode || null];
+  const from = decodeCursor(job, view.cursor);
+  const reading: Reading = {
     key,
-    type,
-    view.reverse || null,
-    view.match || null,
-    view.field,
-    view.path,
-    view.decode || null,
-  ];
-  const reading: Reading = { call, key, view, room, from: decodeCursor(job, view.cursor) };
-  const slice = await (type === "string" ? readString(reading) : readOther(reading, type));
+    ask: source.ask,
+    view,
+    room,
+    from,
+    bytes: optionalNumber(memory),
+    settings,
+    masks,
+    signal,
+  };
+  const slice = await (row?.collection
+    ? readCollection(call, reading, type, row.collection)
+    : (row?.read ?? readOpaque)(reading));
   if (!slice) return NO_KEY;
-  const hint = slice.shown.hint ?? (slice.next && HINTS.more);
-  return { exists: true, type, ...slice.shown, ...paging(job, slice.next), hint };
+  const { shown, next, nextNames } = slice;
+  if (nextNames && isRecord(shown.outline)) shown.outline.next_cursor = encodeCursor(job, nextNames);
+  return { exists: true, type, ...shown, ...paging(job, next), hint: shown.hint ?? (next && HINTS.more) };
 }

@@ -1,18 +1,19 @@
 import * as v from "valibot";
 import { replyRoom } from "../../../core/reply-budget.ts";
 import { integer, oneOf, text } from "../../../core/schema.ts";
-import { firstPiece } from "../../../core/values/pieces.ts";
+import { jsonBytes } from "../../../core/truncate.ts";
 import { decodeCursor, paging } from "../cursor.ts";
 import { tool } from "../dialect.ts";
 import { JSON_TYPE } from "../keys/index.ts";
+import { addWhile, createPage } from "../keys/paging/page.ts";
+import { SCAN_MS } from "../keys/paging/scan.ts";
 import { takeKept, walkKeys } from "../read/keys.ts";
-import { addWhile, createPage } from "../read/page.ts";
-import { SCAN_MS } from "../read/scan.ts";
+import { showName } from "../read/names.ts";
 import { groupsOf, type Shown } from "../replies.ts";
 import { cursor, db } from "./inputs.ts";
 
 const DEFAULT_COUNT = 100;
-const SEARCHED_AT_ONCE = 200;
+const SEARCHED_AT_ONCE = 1_000;
 const NAMED_UNSEARCHED = { keys: 5, bytes: 80 };
 
 export const scanKeys = tool({
@@ -23,19 +24,24 @@ export const scanKeys = tool({
   input: {
     pattern: v.optional(text("Default: *")),
     type: v.optional(oneOf(["string", "hash", "list", "set", "zset", "stream", "json", "vectorset", "array"])),
-    value_contains: v.optional(text("Only keys whose value holds this exact text")),
+    value_contains: v.optional(text("Only keys whose value holds this exact text, also once decoded")),
     count: v.optional(integer("Keys per page", 1)),
     cursor,
     db,
   },
   effect: "read",
   async run(input, call) {
-    const { settings, scope } = call;
+    const { settings, scope, masks } = call;
     const { type, value_contains: needle, count = DEFAULT_COUNT } = input;
     const pattern = input.pattern || "*";
-    const job = ["scan", scope.db, pattern, type, needle || null];
+    const job = ["scan", call.environment, scope.db, pattern, type, needle || null];
     const room = replyRoom(settings) - (needle ? NAMED_UNSEARCHED.keys * NAMED_UNSEARCHED.bytes : 0);
-    const page = createPage(Math.min(count, settings["redis.max-scan-count"]), Infinity, room);
+    const page = createPage({
+      masks,
+      limit: Math.min(count, settings["redis.max-scan-count"]),
+      maxChars: Infinity,
+      bytes: room,
+    });
     const deadline = performance.now() + SCAN_MS;
     const keys: Shown[] = [];
     const listed = new Set<string>();
@@ -45,15 +51,17 @@ export const scanKeys = tool({
     const list = (names: Buffer[]): number =>
       addWhile(names, (name) => {
         const id = name.toString("latin1");
-        return listed.has(id) || (page.append(keys, name) && listed.add(id));
+        if (listed.has(id)) return true;
+        const shown = showName(masks, name);
+        return page.spend(jsonBytes(shown) + 1) && keys.push(shown) && listed.add(id);
       });
 
     async function search(names: Buffer[]): Promise<number> {
       const { searchValues } = await import("../read/contains.ts");
       let done = 0;
       for (const group of groupsOf(names, SEARCHED_AT_ONCE)) {
-        const found = await searchValues(call, group, needle as string);
-        const taken = await takeKept(group, found.map(Boolean), list);
+        const found = await searchValues(call, group, needle ?? "", deadline);
+        const taken = await takeKept(group.slice(0, found.length), found, list);
         unsearched.push(...group.slice(0, taken).filter((_, at) => found[at] === undefined));
         done += taken;
         if (taken < group.length || performance.now() > deadline) break;
@@ -71,14 +79,14 @@ export const scanKeys = tool({
     });
     const examples = unsearched
       .slice(0, NAMED_UNSEARCHED.keys)
-      .map((key) => firstPiece(key, Infinity, NAMED_UNSEARCHED.bytes).shown);
+      .map((key) => masks.show(key, [], { maxBytes: NAMED_UNSEARCHED.bytes }).shown);
     return {
       count: keys.length,
       keys,
       ...page.marks(),
       not_searched:
         unsearched.length > 0
-          ? { count: unsearched.length, reason: "too large, or of another type", examples }
+          ? { count: unsearched.length, reason: "too large, binary in an unknown format, or of another type", examples }
           : undefined,
       ...paging(job, next),
       hint: next && "The scan is not finished. Repeat this call with cursor set to next_cursor.",

@@ -1,15 +1,17 @@
-import type { Reply } from "../../../core/tool.ts";
-import { jsonBytes } from "../../../core/truncate.ts";
-import { firstPiece } from "../../../core/values/pieces.ts";
-import type { Shown } from "../replies.ts";
+import type { Reply } from "../../../../core/dialect.ts";
+import { jsonBytes } from "../../../../core/truncate.ts";
+import type { Masks } from "../../../../core/values/masks.ts";
+import { javaTextOf, type Shown } from "../../replies.ts";
 
 const MAX_NAME_BYTES = 600;
 /** What `{"field":,"value":},` takes, for a field that cannot be a member of a JSON object. */
 const PAIR_BYTES = 20;
 
 /** A field's name as shown, and the bytes that it takes in a result. */
-export function labelOf(name: Buffer): { label: Shown; bytes: number; isCut: boolean } {
-  const { shown, used } = firstPiece(name, Infinity, MAX_NAME_BYTES);
+export function labelOf(masks: Masks, name: Buffer): { label: Shown; bytes: number; isCut: boolean } {
+  const { shown: masked, used } = masks.show(name, [], { maxBytes: MAX_NAME_BYTES });
+  const text = typeof masked === "string" ? undefined : javaTextOf(name);
+  const shown = typeof masked === "string" || text === undefined ? masked : { ...masked, text: masks.text(text) };
   return {
     label: shown,
     bytes: jsonBytes(shown) + (typeof shown === "string" ? 1 : PAIR_BYTES),

@@ -1,11 +1,18 @@
-import type { Reply } from "../../../core/tool.ts";
-import { sumOf } from "../../../core/totals.ts";
-import { jsonBytes } from "../../../core/truncate.ts";
-import { firstPiece, type Piece } from "../../../core/values/pieces.ts";
-import type { Shown } from "../replies.ts";
+import type { Reply } from "../../../../core/dialect.ts";
+import { MB } from "../../../../core/format.ts";
+import { sumOf } from "../../../../core/totals.ts";
+import { jsonBytes } from "../../../../core/truncate.ts";
+import type { Masks, Opened } from "../../../../core/values/masks.ts";
+import type { Piece, Shown } from "../../../../core/values/pieces.ts";
+import type { Arg } from "../../command.ts";
 
 /** What a mark in `truncated` takes, beside saying where. */
 const MARK_BYTES = 40;
+/** For each value of a page. `field` decodes one value to the full limit. */
+const MAX_DECODED_BYTES = 2 * MB;
+
+/** A stored value, after the name of its field if it has one. */
+export type Stored = [field: Buffer | undefined, value: Buffer];
 
 /** Fills one result with elements, up to a count and to the reply limit. */
 export type Page = {
@@ -17,22 +24,28 @@ export type Page = {
    * Takes one element, given its stored values and the bytes that it needs beside them, and gives the values as
    * shown. Undefined: the page is full. The first element is cut to fit, so that every page moves on.
    */
-  add(values: Buffer[], overhead: number, where: Reply): Shown[] | undefined;
+  add(values: Stored[], overhead: number, where: Reply): Shown[] | undefined;
   /** `add` for an element that is one value, which it appends to `shown`. False: the page is full. */
   append(shown: Shown[], value: Buffer, index?: number): boolean;
+  /** Takes an element that is already shown. False: the page is full. */
+  spend(bytes: number): boolean;
   /** Notes an element that is too large to fetch or to name. False: the page is full. */
   leaveOut(where: Reply): boolean;
   marks(): Reply;
 };
 
-export function createPage(limit: number, maxChars: number, bytes: number): Page {
+export type PageTerms = { masks: Masks; key?: Arg; decode?: boolean; limit: number; maxChars: number; bytes: number };
+
+export function createPage({ masks, key, decode, limit, maxChars, bytes }: PageTerms): Page {
   const truncated: Reply[] = [];
+  const decoded = new Set<string>();
+  const decodeUpTo = decode ? MAX_DECODED_BYTES : undefined;
   let room = bytes;
   let count = 0;
   let isFull = false;
 
-  function isCut(pieces: Piece[], values: Buffer[]): boolean {
-    return pieces.some((piece, at) => piece.used < (values[at] as Buffer).length);
+  function isCut(pieces: Piece[], values: Opened[]): boolean {
+    return pieces.some((piece, at) => piece.used < (values[at]?.bytes.length ?? 0));
   }
 
   function spend(cost: number): boolean {
@@ -48,33 +61,39 @@ export function createPage(limit: number, maxChars: number, bytes: number): Page
       isFull || room <= 0 ? 0 : Math.min(limit - count, Math.ceil((room * count) / (bytes - room)) || limit),
     room: () => room,
     count: () => count,
-    add(values, overhead, where) {
+    add(stored, overhead, where) {
+      const values = stored.map(([field, value]) => masks.open(value, [key, field], decodeUpTo));
+      const cutTo = (maxBytes: number): Piece[] => values.map((value) => masks.cut(value, { maxChars, maxBytes }));
       const costOf = (pieces: Piece[]): number =>
         overhead +
         sumOf(pieces, ({ shown }) => jsonBytes(shown) + 1) +
         (isCut(pieces, values) ? jsonBytes(where) + MARK_BYTES : 0);
-      let pieces = values.map((value) => firstPiece(value, maxChars, bytes));
+      let pieces = cutTo(bytes);
       let cost = costOf(pieces);
       if (count === 0 && cost > room) {
-        const share = (room - overhead - jsonBytes(where) - MARK_BYTES) / values.length - 1;
-        pieces = values.map((value) => firstPiece(value, maxChars, Math.floor(share)));
+        pieces = cutTo(Math.floor((room - overhead - jsonBytes(where) - MARK_BYTES) / values.length - 1));
         cost = costOf(pieces);
       }
       if (!spend(cost)) return undefined;
-      if (isCut(pieces, values)) truncated.push({ ...where, length: sumOf(values, (value) => value.length) });
+      if (isCut(pieces, values)) truncated.push({ ...where, length: sumOf(values, (value) => value.bytes.length) });
+      if (decode) for (const layer of values.flatMap((value) => value.decoded ?? [])) decoded.add(layer);
       return pieces.map(({ shown }) => shown);
     },
     append(shown, value, index = shown.length) {
-      const added = page.add([value], 0, { index });
+      const added = page.add([[undefined, value]], 0, { index });
       if (added) shown.push(...added);
       return added !== undefined;
     },
+    spend,
     leaveOut(where) {
       if (!spend(jsonBytes(where) + MARK_BYTES)) return false;
       truncated.push({ ...where, left_out: true });
       return true;
     },
-    marks: () => (truncated.length > 0 ? { value_truncated: true, truncated } : {}),
+    marks: () => ({
+      ...(decode && { decoded: [...decoded] }),
+      ...(truncated.length > 0 && { value_truncated: true, truncated }),
+    }),
   };
   return page;
 }

@@ -1,0 +1,100 @@
+import { KB, MB } from "../../../../core/format.ts";
+import type { Arg, Command } from "../../command.ts";
+import { ReplyTooLarge } from "../../errors.ts";
+import { arrayOf, buffersOf, optionalBuffer, optionalNumber } from "../../replies.ts";
+import { createFields, labelOf } from "../paging/fields.ts";
+import { addWhile } from "../paging/page.ts";
+import {
+  askOne,
+  type CollectionReading,
+  requireWholeFits,
+  SIZE_SAMPLES,
+  type Slice,
+  SMALL_KEY_BYTES,
+  stepOf,
+} from "../paging/reading.ts";
+import type { Scan } from "../paging/scan.ts";
+import { namesOnly, scanCommand, scanPage, scanStep } from "../paging/scanned.ts";
+import { readStored } from "../paging/whole.ts";
+
+/** A value above this is only named in a page, unless it came with the names. */
+const MAX_PAGED_VALUE_BYTES = MB;
+/** A hash of up to this many fields is cheap to list with HKEYS, where HSCAN would send its values. */
+const MAX_LISTED_FIELDS = 2_000;
+
+/** A small hash, or one whose thousands of sampled fields were small. */
+function hasSmallValues({ bytes = Infinity, elementBytes = Infinity }: CollectionReading): boolean {
+  return bytes <= SMALL_KEY_BYTES || (elementBytes < KB && bytes / elementBytes > SIZE_SAMPLES);
+}
+
+/** Where a value may be huge, names come first and sizes second, so that such a value is never fetched. */
+export async function readHash(reading: CollectionReading): Promise<Slice> {
+  const { key, page, view, masks } = reading;
+  const fields = createFields();
+  const values = new Map<Buffer, Buffer | undefined>();
+  let takesValues = hasSmallValues(reading);
+
+  const fetch: Scan["fetch"] = async (at, step) => {
+    try {
+      if (takesValues) return namesOnly(await scanStep("HSCAN", reading, at, step), values);
+    } catch (error) {
+      if (!(error instanceof ReplyTooLarge)) throw error;
+      takesValues = false;
+    }
+    if (await reading.scansNames()) return askOne(reading, [...scanCommand("HSCAN", reading, at, step), "NOVALUES"]);
+    if (at === "0" && !view.match && (await reading.length) <= MAX_LISTED_FIELDS) {
+      // The server's own order changes while it rehashes.
+      return ["0", buffersOf(await askOne(reading, ["HKEYS", key])).sort(Buffer.compare)];
+    }
+    return namesOnly(await scanStep("HSCAN", reading, at, step), values);
+  };
+
+  /** `size` is for a value that was not fetched. */
+  function add(name: Buffer, value: Buffer | undefined, size?: number): boolean {
+    const { label, bytes, isCut } = labelOf(masks, name);
+    if (!value || isCut) return page.leaveOut({ field: label, length: value?.length ?? size });
+    const [shown] = page.add([[name, value]], bytes, { field: label }) ?? [];
+    return shown !== undefined && fields.set(label, shown);
+  }
+
+  async function takeSized(names: Buffer[]): Promise<number> {
+    const lengths = await reading.ask(names.map((name): Command => ["HSTRLEN", key, name]));
+    const sized = names.map((name, at) => ({ name, size: optionalNumber(lengths[at]) ?? 0 }));
+    let budget = MAX_PAGED_VALUE_BYTES;
+    const affordable = sized.slice(
+      0,
+      addWhile(sized, ({ size }) => {
+        budget -= size > MAX_PAGED_VALUE_BYTES ? 0 : size;
+        return budget >= 0;
+      }),
+    );
+    const fetched = affordable.filter(({ size }) => size <= MAX_PAGED_VALUE_BYTES).map(({ name }) => name);
+    const replies =
+      fetched.length > 0
+        ? arrayOf(await askOne(reading, ["HMGET", key, ...fetched], MAX_PAGED_VALUE_BYTES - budget))
+        : [];
+    const found = new Map(fetched.map((name, at) => [name, optionalBuffer(replies[at])]));
+    // A field that was fetched and is nil was deleted a moment ago.
+    return addWhile(
+      affordable,
+      ({ name, size }) => (found.has(name) && !found.get(name)) || add(name, found.get(name), size),
+    );
+  }
+
+  async function take(names: Buffer[]): Promise<number> {
+    if (names[0] && values.has(names[0])) return addWhile(names, (name) => add(name, values.get(name)));
+    let taken = 0;
+    while (taken < names.length && page.wanted() > 0)
+      taken += await takeSized(names.slice(taken, taken + stepOf(reading)));
+    return taken;
+  }
+  return scanPage(reading, { fetch, take }, () => fields.under("value"));
+}
+
+export async function readHashField(reading: CollectionReading, field: Arg): Promise<Slice> {
+  const { key, bytes = Infinity } = reading;
+  if (bytes > SMALL_KEY_BYTES) {
+    requireWholeFits(optionalNumber((await reading.ask([["HSTRLEN", key, field]]))[0]) ?? 0);
+  }
+  return readStored(reading, ["HGET", key, field], field);
+}

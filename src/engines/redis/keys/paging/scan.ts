@@ -1,0 +1,113 @@
+import { Failure } from "../../../../core/failure.ts";
+import type { Resp } from "../../command.ts";
+import { digestOfRun, type Position, shortDigest } from "../../cursor.ts";
+import { ReplyTooLarge } from "../../errors.ts";
+import { scanStepOf } from "../../replies.ts";
+
+/** A step of this size keeps Redis for two or three milliseconds. */
+export const MAX_STEP = 4_000;
+export const SCAN_MS = 2_000;
+
+/** The end of a step that the last page had no room for. Its names are known by their count and digests. */
+type Leftover = { step: number; next: string; count: number; first: string; all: string };
+
+/** A place in a scan. One of the server's steps can be larger than our page, so the place may lie inside one. */
+export type ScanPoint = { at: string; leftover?: Leftover };
+export const SCAN_START: ScanPoint = { at: "0" };
+
+export type Scan = {
+  /** One step of SCAN, HSCAN or their like, as `[cursor, names]`. */
+  fetch(at: string, step: number): Promise<Resp | undefined>;
+  /** Deals with the leading names, and says how many. Fewer than all ends the scan there. */
+  take(names: Buffer[]): number | Promise<number>;
+  /** How many more are wanted. */
+  wanted(): number;
+  /** The largest step that is safe now, if less than MAX_STEP. */
+  most?(): number;
+  /** Called for names too large to fetch. Without it they fail the scan. */
+  leaveOut?(count: number): void;
+  deadline: number;
+  signal: AbortSignal;
+};
+
+type Step = { at: string; step: number; next: string; names: Buffer[]; tooLarge?: number };
+
+export function fieldsOf({ at, leftover }: ScanPoint): Position {
+  return leftover ? [at, leftover.step, leftover.next, leftover.count, leftover.first, leftover.all] : [at];
+}
+
+export function pointOf([at = "0", step, next = "0", count, first = "", all = ""]: string[]): ScanPoint {
+  return step ? { at, leftover: { step: Number(step), next, count: Number(count), first, all } } : { at };
+}
+
+async function fetchStep(scan: Scan, at: string, step: number): Promise<Step> {
+  try {
+    const { next, items } = scanStepOf(await scan.fetch(at, step));
+    return { at, step, next, names: items };
+  } catch (error) {
+    if (!(error instanceof ReplyTooLarge)) throw error;
+    if (step > 1) return fetchStep(scan, at, Math.ceil(step / 16));
+    const { cursor: next, count } = error.partial ?? {};
+    if (next === undefined || !scan.leaveOut) throw error;
+    return { at, step, next, names: [], tooLarge: count };
+  }
+}
+
+function stepFor(scan: Scan, names: number): number {
+  return Math.max(1, Math.ceil(Math.min(names, scan.most?.() ?? MAX_STEP, MAX_STEP)));
+}
+
+/** The leftover names, if the step still has them side by side. All else that it had was taken, or is new. */
+async function fetchLeftover(
+  scan: Scan,
+  at: string,
+  { step, next, count, first, all }: Leftover,
+): Promise<Step | undefined> {
+  const { names } = await fetchStep(scan, at, step);
+  const start = names.findLastIndex((name) => shortDigest(name) === first);
+  const run = names.slice(start, start + count);
+  return start >= 0 && digestOfRun(run) === all ? { at, step, next, names: run } : undefined;
+}
+
+/** Scans on until enough is taken or time is up. Gives where to go on, or undefined at the end. */
+export async function scanFrom({ at, leftover }: ScanPoint, scan: Scan): Promise<ScanPoint | undefined> {
+  // Asking for a little too much fills a page in one round trip.
+  let aim = 1.02;
+  const wanted = scan.wanted();
+  const goesPast = leftover && leftover.next !== "0" && leftover.count < wanted;
+  let [current, ahead]: (Step | undefined)[] = await Promise.all([
+    leftover ? fetchLeftover(scan, at, leftover) : fetchStep(scan, at, stepFor(scan, wanted * aim)),
+    goesPast ? fetchStep(scan, leftover.next, stepFor(scan, (wanted - leftover.count) * aim)) : undefined,
+  ]);
+  let isWholeStep = !leftover;
+  if (!current) {
+    // The step is taken again, so names repeat. Short steps make sure that a busy table does not repeat them for ever.
+    aim = 0.8;
+    [current, ahead, isWholeStep] = [await fetchStep(scan, at, stepFor(scan, wanted * aim)), undefined, true];
+  }
+  for (;;) {
+    const { names, next, step, tooLarge }: Step = current;
+    const before = scan.wanted();
+    if (tooLarge) scan.leaveOut?.(tooLarge);
+    const rest = names.slice(names.length > 0 ? await scan.take(names) : 0);
+    if (rest[0]) {
+      const digests = { first: shortDigest(rest[0]), all: digestOfRun(rest) };
+      return { at: current.at, leftover: { step, next, count: rest.length, ...digests } };
+    }
+    if (next === "0") return undefined;
+    const left = scan.wanted();
+    if (left <= 0 || scan.signal.aborted || performance.now() > scan.deadline) return { at: next };
+    // A pattern lets only a share of each step through.
+    const stretch: number = isWholeStep ? Math.max(1, step / Math.max(before - left, 0.2)) : 1;
+    current = ahead ?? (await fetchStep(scan, next, stepFor(scan, left * stretch * aim)));
+    [ahead, isWholeStep] = [undefined, true];
+  }
+}
+
+export function staleCursor(): Failure {
+  return new Failure(
+    "conflict",
+    "The cursor is stale: a server restarted, failed over or handed over slots during the scan, which may miss keys.",
+    "Start again without cursor.",
+  );
+}

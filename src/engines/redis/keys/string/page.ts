@@ -1,0 +1,106 @@
+import { isUtf8 } from "node:buffer";
+import { KB } from "../../../../core/format.ts";
+import { formatOf, mayBeEncoded } from "../../../../core/values/decoders/formats.ts";
+import type { Marked } from "../../../../core/values/masks.ts";
+import { firstPiece, wholeCharacters, windowOf } from "../../../../core/values/pieces.ts";
+import { runStart, TOKEN } from "../../../../core/values/secrets/characters.ts";
+import { MAX_GROUP_CHARS } from "../../../../core/values/secrets/named.ts";
+import { ENCODED } from "../../../../core/values/secrets/secret.ts";
+import type { Command } from "../../command.ts";
+import { bufferOf, numberOf, optionalBuffer, ttlSeconds } from "../../replies.ts";
+import { askOne, askWhole, MAX_WHOLE_BYTES, type Reading, requireWholeFits, type Slice } from "../paging/reading.ts";
+import { ANCHOR_BYTES, maxCharsOf, offsetOf, pageThrough } from "../paging/text.ts";
+import { showWhole } from "../paging/whole.ts";
+
+/** How far around a page secrets are looked for. One that is still open at the end makes us fetch more. */
+const AROUND = { before: 3 * MAX_GROUP_CHARS + KB, after: 8 * KB };
+/** In a cursor: the value is binary, and all of it was found to hold no secret. */
+const CLEARED = "c";
+const UNCHECKED =
+  "The rest is withheld: it may be a secret, and is too large to check. Only the setting mask: off shows it.";
+
+/** Bytes of a string of `length` bytes, from `start` on. */
+type Window = { bytes: Buffer; start: number; length: number };
+
+/** The secrets around the page. Binary has no part that is safe to show beside a secret, so the page is one. */
+function markWindow(reading: Reading, { bytes, start, length }: Window): Marked {
+  const { masks, key, room } = reading;
+  const place = offsetOf(reading) - start;
+  const first = Math.max(0, place - AROUND.before);
+  const { text, skipped } = wholeCharacters(bytes.subarray(first), start + first > 0, start + bytes.length < length);
+  const { secrets } = masks.mark(text, start + first === 0 ? [key] : []);
+  if (secrets.length > 0 && !isUtf8(text) && bytes.length < length) {
+    const { used } = firstPiece(bytes.subarray(place), maxCharsOf(reading), room);
+    return { bytes, secrets: [{ kind: ENCODED, start: place, end: place + used }] };
+  }
+  const shift = first + skipped;
+  return { bytes, secrets: secrets.map((each) => ({ ...each, start: each.start + shift, end: each.end + shift })) };
+}
+
+/** Whether something that starts in the page runs on past the window: a secret, or base64 that may decode to one. */
+function runsOn({ bytes, secrets }: Marked, pageStart: number, pageEnd: number): boolean {
+  if (secrets.some(({ start, end }) => start < pageEnd && end > bytes.length - 4)) return true;
+  const tail = bytes.toString("latin1", Math.max(0, pageStart - 1));
+  const run = bytes.length - tail.length + runStart(tail, tail.length, TOKEN);
+  return run >= pageStart && run < pageEnd && mayBeEncoded(bytes.subarray(run, run + 64));
+}
+
+async function showWindow(reading: Reading, first: Window, pageBytes: number): Promise<Slice> {
+  const { key, masks, from } = reading;
+  const { start, length } = first;
+  const place = offsetOf(reading) - start;
+  const page = (marked: Marked): Slice => pageThrough(reading, marked, start, length);
+  const cleared = ({ shown, next }: Slice): Slice => ({ shown, next: next && [...next, CLEARED] });
+  if (!masks.isOn) return page({ bytes: first.bytes, secrets: [] });
+  if (from?.[2] === CLEARED) return cleared(page({ bytes: first.bytes, secrets: [] }));
+  if (start + first.bytes.length >= length)
+    return page(from ? markWindow(reading, first) : masks.mark(first.bytes, [key]));
+
+  if (!from && !isUtf8(wholeCharacters(first.bytes, false, true).text)) {
+    // What binary decodes to can be told only from all of it.
+    if (length <= MAX_WHOLE_BYTES)
+      return cleared(page(masks.mark(bufferOf(await askWhole(reading, ["GET", key])), [key])));
+    const format = formatOf(first.bytes)?.name;
+    if (format) return { shown: { value: null, format, degraded: true, hint: UNCHECKED } };
+  }
+  const marked = markWindow(reading, first);
+  if (!runsOn(marked, place, place + pageBytes)) return page(marked);
+
+  const rest: Command = ["GETRANGE", key, String(start), String(start + MAX_WHOLE_BYTES - 1)];
+  const wider = markWindow(reading, { ...first, bytes: bufferOf(await askWhole(reading, rest)) });
+  const slice = page(wider);
+  const isOpen = slice.next && Number(slice.next[0]) - start > wider.bytes.length - 4;
+  return isOpen ? { shown: { ...slice.shown, degraded: true, hint: UNCHECKED } } : slice;
+}
+
+async function readWhole(reading: Reading): Promise<Slice | undefined> {
+  const { key, bytes = Infinity } = reading;
+  if (bytes > MAX_WHOLE_BYTES) requireWholeFits(numberOf(await askOne(reading, ["STRLEN", key])));
+  const [reply, pttl] = await Promise.all([askWhole(reading, ["GET", key]), askOne(reading, ["PTTL", key])]);
+  const whole = optionalBuffer(reply);
+  if (!whole) return undefined;
+  const slice = await showWhole(reading, whole, [key]);
+  return { ...slice, shown: { length: whole.length, ttl_seconds: ttlSeconds(pttl), ...slice.shown } };
+}
+
+/** Undefined if the key is gone by now. */
+export async function readString(reading: Reading): Promise<Slice | undefined> {
+  const { key, view, masks, bytes: memory = Infinity } = reading;
+  if (view.decode || view.path !== undefined) return readWhole(reading);
+  const offset = offsetOf(reading);
+  const start = Math.max(0, offset - ANCHOR_BYTES);
+  const pageBytes = windowOf(maxCharsOf(reading), reading.room);
+  const end = offset + pageBytes + (masks.isOn ? AROUND.after : 0);
+  const commands: Command[] = [
+    ["GETRANGE", key, String(start), String(end - 1)],
+    ["PTTL", key],
+  ];
+  if (memory >= end) commands.push(["STRLEN", key]);
+  const [reply, pttl, size] = await reading.ask(commands, { expectedBytes: Math.min(memory, end - start) });
+  if (pttl === "-2") return undefined;
+  const bytes = bufferOf(reply);
+  const length =
+    start + bytes.length < end ? start + bytes.length : numberOf(size ?? (await askOne(reading, ["STRLEN", key])));
+  const { shown, next } = await showWindow(reading, { bytes, start, length }, pageBytes);
+  return { shown: { length, ttl_seconds: ttlSeconds(pttl), ...shown }, next };
+}
