@@ -9,6 +9,7 @@ import type { Change, Heard, Listen, Read, Redis } from "./dialect.ts";
 import { seedsOf } from "./driver/address.ts";
 import { createDriver } from "./driver/driver.ts";
 import { checkCommand } from "./guard/check.ts";
+import { checkCommands } from "./guard/check-batch.ts";
 import { checkCost } from "./guard/cost.ts";
 import { checkChannels } from "./guard/pattern.ts";
 import { screenReply } from "./guard/reply.ts";
@@ -64,7 +65,7 @@ export function openBackend({ settings }: Environment, log: Log): Backend<Redis>
     if (op.kind === "listen" && op.channels !== undefined) checkChannels(op.channels, settings);
     if (op.kind !== "read") return { ...op, db: scope.db };
     const db = checkDatabase(op.db ?? scope.db, settings);
-    const checked = op.commands.map((command) => checkCommand(command, op.origin, settings));
+    const checked = checkCommands(op.commands, op.origin, settings);
     if (checked.some((each) => each.effect !== "read"))
       throw refused("This tool only reads, and the operation would write.");
     const passed = { ...op, db, checked };

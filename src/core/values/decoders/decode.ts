@@ -19,12 +19,12 @@ export type Decoded = {
   decoded: string[];
   /** Set if `bytes` are still encoded: they have a format's signature but are damaged, or are past a limit. */
   problem?: Problem;
+  /** A serialisation was read, so `bytes` are JSON even where they hold one number or string. */
+  isJson?: boolean;
 };
 
-type Opened = Decoded & { isJson?: boolean };
-
 /** A wrapping without a signature is believed only if what it holds makes sense. */
-function isConvincing(format: Format, outer: Buffer, inner: Opened): boolean {
+function isConvincing(format: Format, outer: Buffer, inner: Decoded): boolean {
   if (inner.decoded.length > 0 || inner.problem?.reason === "too_large" || format.name === "zlib") return true;
   if (inner.bytes.length < 4 || !isPlainText(inner.bytes)) return false;
   if (format.name !== "base64") return true;
@@ -33,7 +33,7 @@ function isConvincing(format: Format, outer: Buffer, inner: Opened): boolean {
   return (outer.length >= MIN_UNPADDED_BASE64 || outer.includes("=")) && !/[^\P{C}\t\r\n]/u.test(text);
 }
 
-function openAs(format: Format, bytes: Buffer, budget: Budget, layers: number, isGuess: boolean): Opened | undefined {
+function openAs(format: Format, bytes: Buffer, budget: Budget, layers: number, isGuess: boolean): Decoded | undefined {
   const value = format.load()(bytes, budget, isGuess);
   const held = plainOf(value);
   // A serialised string is often another layer, as in Laravel's sessions.
@@ -55,7 +55,7 @@ function openAs(format: Format, bytes: Buffer, budget: Budget, layers: number, i
   return { bytes: Buffer.from(json), decoded: [format.name, ...decoded], isJson: true };
 }
 
-function open(bytes: Buffer, budget: Budget, layers: number): Opened {
+function open(bytes: Buffer, budget: Budget, layers: number): Decoded {
   const glance = glanceAt(bytes);
   let problem: Problem | undefined;
   for (const format of FORMATS) {
@@ -78,8 +78,7 @@ function open(bytes: Buffer, budget: Budget, layers: number): Opened {
 /** Takes off every layer that explains all of its bytes. Nothing is run, and no input makes it throw. */
 export function decodeValue(stored: Buffer, maxBytes?: number): Decoded {
   if (!mayBeEncoded(stored)) return { bytes: stored, decoded: [] };
-  const { bytes, decoded, problem } = open(stored, new Budget(maxBytes), 0);
-  return { bytes, decoded, problem };
+  return open(stored, new Budget(maxBytes), 0);
 }
 
 /** For bytes whose outer format is known, however short they are. Undefined if they are not in it. */

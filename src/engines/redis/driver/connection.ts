@@ -2,7 +2,7 @@ import type { Redis } from "ioredis";
 import { Failure } from "../../../core/failure.ts";
 import type { Command, Resp } from "../command.ts";
 import { codeOf, Dropped, Interrupted, ReplyTooLarge, ServerFailure, serverFailure } from "../errors.ts";
-import { bareCommand } from "./bare-command.ts";
+import { encodeCommands } from "./encode.ts";
 import { readPartialReply } from "./partial-reply.ts";
 
 const MAX_REPLY_BYTES = 4 * 1024 * 1024 + 64 * 1024;
@@ -118,22 +118,22 @@ export function takeOver(
       isText ? parts.join("") : Buffer.concat(parts.map((p) => (typeof p === "string" ? Buffer.from(p) : p))),
     );
   }
-  const outbox = {
-    write(part: string | Buffer): void {
-      if (unsent.push(part) === 1) process.nextTick(flush);
-    },
-  };
 
-  function enqueue(command: Command, settle: (reply: Resp) => void): void {
+  /** ioredis only parses the replies. Its `sendCommand` would take a third of the time of a scan. */
+  function enqueue(commands: Command[], settle: (reply: Resp) => void): void {
+    if (client.status !== "ready" || !stream.writable) return void lose();
+    if (unsent.length === 0) process.nextTick(flush);
+    for (const piece of encodeCommands(commands)) unsent.push(piece);
     // Replies are taken as they are parsed, not through promises, so that bytes count against the right batch.
     const reject = (error: Error): void => (error.name === "ReplyError" ? settle(error) : void lose());
-    client.sendCommand(bareCommand(command, settle, reject), outbox as never);
+    const awaited = { command: { name: "", args: [], resolve: settle, reject }, stream, select: 0 };
+    for (let left = commands.length; left > 0; left--) client.commandQueue.push(awaited);
   }
 
   function select(db: number): void {
     const wanted: Selection = { db };
     selection = wanted;
-    enqueue(["SELECT", String(db)], (reply) => {
+    enqueue([["SELECT", String(db)]], (reply) => {
       if (kept) kept.replies++;
       // A server without SELECT also fails the way back to the database that it never left.
       if (!(reply instanceof Error)) actualDb = db;
@@ -187,7 +187,7 @@ export function takeOver(
           lose();
         }
       });
-      enqueue(command, receive);
+      enqueue([command], receive);
       return new Promise((resolve) => stream.once("close", () => resolve(lose())));
     },
     send(db, commands, limits = {}) {
@@ -210,7 +210,7 @@ export function takeOver(
           resolve,
           reject,
         });
-        for (const command of commands) enqueue(command, receive);
+        enqueue(commands, receive);
         watchDeadline();
       });
     },

@@ -1,0 +1,89 @@
+import type { Reply } from "../../../core/dialect.ts";
+import { invalid } from "../../../core/failure.ts";
+import { replyRoom } from "../../../core/reply-budget.ts";
+import { type Question, Tally } from "../../../core/values/filter/tally.ts";
+import type { Arg } from "../command.ts";
+import { paging } from "../cursor.ts";
+import { type RedisCall, typeOf } from "../dialect.ts";
+import { type Runs, withRun } from "../read/runs.ts";
+import { elementSearch } from "./element-search.ts";
+import { listedSearch, patternSearch } from "./key-search.ts";
+import type { Search } from "./search.ts";
+
+const DEFAULT_COUNT = { rows: 10, selectedRows: 20, groups: 20 };
+/** For everything in a result but its rows and groups. */
+const TOTALS_BYTES = 1_500;
+
+export type FindInput = Question & {
+  pattern?: string;
+  keys?: Arg[];
+  key?: Arg;
+  count?: number;
+  seconds?: number;
+  cursor?: string;
+};
+
+type Finding = { tally: Tally; search: Search; isFinished: boolean };
+
+const held: Runs<Finding> = new WeakMap();
+
+function tallyFor(input: FindInput, { settings }: RedisCall): Tally {
+  const { keys, where, group_by: groupBy, sum, count } = input;
+  const asksTotals = groupBy !== undefined || sum !== undefined;
+  // Naming keys and asking nothing of them is asking for their values.
+  const select = input.select ?? (keys && !where && !asksTotals ? [""] : []);
+  const wanted = count ?? keys?.length ?? (select.length > 0 ? DEFAULT_COUNT.selectedRows : DEFAULT_COUNT.rows);
+  const rowBytes = (replyRoom(settings) - TOTALS_BYTES) / (groupBy === undefined ? 1 : 2);
+  const rows = asksTotals && select.length === 0 ? 0 : wanted;
+  return new Tally({ ...input, select }, { rows, rowBytes, chars: settings["redis.max-value-chars"] });
+}
+
+async function searchFor({ pattern, keys, key, select }: FindInput, call: RedisCall, tally: Tally): Promise<Search> {
+  if (keys) return listedSearch(keys, tally);
+  if (key === undefined) return patternSearch(call, pattern || "*", tally);
+  return elementSearch(key, await typeOf(call, key), tally, !select?.length) ?? listedSearch([key], tally);
+}
+
+function hintFor(input: FindInput, { tally, isFinished }: Finding, omitted: number): string | undefined {
+  if (!isFinished) return "These are the totals so far. Repeat this call with cursor set to next_cursor to go on.";
+  if (tally.notSearched > 0) {
+    return "Values under not_searched are too large, in no known format, denied, or secrets. Read one with redis_get_value.";
+  }
+  if (omitted > 0 && input.select) return "More matched than rows shows. Raise count, select less, or narrow where.";
+  const isBlind = tally.scanned > 0 && tally.matched === 0 && input.where?.length;
+  return isBlind ? 'To check the paths, call again with select:[""] and count:1, without where.' : undefined;
+}
+
+export function find(input: FindInput, call: RedisCall): Promise<Reply> {
+  const { pattern, keys, key, where, select, group_by: groupBy, sum, count, seconds = 5, cursor } = input;
+  if ([pattern || undefined, keys, key].filter((given) => given !== undefined).length > 1) {
+    throw invalid("Give only one of pattern, keys and key.");
+  }
+  const job = ["find", call.environment, call.scope.db, pattern || null, keys, key, where, select, groupBy, sum];
+  const deadline = performance.now() + seconds * 1000;
+  const goesOn = (): boolean => performance.now() < deadline && !call.signal.aborted;
+
+  async function start(): Promise<Finding> {
+    const tally = tallyFor(input, call);
+    return { tally, search: await searchFor(input, call, tally), isFinished: false };
+  }
+
+  return withRun(call, { held, job, cursor, start }, async (finding, id) => {
+    const { tally, search } = finding;
+    finding.isFinished ||= await search.advance(call, goesOn);
+    const { matched, rows } = tally;
+    const omitted = rows.length > 0 ? matched - rows.length : 0;
+    return {
+      matched,
+      scanned: tally.scanned,
+      not_searched: tally.notSearched,
+      not_searched_examples: tally.notSearched > 0 ? [...tally.notSearchedLabels] : undefined,
+      ...search.shown?.(),
+      ...tally.totals(count ?? DEFAULT_COUNT.groups),
+      rows: select || (groupBy === undefined && sum === undefined) ? [...rows] : undefined,
+      omitted: omitted || undefined,
+      ...paging(job, finding.isFinished ? undefined : [id]),
+      hint: hintFor(input, finding, omitted),
+    };
+  });
+}

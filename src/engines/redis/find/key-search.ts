@@ -1,0 +1,75 @@
+import { isAscii } from "node:buffer";
+import { Subject } from "../../../core/values/filter/subject.ts";
+import type { Tally } from "../../../core/values/filter/tally.ts";
+import type { Arg } from "../command.ts";
+import type { RedisCall } from "../dialect.ts";
+import { coverageOf, isFinished, pagesOf, requireUnchanged, sizeOf, startSweep } from "../read/sweep.ts";
+import { show } from "../replies.ts";
+import { KeyReader } from "./key-reader.ts";
+import type { Search } from "./search.ts";
+import { SeenNames } from "./seen.ts";
+
+const MAX_MISSING_SHOWN = 20;
+
+function addKey(tally: Tally, key: Arg, subject: Subject | undefined): void {
+  tally.add(subject, () => ({ key: show(key) }));
+}
+
+/** Every key that matches, on every primary. */
+export async function patternSearch(start: RedisCall, pattern: string, tally: Tally): Promise<Search> {
+  const sweep = await startSweep(start, pattern);
+  const reader = new KeyReader(tally.paths);
+  const visit = (key: Arg, subject: Subject | undefined): void => addKey(tally, key, subject);
+  let seen = new SeenNames(sizeOf(sweep));
+  /** Scanned, but not read before the time was up. */
+  let unread: Arg[] = [];
+  let isResumed = false;
+
+  return {
+    async advance(call, goesOn) {
+      if (isResumed) await requireUnchanged(call, sweep);
+      isResumed = true;
+      const anyValue = new Subject([], [], call.masks);
+      async function readPage(names: Buffer[]): Promise<Arg[]> {
+        // Each name is checked, sent twice and masked, all of which is cheaper as text.
+        const keys = names.filter((name) => seen.isNew(name)).map((name) => (isAscii(name) ? name.toString() : name));
+        if (tally.paths.length > 0) return reader.read(call, keys, visit, goesOn);
+        for (const key of keys) visit(key, anyValue);
+        return [];
+      }
+      unread = await reader.read(call, unread, visit, goesOn);
+      if (unread.length > 0) return false;
+      for await (const left of pagesOf(call, sweep, goesOn, readPage)) {
+        unread = unread.concat(left);
+        const total = sizeOf(sweep);
+        call.progress(total ? Math.floor(total * (coverageOf(sweep) ?? 0)) : tally.scanned, total);
+      }
+      await requireUnchanged(call, sweep);
+      if (isFinished(sweep)) seen = new SeenNames();
+      return isFinished(sweep) && unread.length === 0;
+    },
+    shown: () => (isFinished(sweep) ? {} : { share_scanned: Number(coverageOf(sweep)?.toFixed(3)) || undefined }),
+  };
+}
+
+/** These keys, each once. */
+export function listedSearch(keys: Arg[], tally: Tally): Search {
+  const reader = new KeyReader(tally.paths);
+  const seen = new SeenNames();
+  let unread = keys.filter((key) => seen.isNew(Buffer.from(key)));
+  const missing = new Set(unread);
+  return {
+    async advance(call, goesOn) {
+      const visit = (key: Arg, subject: Subject | undefined): void => {
+        missing.delete(key);
+        addKey(tally, key, subject);
+      };
+      unread = await reader.read(call, unread, visit, goesOn);
+      return unread.length === 0;
+    },
+    shown() {
+      if (unread.length > 0 || missing.size === 0) return {};
+      return { missing: missing.size, missing_keys: [...missing].slice(0, MAX_MISSING_SHOWN).map(show) };
+    },
+  };
+}
