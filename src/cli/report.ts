@@ -6,8 +6,7 @@ import { ConfigError } from "../config/setting.ts";
 import { Failure } from "../core/failure.ts";
 import { createLog } from "../core/log.ts";
 import { createRunner } from "../core/runner.ts";
-import { loadEngines } from "./engines.ts";
-import { gather } from "./report/gather.ts";
+import { gather, reportEngine } from "./report/gather.ts";
 import { PAGE_START, renderPage } from "./report/page.ts";
 import { print } from "./terminal.ts";
 
@@ -36,9 +35,9 @@ export async function run(config: Config, { positionals, options }: CommandLine)
   await requireWritable(path);
   const log = createLog(config);
   for (const warning of config.warnings) log.warn(warning);
-  const runner = createRunner(config, await loadEngines(config), log);
+  const runner = createRunner(config, [reportEngine(config)], log);
   try {
-    const pattern = options.pattern as string | undefined;
+    const pattern = options.pattern?.toString();
     const data = await gather(runner, config, { pattern, seconds: Number(options.seconds ?? Infinity) });
     // Key names can hold addresses and session ids.
     await writeFile(path, renderPage(data), { mode: 0o600 });

@@ -1,4 +1,5 @@
 import type { Finding, NotChecked } from "../../core/findings.ts";
+import type { Chart } from "../../engines/redis/diagnosis/keyspace/history.ts";
 import type { Shown } from "../../engines/redis/replies.ts";
 
 /** The parts of the tools' results that the report shows. */
@@ -23,6 +24,7 @@ export type Analysis = {
   patterns: PatternRow[];
   other_patterns?: Omit<PatternRow, "pattern" | "type"> & { patterns: number };
   biggest: { key: Shown; type: string; bytes: number; length?: number; ttl_seconds?: number | null }[];
+  history: Chart;
   next_cursor: string;
   finished: boolean;
 };

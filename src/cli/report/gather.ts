@@ -1,9 +1,14 @@
 import type { Config } from "../../config/load.ts";
+import type { Engine } from "../../core/engine.ts";
 import { Failure } from "../../core/failure.ts";
 import { MB } from "../../core/format.ts";
 import type { Runner } from "../../core/runner.ts";
 import type { Channel, Reply } from "../../core/tool.ts";
 import { CHECKS } from "../../engines/redis/diagnosis/check-names.ts";
+import { createEngine } from "../../engines/redis/index.ts";
+import { analyzeKeyspaceFor } from "../../engines/redis/tools/analyze-keyspace.ts";
+import { diagnoseFor } from "../../engines/redis/tools/diagnose.ts";
+import { health } from "../../engines/redis/tools/health.ts";
 import { createProgressBar } from "../progress.ts";
 import { quietChannel } from "../terminal.ts";
 import type { Analysis, Diagnosis, ReportData } from "./data.ts";
@@ -12,6 +17,11 @@ const PATTERNS = 60;
 const LONGEST_CALL_SECONDS = 600;
 
 type Options = { pattern?: string; seconds: number };
+
+/** The Redis engine with only the tools that the report needs, which word their advice for a person. */
+export function reportEngine(config: Config): Engine {
+  return { ...createEngine(config), tools: [health, diagnoseFor("person"), analyzeKeyspaceFor("person")] };
+}
 
 export async function gather(runner: Runner, config: Config, { pattern, seconds }: Options): Promise<ReportData> {
   // The reply limit protects a model's context, and no model reads these results.

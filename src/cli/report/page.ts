@@ -1,6 +1,7 @@
 import { isRecord } from "../../core/arguments.ts";
 import { type Finding, rankFindings } from "../../core/findings.ts";
 import { count, duration, percent, size } from "../../core/format.ts";
+import { renderChart } from "./chart.ts";
 import { type Analysis, lastingShare, type PatternRow, type ReportData } from "./data.ts";
 import { type Html, html } from "./html.ts";
 import { STYLE } from "./style.ts";
@@ -16,19 +17,28 @@ function digits(amount: number | undefined): string {
 
 function textOf(value: unknown, name = ""): string {
   if (Array.isArray(value)) return value.map((each) => textOf(each)).join("; ");
+  if (typeof value === "number" && name === "seconds_until_full") return `${digits(value)} (${duration(value)})`;
   if (typeof value === "number") return /bytes|maxmemory/.test(name) ? size(value) : digits(value);
   if (!isRecord(value)) return String(value ?? "none");
-  const members = Object.entries(value).map(([own, member]) => `${own} ${textOf(member, own)}`);
+  const members = Object.entries(value).map(([own, member]) => `${own.replaceAll("_", " ")} ${textOf(member, own)}`);
   return members.join(", ");
 }
 
+/** What is in backquotes is a line to run. */
+function withCode(text: string): (Html | string)[] {
+  return text.split("`").map((part, at) => (at % 2 === 1 ? html`<code class="run">${part}</code>` : part));
+}
+
 function renderFinding({ severity, summary, evidence, next }: Finding): Html {
-  const facts = Object.entries(evidence).map(
+  const { command, ...others } = evidence;
+  const isLine = typeof command === "string" && command.includes(" ");
+  const facts = Object.entries(isLine ? others : evidence).map(
     ([name, value]) =>
-      html`<span><span class="soft" style="margin:0">${name}</span> <code>${textOf(value, name)}</code></span> `,
+      html`<span><span class="soft" style="margin:0">${name.replaceAll("_", " ")}</span> <code>${textOf(value, name)}</code></span> `,
   );
   return html`<div class="finding"><b class="${severity}">${severity}</b>
-    <div><p><b>${summary}</b></p><p class="evidence">${facts}</p><p class="soft">${next}</p></div></div>`;
+    <div><p><b>${summary}</b></p><p class="evidence">${facts}</p>
+    <p>${withCode(next)}</p>${isLine && html`<p><code class="run">${command}</code></p>`}</div></div>`;
 }
 
 function renderTable(columns: string[], rows: (Html | string)[][]): Html {
@@ -93,10 +103,11 @@ export function renderPage(data: ReportData): string {
 <body><h1>Redis at ${target}</h1><p class="soft">${where.filter(Boolean).join(" · ")}</p>
 ${renderTotals(data)}
 <h2>Memory by pattern</h2>${rows.length > 0 ? renderTreemap(rows) : html`<p>No keys.</p>`}
+<h2>Memory over time</h2>${analysis.history.times.length > 1 ? renderChart(analysis.history) : html`<p class="soft">This is the first run. Make a report again later to see what grows.</p>`}
 <h2>Findings</h2>${findings.length > 0 ? findings.map(renderFinding) : html`<p>None.</p>`}
 <h2>Patterns and TTL coverage</h2>${renderPatterns(rows, analysis.total_bytes)}
 <h2>Biggest keys</h2>${renderBiggest(analysis)}
-<h2>Notes</h2>${notes.filter(Boolean).map((note) => html`<p class="soft">${note}</p>`)}
+<h2>Notes</h2>${notes.filter(Boolean).map((note) => html`<p class="soft">${withCode(String(note))}</p>`)}
 </body></html>
 `;
   return PAGE_START + page.markup;

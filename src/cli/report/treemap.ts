@@ -4,7 +4,7 @@ import { lastingShare, type PatternRow } from "./data.ts";
 import { type Html, html } from "./html.ts";
 
 /** The proportions that the style sheet gives the map. */
-const [WIDTH, HEIGHT] = [1100, 330];
+const [WIDTH, HEIGHT] = [1100, 260];
 
 type Node = { row?: PatternRow; children?: Node[] };
 
@@ -15,18 +15,20 @@ function colourOf(share: number | undefined): string {
 /** One tile for each pattern: its area is its memory, and its colour says whether it expires. */
 export function renderTreemap(rows: PatternRow[]): Html {
   const root = hierarchy<Node>({ children: rows.map((row) => ({ row })) }).sum(({ row }) => row?.bytes ?? 0);
-  const tiles = (treemap<Node>().size([WIDTH, HEIGHT])(root).children ?? []).map(({ data, x0, y0, x1, y1 }) => {
-    const row = data.row as PatternRow;
-    const share = lastingShare(row);
-    const [left, top, width, height] = [x0 / WIDTH, y0 / HEIGHT, (x1 - x0) / WIDTH, (y1 - y0) / HEIGHT].map((part) =>
-      (part * 100).toFixed(3),
-    );
-    const figures = `${size(row.bytes)}, ${count(row.keys, "key")}`;
-    const title = `${row.pattern}: ${figures}${share ? `, ${percent(share)} without TTL` : ""}`;
-    const label = x1 - x0 > 70 && y1 - y0 > 44 && html`<code>${row.pattern}</code><span>${figures}</span>`;
-    return html`<div class="tile ${colourOf(share)}" title="${title}"
+  const tiles = (treemap<Node>().size([WIDTH, HEIGHT])(root).children ?? []).map(
+    ({ data: { row }, x0, y0, x1, y1 }) => {
+      if (!row) return undefined;
+      const share = lastingShare(row);
+      const [left, top, width, height] = [x0 / WIDTH, y0 / HEIGHT, (x1 - x0) / WIDTH, (y1 - y0) / HEIGHT].map((part) =>
+        (part * 100).toFixed(3),
+      );
+      const figures = `${size(row.bytes)}, ${count(row.keys, "key")}`;
+      const title = `${row.pattern}: ${figures}${share ? `, ${percent(share)} without TTL` : ""}`;
+      const label = x1 - x0 > 70 && y1 - y0 > 44 && html`<code>${row.pattern}</code><span>${figures}</span>`;
+      return html`<div class="tile ${colourOf(share)}" title="${title}"
       style="left:${left}%;top:${top}%;width:${width}%;height:${height}%">${label}</div>`;
-  });
+    },
+  );
   return html`<div class="treemap" role="img" aria-label="Memory by pattern">${tiles}</div>
     <p class="legend"><i class="expires"></i>Expires <i class="mixed"></i>Some keys have no TTL <i class="lasts"></i>No TTL</p>`;
 }

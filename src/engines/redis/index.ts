@@ -17,6 +17,7 @@ import { scanKeys } from "./tools/scan-keys.ts";
 import { setJson } from "./tools/set-json.ts";
 import { addToStream, setHash, setList, setString, setZset } from "./tools/set-values.ts";
 import { undo } from "./tools/undo.ts";
+import { watch } from "./tools/watch.ts";
 
 const READING =
   "Redis: start with redis_diagnose when something is wrong, redis_analyze_keyspace for what uses memory, and " +
@@ -37,6 +38,7 @@ export const createEngine: CreateEngine = (config) => {
       info,
       diagnose,
       analyzeKeyspace,
+      watch,
       inspectQueue,
       scanKeys,
       describeKey,

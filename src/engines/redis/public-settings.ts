@@ -1,3 +1,5 @@
+import { isSecretName } from "../../core/values/secrets/names.ts";
+
 /**
  * The server's settings that hold no secret, as globs for CONFIG GET. Nothing else is ever asked for, so a password
  * that a later version or a module adds stays unread.
@@ -17,5 +19,5 @@ export const PUBLIC_SETTINGS = `
 /** A module's settings have a dot in their name. */
 export function isPublicSetting(name: string): boolean {
   const isListed = (glob: string): boolean => (glob.endsWith("*") ? name.startsWith(glob.slice(0, -1)) : name === glob);
-  return PUBLIC_SETTINGS.some(isListed) && !/\.|pass|secret|auth|token/.test(name);
+  return PUBLIC_SETTINGS.some(isListed) && !name.includes(".") && !isSecretName(name);
 }

@@ -1,4 +1,4 @@
-import type { Failure } from "../../../core/failure.ts";
+import { Failure } from "../../../core/failure.ts";
 import type { Command, Resp } from "../command.ts";
 import { ask, type RedisCall } from "../dialect.ts";
 import { ReplyTooLarge } from "../errors.ts";
@@ -10,7 +10,7 @@ export async function askIfSmall(call: RedisCall, commands: Command[], alone = t
   } catch (error) {
     if (error instanceof ReplyTooLarge) return undefined;
     // A server at maxclients has no second connection to give.
-    if (alone && (error as Failure).code === "unavailable") return askIfSmall(call, commands, false);
+    if (alone && error instanceof Failure && error.code === "unavailable") return askIfSmall(call, commands, false);
     throw error;
   }
 }

@@ -4,27 +4,30 @@ import { duration } from "../../../core/format.ts";
 import type { Reply } from "../../../core/tool.ts";
 import { sumOf } from "../../../core/totals.ts";
 import { type Layout, layoutOf, type RedisCall } from "../dialect.ts";
+import { findQueueFaults } from "../queues/inspect.ts";
 import { CHECKS, type CheckName } from "./check-names.ts";
 import { clients } from "./checks/clients.ts";
 import { cluster, imbalance } from "./checks/cluster.ts";
 import { busiestCommands, commands } from "./checks/commands.ts";
 import { config } from "./checks/config.ts";
+import { filling } from "./checks/filling.ts";
 import { checkKeyspace } from "./checks/keyspace.ts";
 import { latency } from "./checks/latency.ts";
 import { eviction, memory } from "./checks/memory.ts";
 import { persistence } from "./checks/persistence.ts";
-import { checkQueues } from "./checks/queues.ts";
 import { replication } from "./checks/replication.ts";
 import { search } from "./checks/search.ts";
 import { sentinel } from "./checks/sentinel.ts";
-import { keyCounts } from "./facts.ts";
-import { type CheckResult, type Found, type Info, optional, type Server, serverAt, Unchecked } from "./server.ts";
+import { type Info, keyCounts } from "./info.ts";
+import { commandsPerSecond } from "./own-load.ts";
+import { type CheckResult, type Found, optional, type Server, serverAt, Unchecked } from "./server.ts";
+import { type Reader, wordedFor } from "./wording.ts";
 
 const WINDOW_MS = 500;
+const QUEUE_SEARCH_MS = 3_000;
 const MAX_FINDINGS = 15;
 const MAX_NAMED_NODES = 10;
 
-type Probe = (server: Server) => Promise<Found[]>;
 const PROBES = {
   memory,
   eviction,
@@ -55,11 +58,16 @@ async function attempt(check: CheckName, work: () => Promise<CheckResult>, call:
   }
 }
 
-function probesFor(name: CheckName, server: Server, layout: Layout): Probe[] {
-  if (name === "keyspace" || name === "queues") return [];
-  const isSentinel = layout.sentinels.includes(server.node);
-  const applies = name === "sentinel" ? isSentinel : !isSentinel && (name !== "cluster" || layout.kind === "cluster");
-  return applies ? PROBES[name] : [];
+function appliesTo(name: CheckName, { node }: Server, layout: Layout): boolean {
+  const isSentinel = layout.sentinels.includes(node);
+  return name === "sentinel" ? isSentinel : !isSentinel && (name !== "cluster" || layout.kind === "cluster");
+}
+
+/** A server that takes connections and does not answer is paused, or runs one long command. */
+function explained(error: unknown, ping: string): unknown {
+  if (!(error instanceof Failure && error.code === "timeout")) return error;
+  const hint = `Nothing was checked. Redis is out of reach, runs one long command, or is under CLIENT PAUSE ALL, which ends only with its time. Call again once ${ping} answers.`;
+  return new Failure(error.code, error.message, hint);
 }
 
 /** A finding for a server that gives no answers. */
@@ -71,7 +79,7 @@ async function outageOf(server: Server, layout: Layout): Promise<Finding | undef
   );
   if (!isOutage(error)) return undefined;
   const isBusy = error.message.startsWith("BUSY");
-  if (layout.kind === "standalone" && !isBusy) throw error;
+  if (layout.kind === "standalone" && !isBusy) throw explained(error, server.cli("PING"));
   const role = layout.primaries.includes(node) ? "primary" : layout.replicas.includes(node) ? "replica" : "sentinel";
   return {
     check: isBusy ? "latency" : layout.kind,
@@ -81,20 +89,27 @@ async function outageOf(server: Server, layout: Layout): Promise<Finding | undef
       : `A ${role} does not answer.`,
     evidence: { node, error: isBusy ? undefined : call.redact(error.message) },
     next: isBusy
-      ? "Run SCRIPT KILL or FUNCTION KILL in redis-cli. Once the script has written, only SHUTDOWN NOSAVE stops it."
-      : "Check that the server at evidence.node runs and is in reach.",
+      ? `Run ${server.cli("SCRIPT", "KILL")}, or FUNCTION KILL for a function. Once it has written, only SHUTDOWN NOSAVE stops it, which loses what is not saved.`
+      : `Check that it runs and is in reach, with ${server.cli("PING")}.`,
   };
 }
 
-/** What several nodes report alike is one finding. */
+/** What several nodes report alike is one finding. Its step is worded for the first of them. */
 function joinAlike(findings: Finding[]): Finding[] {
-  const groups = Map.groupBy(findings, (each) => JSON.stringify({ ...each, evidence: { ...each.evidence, node: 0 } }));
-  return [...groups.values()].map((group) => {
-    const first = group[0] as Finding;
-    if (group.length === 1) return first;
-    const nodes = group.slice(0, MAX_NAMED_NODES).map(({ evidence }) => evidence.node);
-    return { ...first, evidence: { ...first.evidence, node: undefined, nodes: nodes[0] ? nodes : undefined } };
-  });
+  const groups = Map.groupBy(findings, ({ check, severity, summary, evidence }) =>
+    JSON.stringify([check, severity, summary, { ...evidence, node: undefined }]),
+  );
+  return [...groups.values()].flatMap((group) =>
+    group.slice(0, 1).map((first) => {
+      if (group.length === 1 || !first.evidence.node) return first;
+      const nodes = group.slice(0, MAX_NAMED_NODES).map(({ evidence }) => evidence.node);
+      // A cluster's state is one thing, whoever reports it.
+      const isForEach = first.check !== "cluster" && group.some(({ next }) => next !== first.next);
+      const repeat = isForEach ? " Do the same on the other nodes." : "";
+      const evidence = { ...first.evidence, node: undefined, nodes };
+      return { ...first, evidence, next: first.next + repeat, advice: first.advice && first.advice + repeat };
+    }),
+  );
 }
 
 /** Within a severity the checks take turns, so that many findings of one kind cannot push out another kind. */
@@ -121,11 +136,13 @@ function overviewOf(infos: Info[]): Reply {
   };
   const uptime = Math.min(...infos.map((info) => info.number("uptime_in_seconds")));
   return {
-    period: {
-      counters_seconds: uptime,
-      rates_seconds: WINDOW_MS / 1000,
-      note: `Totals cover the ${duration(uptime)} since ${infos.length > 1 ? "the latest start of a primary" : "Redis started"}, or less after CONFIG RESETSTAT.`,
-    },
+    period: Number.isNaN(uptime)
+      ? undefined
+      : {
+          counters_seconds: uptime,
+          rates_seconds: WINDOW_MS / 1000,
+          note: `Totals cover the ${duration(uptime)} since ${infos.length > 1 ? "the latest start of a primary" : "Redis started"}, or less after CONFIG RESETSTAT.`,
+        },
     overview: {
       version: first.text.valkey_version ?? first.text.redis_version,
       role: first.text.role === "slave" ? "replica" : "primary",
@@ -134,52 +151,59 @@ function overviewOf(infos: Info[]): Reply {
       policy: first.text.maxmemory_policy,
       keys: sum((info) => keyCounts(info).keys),
       clients: sum((info) => info.number("connected_clients")),
-      commands_per_second: sum((info) => info.number("instantaneous_ops_per_sec")),
+      commands_per_second: sum(commandsPerSecond),
       most_expensive_commands: busiestCommands(first, "number"),
     },
   };
 }
 
-export async function diagnose(asked: CheckName[] | undefined, call: RedisCall): Promise<Reply> {
+export async function diagnose(asked: CheckName[] | undefined, call: RedisCall, reader: Reader): Promise<Reply> {
   const names = CHECKS.filter((name) => !asked?.length || asked.includes(name));
-  const layout = await layoutOf(call, true);
+  const layout = await layoutOf(call, true).catch((error) => {
+    throw explained(error, "redis_health");
+  });
   const nodes = [...layout.primaries, ...layout.replicas, ...layout.sentinels];
   const all = nodes.map((node) => serverAt(call, node, WINDOW_MS));
   const outages = await Promise.all(all.map((server) => outageOf(server, layout)));
   const servers = all.filter((_, at) => !outages[at]);
   const primaries = servers.filter(({ node }) => layout.primaries.includes(node));
-  // The window closes before anything else is asked, so that the rates are the application's and not this call's.
-  await Promise.allSettled(servers.map((server) => server.info()));
 
   function run(check: CheckName, work: () => Promise<Found[]>, node?: string): Promise<CheckResult> {
-    const complete = (each: Found): Finding => ({ check, ...each, evidence: { node, ...each.evidence } });
+    const named = nodes.length > 1 ? node : undefined;
+    const complete = (each: Found): Finding => ({ check, ...each, evidence: { node: named, ...each.evidence } });
     return attempt(check, async () => ({ findings: (await work()).map(complete), notChecked: [] }), call);
   }
-  const outcomes = await Promise.all(
-    names.flatMap((name) => [
-      ...servers.flatMap((server) =>
-        probesFor(name, server, layout).map((probe) =>
-          run(name, () => probe(server), nodes.length > 1 ? server.node : undefined),
-        ),
-      ),
-      ...(name === "cluster" && layout.kind === "cluster" ? [run(name, () => imbalance(primaries))] : []),
-    ]),
-  );
-  const isWhole = primaries.length === layout.primaries.length;
-  for (const [name, check] of [
-    ["keyspace", checkKeyspace],
-    ["queues", checkQueues],
-  ] as const) {
-    if (!names.includes(name) || call.signal.aborted) continue;
-    const skipped = { findings: [], notChecked: [{ check: name, reason: "A primary does not answer." }] };
-    outcomes.push(isWhole ? await attempt(name, () => check(call, primaries), call) : skipped);
+
+  function start(name: CheckName): Promise<CheckResult>[] {
+    if (name === "keyspace" || name === "queues") {
+      const skipped = { findings: [], notChecked: [{ check: name, reason: "A primary does not answer." }] };
+      const check = (): Promise<CheckResult> =>
+        name === "keyspace" ? checkKeyspace(call, primaries) : findQueueFaults(call, primaries, QUEUE_SEARCH_MS);
+      const isWhole = primaries.length === layout.primaries.length;
+      return [attempt(name, async () => (isWhole ? check() : skipped), call)];
+    }
+    const onEach = servers
+      .filter((server) => appliesTo(name, server, layout))
+      .flatMap((server) => PROBES[name].map((probe) => run(name, () => probe(server), server.node)));
+    return name === "cluster" && layout.kind === "cluster"
+      ? [...onEach, run(name, () => imbalance(primaries))]
+      : onEach;
   }
+
+  // The windows close before anything else is asked, so that the rates are the application's and not this call's.
+  await Promise.allSettled(
+    servers.filter(({ node }) => !layout.sentinels.includes(node)).map((server) => server.info()),
+  );
+  const watched = names.includes("memory") ? primaries : [];
+  const growing = await Promise.all(watched.map((server) => run("memory", () => filling(server), server.node)));
+  // All checks run side by side, so that they share their round trips.
+  const outcomes = [...growing, ...(await Promise.all(names.flatMap(start)))];
 
   const infos = await Promise.all(primaries.map((server) => optional(server.info()).catch(() => undefined)));
   const ofOutages = outages.filter((outage) => outage !== undefined);
   const findings = ranked(joinAlike([...ofOutages, ...outcomes.flatMap((outcome) => outcome.findings)]));
   return {
-    findings: findings.slice(0, MAX_FINDINGS),
+    findings: wordedFor(reader, findings.slice(0, MAX_FINDINGS)),
     omitted_findings: findings.length > MAX_FINDINGS ? findings.length - MAX_FINDINGS : undefined,
     not_checked: joinReasons(outcomes.flatMap((outcome) => outcome.notChecked)),
     topology: layout.kind,

@@ -1,17 +1,7 @@
-import { sumOf } from "../../../core/totals.ts";
-import type { Resp } from "../command.ts";
-import { type Info, optional, type Server } from "./server.ts";
-
-/** The fields of INFO, such as `db0`, for the databases that hold keys. */
-export function databasesOf(info: Info): string[] {
-  return Object.keys(info.text).filter((field) => /^db\d+$/.test(field));
-}
-
-/** Over all databases. */
-export function keyCounts(info: Info): { keys: number; expiring: number } {
-  const sum = (part: string): number => sumOf(databasesOf(info), (db) => info.number(db, part));
-  return { keys: sum("keys"), expiring: sum("expires") };
-}
+import { MB } from "../../../core/format.ts";
+import { stringsOf } from "../replies.ts";
+import { type Info, keyCounts } from "./info.ts";
+import { optional, type Server } from "./server.ts";
 
 /** Servers before 3.2 leave the limit out of INFO. */
 export async function limitOf(server: Server): Promise<{ limit: number; policy: string }> {
@@ -20,8 +10,24 @@ export async function limitOf(server: Server): Promise<{ limit: number; policy: 
   return { limit: Number(limit), policy: text.maxmemory_policy ?? (await server.config("maxmemory-policy")) ?? "" };
 }
 
+/** The memory that counts against maxmemory. */
+export function usedOf(info: Info): number {
+  return info.number("used_memory") - (info.number("mem_not_counted_for_evict") || 0);
+}
+
+/** Whether a full server makes room, instead of refusing writes. */
+export function canEvict(info: Info, policy: string): boolean {
+  const { keys, expiring } = keyCounts(info);
+  return policy.startsWith("allkeys") || (policy.startsWith("volatile") && expiring > keys / 10);
+}
+
+/** Bytes as CONFIG SET takes them, rounded up. */
+export function megabytes(bytes: number): string {
+  return `${Math.ceil(bytes / MB)}mb`;
+}
+
 /** The server's time in seconds, since the local clock may differ. */
 export async function clockOf(server: Server): Promise<number> {
-  const time = (await optional(server.read("TIME"))) as Resp[] | undefined;
-  return time ? Number(String(time[0])) : Math.round(Date.now() / 1000);
+  const time = await optional(server.read("TIME"));
+  return time ? Number(stringsOf(time)[0]) : Math.round(Date.now() / 1000);
 }

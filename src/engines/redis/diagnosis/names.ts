@@ -1,18 +1,17 @@
 import type { Reply } from "../../../core/tool.ts";
-import { firstPiece } from "../../../core/values/pieces.ts";
-import { type Arg, bytesOf } from "../command.ts";
+import type { Arg } from "../command.ts";
+import type { RedisCall } from "../dialect.ts";
 import type { Shown } from "../replies.ts";
 
-const MAX_NAME_CHARS = 200;
+const LIMITS = { maxChars: 200, maxBytes: 400 };
 
-/** A stored name, short enough that it cannot crowd out a result. */
-export function shortName(name: Arg): Shown {
-  return firstPiece(bytesOf(name), MAX_NAME_CHARS, 2 * MAX_NAME_CHARS).shown;
+/** A stored name, masked, and short enough that it cannot crowd out a result. */
+export function shortName(name: Arg, { masks }: Pick<RedisCall, "masks">): Shown {
+  return masks.show(name, [], LIMITS).shown;
 }
 
 /** A key as result fields, with a mark if its name is cut. */
-export function keyFields(key: Arg): Reply {
-  const bytes = bytesOf(key);
-  const { shown, used } = firstPiece(bytes, MAX_NAME_CHARS, 2 * MAX_NAME_CHARS);
-  return used < bytes.length ? { key: shown, key_truncated: true } : { key: shown };
+export function keyFields(key: Arg, { masks }: Pick<RedisCall, "masks">): Reply {
+  const { shown, used, length } = masks.show(key, [], LIMITS);
+  return used < length ? { key: shown, key_truncated: true } : { key: shown };
 }

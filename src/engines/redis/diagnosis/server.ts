@@ -1,15 +1,14 @@
 import { Failure } from "../../../core/failure.ts";
 import type { Finding, NotChecked, Severity } from "../../../core/findings.ts";
-import { MB } from "../../../core/format.ts";
 import type { Reply } from "../../../core/tool.ts";
 import type { Command, Resp } from "../command.ts";
 import { ask, type RedisCall } from "../dialect.ts";
-import { parseInfo } from "../replies.ts";
+import { entryOf } from "../guard/table.ts";
+import { redisCli } from "../redis-cli.ts";
+import { stringsOf } from "../replies.ts";
+import { type ClientList, listClients } from "./client-list.ts";
+import { type Fields, flatInfo, type Info, infoOf } from "./info.ts";
 
-/** CLIENT LIST of this many is several MB, and keeps Redis for some tens of milliseconds. */
-const MAX_LISTED_CLIENTS = 10_000;
-
-export type Fields = Record<string, string>;
 /** A finding, before it is known which check and node it belongs to. */
 export type Found = Omit<Finding, "check">;
 export type CheckResult = { findings: Finding[]; notChecked: NotChecked[] };
@@ -18,99 +17,92 @@ export type CheckResult = { findings: Finding[]; notChecked: NotChecked[] };
 export type Server = {
   call: RedisCall;
   node: string;
-  /** INFO at the end of the window, as one flat record. */
   info(): Promise<Info>;
+  /** Another window, from the end of the first. */
+  infoAfter(milliseconds: number): Promise<Info>;
   /** The same command is sent only once. */
   read(...command: Command): Promise<Exclude<Resp, Error>>;
   /** Undefined for a setting that this version lacks. */
   config(name: string): Promise<string | undefined>;
+  /** Every connection but ours. */
   clients(): Promise<Fields[]>;
-};
-
-export type Info = {
-  text: Fields;
-  /** NaN for a field that is absent, so that every comparison with it is false. */
-  number(field: string, part?: string): number;
-  /** How fast a counter rose in the window, per second. */
-  rate(field: string, part?: string): number;
+  /** The same, or a sample of them where there are too many. */
+  clientList(): Promise<ClientList>;
+  /** The line for a person to run this command here, in backquotes. */
+  cli(...words: string[]): string;
 };
 
 /** Why a check could not be made. */
-export class Unchecked extends Error {}
+export class Unchecked extends Error {
+  constructor(
+    message: string,
+    /** The server lacks the command. */
+    readonly isMissing = false,
+  ) {
+    super(message);
+  }
+}
 
 export function found(severity: Severity, summary: string, evidence: Reply, next: string, advice?: string): Found[] {
   return [{ severity, summary, evidence, next, advice }];
 }
 
-/** `a=1,b=2`, as INFO and CLIENT LIST write records. */
-export function fieldsOf(text: string, separator = ","): Fields {
-  const pairs = text.split(separator).map((pair) => [pair.split("=", 1)[0], pair.slice(pair.indexOf("=") + 1)]);
-  return Object.fromEntries(pairs);
-}
-
-export function flatInfo(reply: Resp): Fields {
-  return Object.assign({}, ...Object.values(parseInfo(String(reply))));
-}
-
-function numberIn(text: Fields, field: string, part?: string): number {
-  const value = text[field];
-  return Number(part && value ? fieldsOf(value)[part] : value);
-}
-
 /** The server's error may quote a key or user, so only its kind is kept. */
 function refusal(command: Command, error: Error): Error {
-  const name = command.slice(0, /^(CONFIG|CLIENT|SLOWLOG|LATENCY|CLUSTER|SENTINEL)$/.test(`${command[0]}`) ? 2 : 1);
   if (/^(BUSY|LOADING) /.test(error.message)) return new Failure("unavailable", error.message);
-  const why = error.message.startsWith("NOPERM") ? "is denied to this Redis user" : "is not available on this server";
-  return new Unchecked(`${name.join(" ")} ${why}.`);
+  const isDenied = error.message.startsWith("NOPERM");
+  const why = isDenied ? "is denied to this Redis user" : "is not available on this server";
+  return new Unchecked(`${entryOf(command)?.name} ${why}.`, !isDenied);
 }
 
 /** Rates are measured over `windowMs`, which starts at the first use of `info`. */
 export function serverAt(call: RedisCall, node: string, windowMs: number): Server {
   const replies = new Map<string, Promise<Exclude<Resp, Error>>>();
   let info: Promise<Info> | undefined;
-  let clients: Promise<Fields[]> | undefined;
+  let clientList: Promise<ClientList> | undefined;
+  let lastInfoAt = 0;
 
-  async function send(command: Command, maxBytes?: number): Promise<Exclude<Resp, Error>> {
-    const [reply = null] = await ask(call, [command], { node, db: 0, maxBytes });
+  async function send(command: Command): Promise<Exclude<Resp, Error>> {
+    const [reply = null] = await ask(call, [command], { node, db: 0 });
+    if (command[0] === "INFO") lastInfoAt = performance.now();
     if (reply instanceof Error) throw refusal(command, reply);
     return reply;
   }
 
   function read(...command: Command): Promise<Exclude<Resp, Error>> {
-    const id = command.join(" ");
-    if (!replies.has(id)) replies.set(id, send(command));
-    return replies.get(id) as Promise<Exclude<Resp, Error>>;
+    const id = command.map((arg) => arg.toString("latin1")).join(" ");
+    const reply = replies.get(id) ?? send(command);
+    replies.set(id, reply);
+    return reply;
   }
 
-  async function watch(): Promise<Info> {
-    const before = flatInfo(await read("INFO", "all"));
-    const start = performance.now();
-    await Bun.sleep(windowMs);
+  async function windowFrom(before: Fields, milliseconds: number): Promise<Info> {
+    // A proxy answers with an INFO of its own, on which every check would pass.
+    if (!before.used_memory) throw new Unchecked("This server's INFO lacks the counters of Redis.");
+    if (milliseconds === 0) return infoOf(before);
+    const start = lastInfoAt;
+    await Bun.sleep(milliseconds);
     const text = flatInfo(await send(["INFO", "all"]));
-    const seconds = (performance.now() - start) / 1000;
-    return {
-      text,
-      number: (field, part) => numberIn(text, field, part),
-      rate: (field, part) => (numberIn(text, field, part) - (numberIn(before, field, part) || 0)) / seconds,
-    };
+    return infoOf(text, before, (lastInfoAt - start) / 1000);
   }
 
-  async function listClients(): Promise<Fields[]> {
-    const connected = Number(flatInfo(await read("INFO", "clients").catch(() => "")).connected_clients);
-    if (connected > MAX_LISTED_CLIENTS) throw new Unchecked(`Listing ${connected} clients would stall Redis.`);
-    const lines = String(await send(["CLIENT", "LIST"], 16 * MB)).split("\n");
-    return lines.filter(Boolean).map((line) => fieldsOf(line, " "));
-  }
-
-  return {
+  const firstInfo = async (): Promise<Fields> => flatInfo(await read("INFO", "all"));
+  const server: Server = {
     call,
     node,
     read,
-    info: () => (info ??= watch()),
-    clients: () => (clients ??= listClients()),
-    config: async (name) => ((await read("CONFIG", "GET", name)) as Resp[])[1]?.toString(),
+    info: () => (info ??= firstInfo().then((before) => windowFrom(before, windowMs))),
+    infoAfter: async (milliseconds) => windowFrom((await server.info()).text, milliseconds),
+    clientList: () => (clientList ??= optional(firstInfo()).then((text) => listClients(send, text ?? {}))),
+    async clients() {
+      const { clients, isWhole } = await server.clientList();
+      if (isWhole) return clients;
+      throw new Unchecked(`Listing every client would stall Redis, so only ${clients.length} were looked at.`);
+    },
+    config: async (name) => stringsOf(await read("CONFIG", "GET", name))[1],
+    cli: (...words) => `\`${redisCli(call.settings, node, ...words)}\``,
   };
+  return server;
 }
 
 /** For evidence that a finding can do without. */

@@ -3,16 +3,8 @@ import { type Finding, type NotChecked, rankFindings } from "../../../core/findi
 import type { Reply } from "../../../core/tool.ts";
 import { topOf } from "../../../core/totals.ts";
 import type { Arg } from "../command.ts";
-import {
-  type CheckResult,
-  type Fields,
-  type Found,
-  flatInfo,
-  found,
-  optional,
-  type Server,
-  serverAt,
-} from "../diagnosis/server.ts";
+import { type Fields, flatInfo } from "../diagnosis/info.ts";
+import { type CheckResult, type Found, found, optional, type Server, serverAt } from "../diagnosis/server.ts";
 import { wordedFor } from "../diagnosis/wording.ts";
 import { layoutOf, type RedisCall } from "../dialect.ts";
 import { redisCli } from "../redis-cli.ts";
@@ -138,7 +130,8 @@ export async function findQueueFaults(
   milliseconds: number,
 ): Promise<CheckResult> {
   const { reports, isComplete } = await inspectEvery(call, primaries, milliseconds, {});
-  const more = isComplete ? [] : [{ check: "queues", reason: `${MORE_QUEUES} Name one to redis_inspect_queue.` }];
+  const step = call.isOffered("redis_inspect_queue") ? " Name one to redis_inspect_queue." : "";
+  const more = isComplete ? [] : [{ check: "queues", reason: MORE_QUEUES + step }];
   return { findings: reports.flatMap(({ findings }) => findings), notChecked: [...notCheckedIn(reports), ...more] };
 }
 

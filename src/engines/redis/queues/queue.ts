@@ -1,6 +1,7 @@
 import type { Reply } from "../../../core/tool.ts";
 import type { Arg } from "../command.ts";
-import type { Fields, Found } from "../diagnosis/server.ts";
+import type { Fields } from "../diagnosis/info.ts";
+import type { Found } from "../diagnosis/server.ts";
 import type { RedisCall } from "../dialect.ts";
 import type { Shown } from "../replies.ts";
 import type { Kind } from "./kinds.ts";

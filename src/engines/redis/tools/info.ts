@@ -6,12 +6,12 @@ import { must } from "../errors.ts";
 import { parseInfo } from "../replies.ts";
 import { db } from "./inputs.ts";
 
-const SECTIONS = "server, clients, memory, persistence, stats, replication, cpu, commandstats, keyspace";
+const SECTIONS = "server, clients, memory, persistence, stats, replication, cpu, commandstats, keyspace, config";
 
 export const info = tool({
   name: "redis_info",
   description: "Raw INFO counters by section. To find out what is wrong, use redis_diagnose.",
-  input: { section: v.optional(text("Such as memory, stats, replication or keyspace")), db },
+  input: { section: v.optional(text("Such as memory, stats, keyspace or config")), db },
   effect: "read",
   async run({ section = "" }, call) {
     const name = section.trim().toLowerCase();
@@ -19,6 +19,12 @@ export const info = tool({
     if (!/^\w{0,40}$/.test(name)) throw unknown();
     const { primaries } = await layoutOf(call);
     const nodes = (name ? primaries : primaries.slice(0, 1)).map(async (node) => {
+      if (name === "config") {
+        return {
+          node,
+          sections: { config: await (await import("../diagnosis/read-config.ts")).readConfig(call, node) },
+        };
+      }
       const [reply] = await ask(call, [name ? ["INFO", name] : ["INFO"]], { node });
       if (String(must(reply)).trim() === "") throw unknown();
       return { node, sections: parseInfo(call.redact(String(reply))) };

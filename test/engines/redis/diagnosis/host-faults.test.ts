@@ -1,4 +1,5 @@
 import { expect, test } from "bun:test";
+import { Masks } from "../../../../src/core/values/masks.ts";
 import { clients } from "../../../../src/engines/redis/diagnosis/checks/clients.ts";
 import { config } from "../../../../src/engines/redis/diagnosis/checks/config.ts";
 import { latency } from "../../../../src/engines/redis/diagnosis/checks/latency.ts";
@@ -17,18 +18,19 @@ async function findingsWith({ info = {}, settings = {}, clientList }) {
   let readings = 0;
   async function answer([name, ...args]) {
     if (name === "CONFIG" && args[1] in settings) return [args[1], settings[args[1]]];
-    if (name === "CLIENT" && clientList) return clientList;
-    if (name !== "INFO") return redis.client.call(name, ...args);
+    if (name === "CLIENT" && args[0] === "LIST" && clientList) return clientList;
+    if (name !== "INFO") return redis.client.callBuffer(name, ...args);
     const at = args[0] === "all" ? readings++ : 0;
     const lines = Object.entries(info).map(([field, value]) => `${field}:${Array.isArray(value) ? value[at] : value}`);
     return `${healthy}\n# Edited\n${lines.join("\n")}`;
   }
   const call = {
-    settings: { "redis.key-prefix": [] },
+    settings: { "redis.key-prefix": [], "redis.pool.max-total": 8 },
     redact: String,
-    read: ({ commands }) => Promise.all(commands.map(answer)),
+    masks: new Masks(undefined, "default", "off"),
+    read: async ({ commands }) => (commands ? Promise.all(commands.map(answer)) : { kind: "standalone" }),
   };
-  const server = serverAt(call, "node", 1);
+  const server = serverAt(call, `127.0.0.1:${redis.port}`, 1);
   const probes = [...memory, ...latency, ...clients, ...persistence, ...replication, ...config];
   const findings = (await Promise.all(probes.map((probe) => probe(server)))).flat();
   return findings.filter(({ severity }) => severity !== "info").map(({ summary }) => summary);

@@ -1,21 +1,38 @@
 import { count, MB, size } from "../../../../core/format.ts";
 import type { Reply } from "../../../../core/tool.ts";
 import { topOf } from "../../../../core/totals.ts";
-import { clientName, hostOf, showClient } from "../client.ts";
-import { type Fields, type Found, found, optional, type Server } from "../server.ts";
+import { bufferBytesOf, clientName, hostOf, roleOf, showClient, sourceOf } from "../client.ts";
+import type { Fields } from "../info.ts";
+import { type Found, found, optional, type Server } from "../server.ts";
+import { paused } from "./pause.ts";
 
 const IDLE_SECONDS = 300;
 const BIG_BUFFER = 4 * MB;
 
-/** Who holds the most connections. Names that differ only in a number count as one. */
+/** Who holds the most connections. */
 function sourcesOf(clients: Fields[], { call }: Server): Reply[] {
-  const sources = Map.groupBy(clients, (client) => `${hostOf(client)} ${client.name?.replace(/\d+/g, "")}`);
+  const sources = Map.groupBy(clients, sourceOf);
   return topOf(sources.values(), 3, ({ length }) => length).map(([first = {}, ...others]) => ({
     host: hostOf(first),
     name: clientName(first.name, call),
     connections: others.length + 1,
     last_command: first.cmd,
   }));
+}
+
+/** The clients that could be listed, for evidence. */
+async function someClients(server: Server): Promise<Fields[]> {
+  return (await optional(server.clientList()))?.clients ?? [];
+}
+
+function kill(server: Server, { id = "" }: Fields): string {
+  return server.cli("CLIENT", "KILL", "ID", id);
+}
+
+/** Says so if the other checks saw only a sample of the clients. */
+async function coverage(server: Server): Promise<Found[]> {
+  await server.clients();
+  return [];
 }
 
 async function connections(server: Server): Promise<Found[]> {
@@ -25,52 +42,46 @@ async function connections(server: Server): Promise<Found[]> {
   const isNear = connected >= limit * 0.8;
   if (!isNear && !(rejected > 0)) return [];
   const isFull = connected >= limit * 0.95 || info.rate("rejected_connections") > 0;
-  const sources = sourcesOf((await optional(server.clients())) ?? [], server);
+  const sources = sourcesOf(await someClients(server), server);
+  const raise = `To let others in now, run ${server.cli("CONFIG", "SET", "maxclients", String(2 * (limit || connected)))}.`;
   return found(
     isFull ? "critical" : isNear || info.number("uptime_in_seconds") < 86_400 ? "warning" : "info",
     `${count(connected, "client is", "clients are")} connected${limit ? `, of at most ${limit}` : ""}, and ${count(rejected, "connection has", "connections have")} been rejected.`,
     { connected, maxclients: limit || undefined, rejected_connections: rejected, sources },
-    "Fix the pool of the first client in evidence.sources, or raise maxclients.",
+    `Fix the pool of the source with the most connections. ${raise}`,
   );
 }
 
 async function buffers(server: Server): Promise<Found[]> {
-  const bytesOf = ({ omem, qbuf, "multi-mem": queued }: Fields): number =>
-    Number(omem) + Number(qbuf) + Number(queued ?? 0);
-  const large = (await server.clients()).filter((client) => bytesOf(client) >= BIG_BUFFER);
-  return topOf(large, 3, bytesOf).flatMap((client) => {
-    const isOutput = Number(client.omem) > bytesOf(client) / 2;
-    const role = /O/.test(client.flags ?? "")
-      ? "MONITOR client"
-      : /S/.test(client.flags ?? "")
-        ? "replica"
-        : /P/.test(client.flags ?? "")
-          ? "subscriber"
-          : "client";
+  const large = (await someClients(server)).filter((client) => bufferBytesOf(client) >= BIG_BUFFER);
+  return topOf(large, 3, bufferBytesOf).flatMap((client) => {
+    const isOutput = Number(client.omem) > bufferBytesOf(client) / 2;
+    const role = roleOf(client);
     return found(
-      bytesOf(client) >= 256 * MB ? "critical" : "warning",
+      bufferBytesOf(client) >= 256 * MB ? "critical" : "warning",
       isOutput
-        ? `A ${role} does not read its replies fast enough, and its output buffer holds ${size(bytesOf(client))}.`
-        : `A ${role} has sent ${size(bytesOf(client))} that has not run yet: a huge value, pipeline or open MULTI.`,
-      { client: showClient(client, server.call), buffer_bytes: bytesOf(client) },
-      "Fix that client, or end it with CLIENT KILL ID in redis-cli. client-output-buffer-limit and maxmemory-clients cap buffers.",
+        ? `A ${role} does not read its replies fast enough, and its output buffer holds ${size(bufferBytesOf(client))}.`
+        : `A ${role} has sent ${size(bufferBytesOf(client))} that has not run yet: a huge value, pipeline or open MULTI.`,
+      { client: showClient(client, server.call), buffer_bytes: bufferBytesOf(client) },
+      `Fix that client. To free the memory now, run ${kill(server, client)}.`,
     );
   });
 }
 
 async function monitors(server: Server): Promise<Found[]> {
-  const watching = (await server.clients()).filter(({ flags }) => flags?.includes("O"));
+  const watching = (await someClients(server)).filter(({ flags }) => flags?.includes("O"));
   if (watching.length === 0) return [];
+  const named = watching.slice(0, 3);
   return found(
     "warning",
     `${count(watching.length, "client runs", "clients run")} MONITOR, which copies every command and slows Redis.`,
-    { clients: watching.slice(0, 3).map((client) => showClient(client, server.call)) },
-    "Stop it, or end it with CLIENT KILL ID in redis-cli.",
+    { clients: named.map((client) => showClient(client, server.call)) },
+    `To end it, run ${named.map((client) => kill(server, client)).join(" and ")}.`,
   );
 }
 
 async function idle(server: Server): Promise<Found[]> {
-  const all = await server.clients();
+  const all = await someClients(server);
   // Blocked workers, subscribers and replicas are idle by design.
   const unused = all.filter(({ idle: seconds, flags }) => Number(seconds) > IDLE_SECONDS && flags === "N");
   if (unused.length < 500 || unused.length < all.length / 2) return [];
@@ -78,7 +89,7 @@ async function idle(server: Server): Promise<Found[]> {
     "warning",
     `${count(unused.length, "connection")} of ${all.length} have been idle for over 5 min, which looks like a leak.`,
     { sources: sourcesOf(unused, server) },
-    "Fix the pool of the first client in evidence.sources. The setting timeout closes idle connections.",
+    `Fix the pool of the source with the most connections. To close idle ones, run ${server.cli("CONFIG", "SET", "timeout", String(IDLE_SECONDS))}.`,
   );
 }
 
@@ -86,7 +97,7 @@ async function churn(server: Server): Promise<Found[]> {
   const info = await server.info();
   const rate = info.rate("total_connections_received");
   if (!(rate >= 50 && info.rate("total_commands_processed") < rate * 20)) return [];
-  const young = ((await optional(server.clients())) ?? []).filter(({ age }) => Number(age) <= 1);
+  const young = (await someClients(server)).filter(({ age }) => Number(age) <= 1);
   return found(
     "warning",
     `Clients open ${count(rate, "new connection")} a second, and use each for only a few commands.`,
@@ -103,15 +114,8 @@ async function dropped(server: Server): Promise<Found[]> {
     info.number("uptime_in_seconds") < 86_400 ? "warning" : "info",
     `Redis has cut off ${count(total, "client")} whose buffers grew too large. A subscriber loses messages that way.`,
     { disconnections: total },
-    "Redis's log names them. Make them read faster, or raise client-output-buffer-limit.",
+    `Redis's log names them. Make them read faster, or give subscribers more room with ${server.cli("CONFIG", "SET", "client-output-buffer-limit", "pubsub 128mb 64mb 60")}.`,
   );
 }
 
-async function paused(server: Server): Promise<Found[]> {
-  const { paused_actions: actions = "none", paused_reason: reason } = (await server.info()).text;
-  if (actions === "none") return [];
-  const next = "If no failover is under way, run CLIENT UNPAUSE in redis-cli.";
-  return found("critical", "Clients are paused, so their writes wait.", { actions, reason }, next);
-}
-
-export const clients = [connections, buffers, monitors, idle, churn, dropped, paused];
+export const clients = [connections, buffers, monitors, idle, churn, dropped, paused, coverage];

@@ -1,6 +1,8 @@
 import { count, MB, size } from "../../../../core/format.ts";
 import { sumOf, topOf } from "../../../../core/totals.ts";
-import { type Found, flatInfo, found, optional, type Server } from "../server.ts";
+import { redisCli } from "../../redis-cli.ts";
+import { flatInfo } from "../info.ts";
+import { type Found, found, optional, type Server } from "../server.ts";
 
 const SLOTS = 16_384;
 
@@ -30,14 +32,18 @@ async function state(server: Server): Promise<Found[]> {
       assigned_slots: Number(info.cluster_slots_assigned),
       failed_slots: Number(info.cluster_slots_fail),
     },
-    "Restart the failed primaries, or run CLUSTER FAILOVER FORCE on a replica. redis-cli --cluster fix assigns lost slots.",
+    `Bring the failed primaries back. If slots have no primary at all, run ${server.cli("--cluster", "fix", server.node)}.`,
   );
 }
 
 async function failedMembers(server: Server): Promise<Found[]> {
-  return (await membersOf(server)).filter(isDown).flatMap(({ address, id, slots }) => {
+  const members = await membersOf(server);
+  return members.filter(isDown).flatMap(({ address, id, slots }) => {
     const summary = `The cluster has marked ${slots.length > 0 ? "a primary that holds slots" : "a node without slots"} as failed.`;
-    const next = "Restart that node. If it is gone for good, replace it and run CLUSTER FORGET.";
+    const heir = slots.length > 0 && members.find((member) => member.primary === id && !isDown(member));
+    const next = heir
+      ? `Restart that node, or promote its replica with \`${redisCli(server.call.settings, heir.address, "CLUSTER", "FAILOVER", "FORCE")}\`.`
+      : `Restart that node. If it is gone for good, replace it and run ${server.cli("--cluster", "call", server.node, "CLUSTER", "FORGET", id)}.`;
     const evidence = { failed_node: address, id, slots: slots.slice(0, 5) };
     return found(slots.length > 0 ? "critical" : "warning", summary, evidence, next);
   });
@@ -48,7 +54,7 @@ async function openMoves(server: Server): Promise<Found[]> {
   const own = (await membersOf(server)).find(({ flags }) => flags.includes("myself"));
   const moving = own?.slots.filter((slot) => slot.startsWith("[")).map((slot) => Number.parseInt(slot.slice(1), 10));
   if (!moving?.length) return [];
-  const next = "If no resharding is under way, one was cut short: run redis-cli --cluster fix.";
+  const next = `If no resharding is under way, one was cut short: run ${server.cli("--cluster", "fix", server.node)}.`;
   return found(
     "warning",
     `${count(moving.length, "slot is", "slots are")} half moved.`,
@@ -71,7 +77,7 @@ async function unprotected(server: Server): Promise<Found[]> {
         .sort()
         .slice(0, 10),
     },
-    "Add a replica to each.",
+    `For each, start an empty node and run ${server.cli("--cluster", "add-node", "NEW_HOST:PORT", server.node, "--cluster-slave")}.`,
   );
 }
 
@@ -90,5 +96,6 @@ export async function imbalance(servers: Server[]): Promise<Found[]> {
     `One primary holds ${size(largest.bytes)}, and the others ${size(usual)} on average.`,
     { node: largest.node, used_bytes: largest.bytes },
     "Call redis_analyze_keyspace, and look for a big key or a {tag} that many keys share.",
+    "Look among the biggest keys and patterns for one big key, or a {tag} that many keys share.",
   );
 }

@@ -1,56 +1,80 @@
-import { type Found, found, type Server } from "../server.ts";
+import type { Info } from "../info.ts";
+import { type Found, found, optional, type Server } from "../server.ts";
 
-/** A setting, the values that are risky, and why. */
-type Risk = [name: string, isRisky: (value: string) => boolean, severity: Found["severity"], why: string, next: string];
+type Risk = {
+  setting: string;
+  isRisky(value: string): boolean;
+  /** Whether the setting has any effect on this server. */
+  applies?(info: Info): boolean;
+  severity: Found["severity"];
+  why: string;
+  better: string;
+  /** CONFIG SET cannot change it. */
+  needsRestart?: boolean;
+};
 
-const isHuge = (value: string): boolean => Number(value) > 5_000;
-const LINEAR = "keeps large keys in a flat list, so each access reads all of it";
+const linear = (setting: string): Risk => ({
+  setting,
+  isRisky: (value) => Number(value) > 5_000,
+  severity: "warning",
+  why: "keeps large keys in a flat list, so each access reads all of it",
+  better: "512",
+});
+const openToAnyClient = (setting: string, why: string): Risk => ({
+  setting,
+  isRisky: (value) => value === "yes",
+  severity: "warning",
+  why,
+  better: "no",
+  needsRestart: true,
+});
+
 const RISKS: Risk[] = [
-  [
-    "appendfsync",
-    (value) => value === "always",
-    "info",
-    "makes every write wait for the disk",
-    "Use everysec, unless no write may be lost.",
-  ],
-  ["hash-max-ziplist-entries", isHuge, "warning", LINEAR, "Set it to 1000 or less."],
-  ["zset-max-ziplist-entries", isHuge, "warning", LINEAR, "Set it to 1000 or less."],
-  [
-    "client-output-buffer-limit",
-    (value) => /pubsub 0 0/.test(value),
-    "warning",
-    "lets one slow subscriber fill all memory",
-    "Give pubsub a limit, such as 32mb 8mb 60.",
-  ],
-  [
-    "slave-read-only",
-    (value) => value === "no",
-    "warning",
-    "lets a replica take writes that its next sync erases",
-    "Set replica-read-only yes.",
-  ],
-  [
-    "enable-debug-command",
-    (value) => value === "yes",
-    "warning",
-    "lets any client stall or crash Redis",
-    "Set it to no.",
-  ],
-  [
-    "enable-module-command",
-    (value) => value === "yes",
-    "warning",
-    "lets any client load code into Redis",
-    "Set it to no.",
-  ],
-  ["tcp-keepalive", (value) => value === "0", "info", "leaves the connections of dead clients open", "Set it to 300."],
+  {
+    setting: "appendfsync",
+    isRisky: (value) => value === "always",
+    applies: ({ text }) => text.aof_enabled === "1",
+    severity: "info",
+    why: "makes every write wait for the disk, which only data that may lose no write needs",
+    better: "everysec",
+  },
+  linear("hash-max-ziplist-entries"),
+  linear("zset-max-ziplist-entries"),
+  {
+    setting: "client-output-buffer-limit",
+    isRisky: (value) => value.includes("pubsub 0 0"),
+    severity: "warning",
+    why: "lets one slow subscriber fill all memory",
+    better: "pubsub 32mb 8mb 60",
+  },
+  {
+    setting: "slave-read-only",
+    isRisky: (value) => value === "no",
+    applies: ({ text }) => text.role === "slave" || text.connected_slaves !== "0",
+    severity: "warning",
+    why: "lets a replica take writes that its next sync erases",
+    better: "yes",
+  },
+  openToAnyClient("enable-debug-command", "lets any client stall or crash Redis"),
+  openToAnyClient("enable-module-command", "lets any client load code into Redis"),
+  {
+    setting: "tcp-keepalive",
+    isRisky: (value) => value === "0",
+    severity: "info",
+    why: "leaves the connections of dead clients open",
+    better: "300",
+  },
 ];
 
 async function riskySettings(server: Server): Promise<Found[]> {
-  const values = await Promise.all(RISKS.map(([name]) => server.config(name)));
-  return RISKS.flatMap(([setting, isRisky, severity, why, next], at) => {
+  const values = await Promise.all(RISKS.map(({ setting }) => server.config(setting)));
+  const info = await optional(server.info());
+  return RISKS.flatMap(({ setting, isRisky, applies, severity, why, better, needsRestart }, at) => {
     const value = values[at];
-    if (value === undefined || !isRisky(value)) return [];
+    if (value === undefined || !isRisky(value) || (applies && !(info && applies(info)))) return [];
+    const next = needsRestart
+      ? `Put \`${setting} ${better}\` in the server's configuration file, and restart it.`
+      : `Run ${server.cli("CONFIG", "SET", setting, better)}.`;
     return found(severity, `The value of ${setting} ${why}.`, { setting, value }, next);
   });
 }
@@ -59,14 +83,14 @@ async function riskySettings(server: Server): Promise<Found[]> {
 async function openToAll(server: Server): Promise<Found[]> {
   const { settings } = server.call;
   if (settings["redis.password"] || settings["redis.password-command"] || settings["redis.ssl-cert"]) return [];
-  const [bind = "", mode] = await Promise.all([server.config("bind"), server.config("protected-mode")]);
+  const [bind = "", mode, port] = await Promise.all(["bind", "protected-mode", "port"].map(server.config));
   const isLocal = bind !== "" && bind.split(" ").every((address) => /^-?(127\.|::1$|localhost$)/.test(address));
-  if (isLocal || mode === "yes" || (await server.config("port")) === "0") return [];
+  if (isLocal || mode === "yes" || port === "0") return [];
   return found(
     "warning",
     "Redis listens beyond loopback with no password and protected mode off, so whoever reaches it owns the data.",
     { bind: bind || "*" },
-    "Set a password or ACL users, and keep the port behind a firewall.",
+    `Keep the port behind a firewall. Give every client a password, then run ${server.cli("CONFIG", "SET", "requirepass", "NEW_PASSWORD")}.`,
   );
 }
 

@@ -2,27 +2,32 @@ import { count, KB, percent } from "../../../../core/format.ts";
 import { sumOf, topOf } from "../../../../core/totals.ts";
 import type { RedisCall } from "../../dialect.ts";
 import { coverageOf, isFinished } from "../../read/sweep.ts";
-import { databasesOf, keyCounts } from "../facts.ts";
+import { databasesOf, fieldsOf, keyCounts } from "../info.ts";
 import { advance, startCensus } from "../keyspace/census.ts";
 import { BIG, isBig, keyspaceFindings, type Measured, withLengths } from "../keyspace/findings.ts";
+import { compareWithHistory } from "../keyspace/history.ts";
 import { reconcile } from "../keyspace/reconcile.ts";
 import { rowsOf } from "../keyspace/rows.ts";
-import { type CheckResult, type Found, fieldsOf, found, optional, type Server } from "../server.ts";
+import { type CheckResult, type Found, found, optional, type Server } from "../server.ts";
 
 const SCAN_MS = 2_000;
 /** The scan goes on past one round only if its end is near, or a big key is known to lie ahead. */
 const MAX_ROUNDS = 4;
 
-/** Redis 8 counts keys by size, in powers of two, so it knows of big keys that a scan has not reached. */
+/**
+ * Redis 8 counts each type's keys by size, in powers of two, so it knows of big keys that a scan has not reached. Lines
+ * that end in `_items` count elements, and those in `_sizes` bytes. One key can be in both.
+ */
 async function countBigKeys({ info, call }: Server): Promise<number> {
   const lines = Object.entries((await optional(info()))?.text ?? {});
   const own = lines.filter(([field]) => field.startsWith(`db${call.scope.db}_distrib_`));
-  return sumOf(own, ([field, line]) =>
+  const bigIn = ([field, line]: [string, string]): number =>
     sumOf(Object.entries(fieldsOf(line)), ([bin, keys]) => {
       const least = Number.parseInt(bin, 10) * KB ** ("KMGT".indexOf(bin.slice(-1)) + 1);
-      return least >= (field.includes("_strings_") ? BIG.bytes : BIG.elements) ? Number(keys) : 0;
-    }),
-  );
+      return least >= (field.endsWith("_items") ? BIG.elements : BIG.bytes) ? Number(keys) : 0;
+    });
+  const byType = Map.groupBy(own, ([field]) => field.slice(0, field.lastIndexOf("_")));
+  return sumOf(byType.values(), (ofType) => Math.max(...ofType.map(bigIn)));
 }
 
 async function otherDatabase(server: Server): Promise<Found[]> {
@@ -40,17 +45,21 @@ export async function checkKeyspace(call: RedisCall, primaries: Server[]): Promi
   const tellers = call.settings["redis.key-prefix"].length === 0 ? primaries : [];
   const expected = sumOf(await Promise.all(tellers.map(countBigKeys)), Number);
   const census = await startCensus(call, "*");
-  let biggest: Measured[] = [];
-  let unseen = 0;
+  const endsSoon = (round: number): boolean => (coverageOf(census.sweep) ?? 0) >= round / 3;
+  const unseenBeside = (biggest: Measured[]): number =>
+    isFinished(census.sweep) ? 0 : expected - biggest.filter(isBig).length;
   for (let round = 1; round <= MAX_ROUNDS && !call.signal.aborted; round++) {
     await advance(call, census, SCAN_MS);
-    biggest = await withLengths(call, census.biggest);
-    unseen = isFinished(census.sweep) ? 0 : expected - biggest.filter(isBig).length;
-    const endsSoon = !isFinished(census.sweep) && (coverageOf(census.sweep) ?? 0) >= round / 3;
-    if (!endsSoon && (unseen <= 0 || biggest.every(isBig))) break;
+    if (isFinished(census.sweep)) break;
+    if (endsSoon(round)) continue;
+    const soFar = expected > 0 ? await withLengths(call, census.biggest) : [];
+    if (unseenBeside(soFar) <= 0 || soFar.every(isBig)) break;
   }
-  const { mismatch } = await reconcile(call, census);
-  if (census.corrected.size > 0) biggest = await withLengths(call, census.biggest);
+  const [{ mismatch }, sampled] = await Promise.all([reconcile(call, census), withLengths(call, census.biggest)]);
+  const biggest = census.corrected.size > 0 ? await withLengths(call, census.biggest) : sampled;
+  const unseen = unseenBeside(biggest);
+  const rows = rowsOf(census, call);
+  const { growth } = await compareWithHistory(call, census, rows);
   const coverage = coverageOf(census.sweep);
   const more = (await Promise.all(tellers.map(otherDatabase))).flat();
   if (unseen > 0) {
@@ -59,7 +68,7 @@ export async function checkKeyspace(call: RedisCall, primaries: Server[]): Promi
     more.push(...found("warning", summary, { big_keys: expected }, next));
   }
   const findings = [
-    ...keyspaceFindings(rowsOf(census), biggest),
+    ...keyspaceFindings(call, census, rows, biggest, growth),
     ...more.map((each) => ({ check: "keyspace", ...each })),
   ];
   if (coverage === 1) return { findings, notChecked: mismatch ? [{ check: "keyspace", reason: mismatch }] : [] };

@@ -1,25 +1,35 @@
 import { count, duration, MB, percent, size } from "../../../../core/format.ts";
-import { keyCounts, limitOf } from "../facts.ts";
+import { canEvict, limitOf, megabytes, usedOf } from "../facts.ts";
+import { keyCounts } from "../info.ts";
+import { lookupsOf } from "../own-load.ts";
 import { type Found, found, optional, type Server } from "../server.ts";
+import { afterAnalysis } from "../wording.ts";
 
-const ANALYZE = "Call redis_analyze_keyspace to see what fills it";
+function setLimit({ cli }: Server, bytes: number): string {
+  return cli("CONFIG", "SET", "maxmemory", megabytes(bytes));
+}
+
+async function roomStep(server: Server): Promise<string> {
+  const { limit } = await limitOf(server);
+  return `If the host has the memory, run ${setLimit(server, 1.5 * Math.max(limit, usedOf(await server.info())))}.`;
+}
 
 async function nearLimit(server: Server): Promise<Found[]> {
   const info = await server.info();
   const { limit, policy } = await limitOf(server);
-  const used = info.number("used_memory") - (info.number("mem_not_counted_for_evict") || 0);
+  const used = usedOf(info);
   const { keys, expiring } = keyCounts(info);
-  const canEvict = policy.startsWith("allkeys") || (policy.startsWith("volatile") && expiring > keys / 10);
   const refused = info.number("errorstat_OOM", "count");
   const isRefusing = info.rate("errorstat_OOM", "count") > 0;
   // A replica leaves eviction to its primary.
-  if (!limit || info.text.role === "slave" || (!isRefusing && (canEvict || used < limit * 0.8))) return [];
+  if (!limit || info.text.role === "slave" || (!isRefusing && (canEvict(info, policy) || used < limit * 0.8)))
+    return [];
   const why = policy === "noeviction" ? "the policy is noeviction" : `${policy} finds too few keys to evict`;
   return found(
     isRefusing || used >= limit * 0.95 ? "critical" : "warning",
     `Memory is at ${percent(used / limit)} of maxmemory (${size(limit)}) and ${why}, so writes ${isRefusing || used >= limit ? "fail" : "will fail"} with OOM.`,
     { used_bytes: used, maxmemory: limit, policy, keys, keys_with_ttl: expiring, refused_writes: refused || undefined },
-    `${ANALYZE}, then expire or delete it, or raise maxmemory.`,
+    ...afterAnalysis(await roomStep(server)),
   );
 }
 
@@ -30,11 +40,18 @@ async function nearHostLimit(server: Server): Promise<Found[]> {
   const evidence = { resident_bytes: resident, host_bytes: host, maxmemory: limit };
   if (resident > host * 0.75) {
     const summary = `Redis holds ${percent(resident / host)} of the host's memory. A background save can double that, and the kernel may kill it.`;
-    return found(resident > host * 0.9 ? "critical" : "warning", summary, evidence, `${ANALYZE}, and lower maxmemory.`);
+    const step = `Once the data fits, keep it there with ${setLimit(server, host / 2)}.`;
+    return found(resident > host * 0.9 ? "critical" : "warning", summary, evidence, ...afterAnalysis(step));
   }
   if (limit > 0 || info.number("used_memory") < 100 * MB) return [];
   const summary = "There is no maxmemory, so Redis can grow until the kernel kills it.";
-  return found("info", summary, evidence, "Set maxmemory and a maxmemory-policy that suits the data.");
+  const room = Math.max(host / 2 || 0, 1.5 * info.number("used_memory"));
+  return found(
+    "info",
+    summary,
+    evidence,
+    `Check that maxmemory-policy suits the data, and run ${setLimit(server, room)}.`,
+  );
 }
 
 async function fragmentation(server: Server): Promise<Found[]> {
@@ -51,19 +68,22 @@ async function fragmentation(server: Server): Promise<Found[]> {
     resident - used > 500 * MB ? "warning" : "info",
     `Fragmentation: the process holds ${size(resident)} for ${size(used)} in use, as happens after many keys are deleted.`,
     evidence,
-    isOn ? "activedefrag is on; give it time." : "Turn on activedefrag, or fail over and restart at a quiet time.",
+    isOn
+      ? "activedefrag is on; give it time."
+      : `Run ${server.cli("CONFIG", "SET", "activedefrag", "yes")}, or fail over and restart at a quiet time.`,
   );
 }
 
 async function scripts(server: Server): Promise<Found[]> {
   const info = await server.info();
   const [cached, evicted] = [info.number("number_of_cached_scripts"), info.number("evicted_scripts") || 0];
-  if (!(cached + evicted > 1_000)) return [];
+  // Newer servers keep 500 scripts, and evict the rest.
+  if (!(cached + evicted > 1_000 && cached >= 500)) return [];
   return found(
     info.number("used_memory_scripts") > 10 * MB ? "warning" : "info",
     `Redis has compiled ${count(cached + evicted, "different Lua script")}, so an application puts values into script text.`,
     { cached_scripts: cached, evicted_scripts: evicted, bytes: info.number("used_memory_scripts") },
-    "Pass values as KEYS and ARGV. SCRIPT FLUSH frees the memory.",
+    `Pass values as KEYS and ARGV. To free the memory, run ${server.cli("SCRIPT", "FLUSH", "ASYNC")}.`,
   );
 }
 
@@ -77,8 +97,14 @@ async function evicting(server: Server): Promise<Found[]> {
     rate > 0
       ? `Redis is evicting ${count(rate, "key")} a second. At that rate a key lasts about ${duration(lifetime)}.`
       : `Redis has evicted ${count(evicted, "key")} since it started, and none just now.`;
-  const next = `Normal for a cache. If these keys matter or go too soon: ${ANALYZE.toLowerCase()}, or raise maxmemory.`;
-  return found(lifetime < 600 ? "warning" : "info", summary, evidence, next);
+  const steps = afterAnalysis(await roomStep(server));
+  const isHeavy = lifetime < 600;
+  return found(
+    isHeavy ? "warning" : "info",
+    isHeavy ? summary : `${summary} That is normal for a cache.`,
+    evidence,
+    ...steps,
+  );
 }
 
 async function nothingToEvict(server: Server): Promise<Found[]> {
@@ -90,20 +116,20 @@ async function nothingToEvict(server: Server): Promise<Found[]> {
     info.number("used_memory") > limit / 2 ? "warning" : "info",
     `The policy ${policy} evicts only keys with a TTL, and just ${percent(expiring / keys)} have one. At the limit, writes will fail.`,
     { policy, keys, keys_with_ttl: expiring },
-    "redis_analyze_keyspace shows which patterns lack a TTL. Give them one, or use allkeys-lru if all data is a cache.",
+    ...afterAnalysis(`If all data is a cache, run ${server.cli("CONFIG", "SET", "maxmemory-policy", "allkeys-lru")}.`),
   );
 }
 
 async function hitRate(server: Server): Promise<Found[]> {
   const info = await server.info();
-  const [hits, misses] = [info.number("keyspace_hits"), info.number("keyspace_misses")];
+  const { hits, misses } = lookupsOf(info);
   // Queues and locks miss by design, so misses matter only where keys are being evicted.
   if (!(misses > 10_000 && misses > hits && info.number("evicted_keys") > 0)) return [];
   return found(
     "warning",
     `Only ${percent(hits / (hits + misses))} of lookups hit, and keys are being evicted: the cache may be too small.`,
     { hits, misses },
-    `${ANALYZE}, or raise maxmemory.`,
+    ...afterAnalysis(await roomStep(server)),
   );
 }
 

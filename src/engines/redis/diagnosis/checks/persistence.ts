@@ -2,19 +2,23 @@ import { count, duration } from "../../../../core/format.ts";
 import { clockOf } from "../facts.ts";
 import { type Found, found, optional, type Server } from "../server.ts";
 
-const CHECK_DISK = "Check the free space and permissions of Redis's dir. Its log gives the cause.";
+function afterDiskRepair({ cli }: Server, command: string): string {
+  return `Fix the free space or permissions of Redis's dir, as its log says, and then run ${cli(command)}.`;
+}
 
 async function failedSave(server: Server): Promise<Found[]> {
   const { text, number } = await server.info();
   if (text.rdb_last_bgsave_status !== "err") return [];
-  const stops =
-    (await optional(server.config("stop-writes-on-bgsave-error"))) === "yes" && (await server.config("save"));
+  const [stopsOnError, schedule] = await Promise.all(
+    ["stop-writes-on-bgsave-error", "save"].map((name) => optional(server.config(name))),
+  );
+  const stops = stopsOnError === "yes" && schedule;
   const age = (await clockOf(server)) - number("rdb_last_save_time");
   return found(
     "critical",
     `The last background save failed${stops ? ", so every write fails with MISCONF" : ""}. Nothing has been saved for ${duration(age)}.`,
     { unsaved_changes: number("rdb_changes_since_last_save") },
-    `${CHECK_DISK} A fork that fails needs vm.overcommit_memory=1.`,
+    `${afterDiskRepair(server, "BGSAVE")} A fork that fails needs vm.overcommit_memory=1.`,
   );
 }
 
@@ -22,11 +26,21 @@ async function appendOnly(server: Server): Promise<Found[]> {
   const { text, number, rate } = await server.info();
   if (text.aof_enabled !== "1") return [];
   if (text.aof_last_write_status === "err") {
-    return found("critical", "Writing the append-only file fails, so Redis refuses writes.", {}, CHECK_DISK);
+    return found(
+      "critical",
+      "Writing the append-only file fails, so Redis refuses writes.",
+      {},
+      afterDiskRepair(server, "BGREWRITEAOF"),
+    );
   }
   if (text.aof_last_bgrewrite_status === "err") {
     const summary = "The last rewrite of the append-only file failed, so the file keeps growing.";
-    return found("warning", summary, { aof_bytes: number("aof_current_size") }, CHECK_DISK);
+    return found(
+      "warning",
+      summary,
+      { aof_bytes: number("aof_current_size") },
+      afterDiskRepair(server, "BGREWRITEAOF"),
+    );
   }
   const delays = number("aof_delayed_fsync");
   if (!(delays > 0)) return [];
@@ -34,7 +48,7 @@ async function appendOnly(server: Server): Promise<Found[]> {
     rate("aof_delayed_fsync") > 0 || delays > 10 * (number("uptime_in_days") + 1) ? "warning" : "info",
     `The disk has held up the append-only file ${count(delays, "time")}, for over 2 s each.`,
     { delayed_fsyncs: delays },
-    "Give Redis a faster disk of its own, or set no-appendfsync-on-rewrite yes.",
+    `Give Redis a faster disk of its own, or run ${server.cli("CONFIG", "SET", "no-appendfsync-on-rewrite", "yes")}.`,
   );
 }
 
@@ -42,7 +56,12 @@ async function loading(server: Server): Promise<Found[]> {
   const { text, number } = await server.info();
   if (text.loading !== "1") return [];
   const evidence = { loaded_percent: number("loading_loaded_perc"), seconds_left: number("loading_eta_seconds") };
-  return found("critical", "Redis is loading its data, and refuses commands until it is done.", evidence, "Wait.");
+  return found(
+    "critical",
+    "Redis is loading its data, and refuses commands until it is done.",
+    evidence,
+    "Wait until it is done.",
+  );
 }
 
 async function unsaved(server: Server): Promise<Found[]> {
@@ -50,7 +69,12 @@ async function unsaved(server: Server): Promise<Found[]> {
   if (text.role !== "master" || text.aof_enabled !== "0" || number("connected_slaves") !== 0) return [];
   if ((await server.config("save")) !== "") return [];
   const summary = "There is no snapshot, append-only file or replica, so a restart loses all data.";
-  return found("info", summary, {}, "Fine for a cache. For queues or primary data, set appendonly yes.");
+  return found(
+    "info",
+    summary,
+    {},
+    `Fine for a cache. For queues or primary data, run ${server.cli("CONFIG", "SET", "appendonly", "yes")}.`,
+  );
 }
 
 export const persistence = [failedSave, appendOnly, loading, unsaved];

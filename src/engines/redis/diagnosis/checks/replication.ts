@@ -1,7 +1,14 @@
 import { count, duration, MB, size } from "../../../../core/format.ts";
-import { type Found, fieldsOf, found, type Server } from "../server.ts";
+import { redisCli } from "../../redis-cli.ts";
+import { megabytes } from "../facts.ts";
+import { fieldsOf } from "../info.ts";
+import { type Found, found, type Server } from "../server.ts";
 
 const LAG = { seconds: 5, bytes: 16 * MB };
+
+function backlogStep({ cli }: Server, bytes: number): string {
+  return cli("CONFIG", "SET", "repl-backlog-size", megabytes(Math.max(64 * MB, 4 * bytes || 0)));
+}
 
 async function link(server: Server): Promise<Found[]> {
   const { text, number } = await server.info();
@@ -9,14 +16,14 @@ async function link(server: Server): Promise<Found[]> {
   const evidence = { primary: `${text.master_host}:${text.master_port}` };
   if (text.master_sync_in_progress === "1") {
     const summary = "This replica is copying all data from its primary, and serves old data or none until it is done.";
-    return found("warning", summary, evidence, "Call redis_diagnose again in a minute.");
+    return found("warning", summary, evidence, "Call redis_diagnose again in a minute.", "Wait until it is done.");
   }
   const seconds = number("master_link_down_since_seconds");
   return found(
     "critical",
     `This replica's link to its primary is down${seconds >= 0 && seconds < 1e9 ? `, for ${duration(seconds)}` : ""}, so its data is stale.`,
     evidence,
-    "Check that evidence.primary is up and in reach, and that masterauth is right. The replica's log gives the cause.",
+    `Check that its primary is up and in reach, and that masterauth is right: the replica's log gives the cause. If that primary is gone for good, promote this replica with ${server.cli("REPLICAOF", "NO", "ONE")}.`,
   );
 }
 
@@ -28,7 +35,7 @@ async function replicas(server: Server): Promise<Found[]> {
     const behind = number("master_repl_offset") - Number(offset);
     const evidence = { replica: `${ip}:${port}`, state, silent_seconds: Number(lag), behind_bytes: behind };
     if (state !== "online") {
-      const next = "If this lasts or repeats, raise repl-backlog-size and the replica's client-output-buffer-limit.";
+      const next = `If this repeats, run ${backlogStep(server, number("repl_backlog_size"))}.`;
       return found("warning", "A replica is in a full sync, and cannot take over until it is done.", evidence, next);
     }
     if (Number(lag) < LAG.seconds && behind < LAG.bytes) return [];
@@ -36,7 +43,7 @@ async function replicas(server: Server): Promise<Found[]> {
       Number(lag) >= 30 ? "critical" : "warning",
       `A replica lags by ${size(behind)}, and last answered ${duration(Number(lag))} ago. A failover now would lose those writes.`,
       evidence,
-      "Check the CPU, slow commands and network of evidence.replica.",
+      `Check the CPU and network of that replica. \`${redisCli(server.call.settings, evidence.replica, "SLOWLOG", "GET", "10")}\` shows what keeps it busy.`,
     );
   });
 }
@@ -50,7 +57,7 @@ async function tooFewReplicas(server: Server): Promise<Found[]> {
     "critical",
     `Every write fails with NOREPLICAS: min-replicas-to-write is ${needed}, and ${count(good, "replica is", "replicas are")} in step.`,
     { good_replicas: good, min_replicas_to_write: needed },
-    "Bring the replicas back, or lower min-replicas-to-write.",
+    `Bring the replicas back. To take writes without them, which a failover could lose, run ${server.cli("CONFIG", "SET", "min-replicas-to-write", String(good))}.`,
   );
 }
 
@@ -62,7 +69,7 @@ async function resyncs(server: Server): Promise<Found[]> {
     failed > number("uptime_in_days") ? "warning" : "info",
     `Replicas could not resume ${count(failed, "time")}, and copied all data again.`,
     { full_syncs: number("sync_full"), backlog_bytes: number("repl_backlog_size") },
-    "Raise repl-backlog-size to cover a few minutes of writes.",
+    `The backlog should cover a few minutes of writes. Run ${backlogStep(server, number("repl_backlog_size"))}.`,
   );
 }
 

@@ -1,9 +1,9 @@
 import { count, percent } from "../../../../core/format.ts";
 import type { Resp } from "../../command.ts";
 import { isInsidePrefix } from "../../guard/check.ts";
-import { pairsOf } from "../../replies.ts";
+import { buffersOf, pairsOf } from "../../replies.ts";
 import { keyFields, shortName } from "../names.ts";
-import { type Found, found, type Server } from "../server.ts";
+import { type Found, found, type Server, Unchecked } from "../server.ts";
 
 const MAX_INDEXES = 50;
 
@@ -14,33 +14,40 @@ function recordOf(reply: Resp | undefined): Map<string, Resp> {
 async function checkIndex(server: Server, name: Buffer): Promise<Found[]> {
   const { settings } = server.call;
   const info = recordOf(await server.read("FT.INFO", name));
-  const prefixes = (recordOf(info.get("index_definition")).get("prefixes") ?? [""]) as Buffer[];
+  const prefixes = buffersOf(recordOf(info.get("index_definition")).get("prefixes") ?? [""]);
   if (!prefixes.every((prefix) => isInsidePrefix(prefix, settings))) return [];
-  const index = shortName(name);
+  const index = shortName(name, server.call);
   const failures = Number(String(info.get("hash_indexing_failures")));
   const done = Number(String(info.get("percent_indexed")));
   // The error's text quotes the value that failed, so only its key is shown.
   const key = recordOf(info.get("Index Errors")).get("last indexing error key");
-  const example = key instanceof Buffer && String(key) !== "N/A" && isInsidePrefix(key, settings) && keyFields(key);
+  const example =
+    key instanceof Buffer && String(key) !== "N/A" && isInsidePrefix(key, settings) && keyFields(key, server.call);
   const failed = found(
     "warning",
     `A search index failed to take in a document ${count(failures, "time")}, so queries miss those keys.`,
     { index, failures, ...example },
     "Read evidence.key with redis_get_value, and compare its fields with the index's schema.",
+    "Compare the fields of that key with the index's schema.",
   );
   const summary = `A search index is only ${percent(done)} built, so queries miss documents.`;
-  return [...(failures > 0 ? failed : []), ...(done < 1 ? found("warning", summary, { index }, "Wait.") : [])];
+  return [
+    ...(failures > 0 ? failed : []),
+    ...(done < 1 ? found("warning", summary, { index }, "Wait until it is done.") : []),
+  ];
 }
 
 async function indexes(server: Server): Promise<Found[]> {
   const { text } = await server.info();
   // INFO has a line for each module, but a record keeps only the last. Any module is reason enough to ask.
   if (!("module" in text)) return [];
-  const names = await server.read("FT._LIST").catch((error: Error) => {
-    if (error.message.includes("not available")) return [];
+  const names = await server.read("FT._LIST").catch((error) => {
+    if (error instanceof Unchecked && error.isMissing) return [];
     throw error;
   });
-  const checked = (names as Buffer[]).slice(0, MAX_INDEXES).map((name) => checkIndex(server, name));
+  const checked = buffersOf(names)
+    .slice(0, MAX_INDEXES)
+    .map((name) => checkIndex(server, name));
   return (await Promise.all(checked)).flat();
 }
 

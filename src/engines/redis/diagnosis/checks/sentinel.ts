@@ -1,13 +1,13 @@
 import { count } from "../../../../core/format.ts";
 import type { Resp } from "../../command.ts";
 import { ask } from "../../dialect.ts";
-import { pairsOf } from "../../replies.ts";
+import { arrayOf, pairsOf } from "../../replies.ts";
 import { type Found, found, type Server } from "../server.ts";
 
 type Watched = { address: string; isDown: boolean; fields: Map<string, Resp> };
 
 function watchedOf(reply: Resp): Watched {
-  const fields = pairsOf(reply as Resp[]);
+  const fields = pairsOf(reply);
   const isDown = /[so]_down/.test(String(fields.get("flags")));
   return { address: `${fields.get("ip")}:${fields.get("port")}`, isDown, fields };
 }
@@ -16,10 +16,14 @@ function askAbout({ read, call }: Server, what: string): Promise<Resp> {
   return read("SENTINEL", what, call.settings["redis.sentinel-master"]);
 }
 
+function sentinelLine({ cli, call }: Server, what: string): string {
+  return cli("SENTINEL", what, call.settings["redis.sentinel-master"]);
+}
+
 async function primary(server: Server): Promise<Found[]> {
   const { address, isDown } = watchedOf(await askAbout(server, "MASTER"));
   if (!isDown) return [];
-  const next = "Call redis_diagnose again in a few seconds. If no failover has followed, restart that server.";
+  const next = `If no failover follows in a few seconds, restart that server, or force one with ${sentinelLine(server, "FAILOVER")}.`;
   return found("critical", "The sentinels cannot reach the primary.", { primary: address }, next);
 }
 
@@ -32,7 +36,7 @@ async function quorum({ call, node }: Server): Promise<Found[]> {
 }
 
 async function replicas(server: Server): Promise<Found[]> {
-  const all = ((await askAbout(server, "SLAVES")) as Resp[]).map(watchedOf);
+  const all = arrayOf(await askAbout(server, "SLAVES")).map(watchedOf);
   const unfit = all.filter(({ isDown, fields }) => isDown || String(fields.get("master-link-status")) !== "ok");
   const candidates = all.filter((each) => !unfit.includes(each) && String(each.fields.get("slave-priority")) !== "0");
   if (unfit.length === 0 && candidates.length > 0) return [];
@@ -45,10 +49,12 @@ async function replicas(server: Server): Promise<Found[]> {
 }
 
 async function peers(server: Server): Promise<Found[]> {
-  const down = ((await askAbout(server, "SENTINELS")) as Resp[]).map(watchedOf).filter(({ isDown }) => isDown);
+  const down = arrayOf(await askAbout(server, "SENTINELS"))
+    .map(watchedOf)
+    .filter(({ isDown }) => isDown);
   if (down.length === 0) return [];
   const evidence = { sentinels: down.map(({ address }) => address).sort() };
-  const next = "Restart them. If they are gone for good, run SENTINEL RESET on the others.";
+  const next = `Restart them. If they are gone for good, run ${sentinelLine(server, "RESET")}.`;
   return found("warning", `${count(down.length, "sentinel is", "sentinels are")} down.`, evidence, next);
 }
 

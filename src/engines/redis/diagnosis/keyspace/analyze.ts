@@ -5,10 +5,12 @@ import { sumOf } from "../../../../core/totals.ts";
 import { paging } from "../../cursor.ts";
 import type { RedisCall } from "../../dialect.ts";
 import { coverageOf, isFinished, requireUnchanged } from "../../read/sweep.ts";
+import { type Reader, wordedFor } from "../wording.ts";
 import { advance, type Census } from "./census.ts";
 import { describeValues } from "./fields.ts";
 import { keyspaceFindings, showKey, withLengths } from "./findings.ts";
-import { growthOf, showGrowth, snapshotOf } from "./growth.ts";
+import { showGrowth } from "./growth.ts";
+import { type Compared, chartOf, compareWithHistory } from "./history.ts";
 import { type Reconciled, reconcile } from "./reconcile.ts";
 import { type Row, rowsOf, showRow } from "./rows.ts";
 import { withRun } from "./runs.ts";
@@ -16,7 +18,7 @@ import { withRun } from "./runs.ts";
 const DEFAULT_COUNT = 15;
 const DESCRIBED_PATTERNS = 5;
 
-type Input = { pattern?: string; seconds?: number; count?: number; cursor?: string };
+export type Input = { pattern?: string; seconds?: number; count?: number; since_hours?: number; cursor?: string };
 
 function sumsOf(rows: Row[]): { keys: number; bytes: number; no_ttl_keys: number; no_ttl_bytes: number } {
   return {
@@ -41,40 +43,47 @@ function notesOn({ sweep, isRough, lacksTtls }: Census, rows: Row[], server: Rec
     lacksTtls && "PTTL is denied, so TTLs are unknown.",
     server.mismatch ?? false,
     server.otherDatabases.length > 0 &&
-      `Other databases hold keys too (${server.otherDatabases.map(({ db }) => db).join(", ")}). Each needs an analysis of its own, with db.`,
+      `Other databases hold keys too (${server.otherDatabases.map(({ db }) => db).join(", ")}). Each needs an analysis of its own.`,
   ].filter((note) => typeof note === "string");
 }
 
-export function analyzeKeyspace(input: Input, call: RedisCall): Promise<Reply> {
-  const { seconds = 5, count = DEFAULT_COUNT, cursor } = input;
+function hintFor(isFinished: boolean, { growth, isOnDisk }: Compared): string | undefined {
+  if (!isFinished) return "For exact figures, repeat this call with cursor set to next_cursor.";
+  if (growth) return undefined;
+  return `Call again later to see which patterns grow.${isOnDisk ? "" : " The state folder cannot be used, so only this process remembers this run."}`;
+}
+
+/** For a person the result also holds `history`, which the report charts. */
+export function analyzeKeyspace(input: Input, call: RedisCall, reader: Reader): Promise<Reply> {
+  const { seconds = 5, count = DEFAULT_COUNT, cursor, since_hours: sinceHours } = input;
   const pattern = input.pattern || "*";
   const job = ["analyze", call.scope.db, pattern];
   return withRun(call, { job, pattern, cursor }, async (run) => {
     const { census } = run;
     await advance(call, census, seconds * 1000);
-    await requireUnchanged(call, census.sweep);
-    const server = await reconcile(call, census);
+    const [server] = await Promise.all([reconcile(call, census), requireUnchanged(call, census.sweep)]);
     const finished = isFinished(census.sweep);
     const coverage = coverageOf(census.sweep);
-    const rows = rowsOf(census);
+    const rows = rowsOf(census, call);
     const total = sumsOf(rows);
-    if (coverage !== undefined && !call.signal.aborted) run.latest = snapshotOf(rows, finished);
-    const growth = run.before && run.latest && growthOf(run.before, run.latest);
 
-    // Unless a count is given, specks make way. A pattern with a twentieth of the keys always shows.
+    // Unless a count is given, tiny patterns are left out. A pattern with a twentieth of the keys always shows.
     const leastBytes = input.count === undefined ? total.bytes / 2_000 : 0;
     const isShown = (row: Row, rank: number): boolean =>
       (rank < count && (rank < DESCRIBED_PATTERNS || row.bytes >= leastBytes)) ||
       row.keys >= Math.max(100, total.keys / 20);
+    const shown = rows.filter(isShown);
     const others = rows.filter((row, rank) => !isShown(row, rank));
-    const patterns: Reply[] = [];
-    for (const [rank, row] of rows.filter(isShown).entries()) {
-      patterns.push({
-        ...showRow(row),
-        ...(rank < DESCRIBED_PATTERNS && (await describeValues(call, row.tally.samples))),
-      });
-    }
-    const biggest = await withLengths(call, census.biggest);
+    const [described, biggest, compared] = await Promise.all([
+      describeValues(
+        call,
+        shown.slice(0, DESCRIBED_PATTERNS).map(({ tally }) => tally.samples),
+      ),
+      withLengths(call, census.biggest),
+      compareWithHistory(call, census, rows, { sinceHours, withPoints: reader === "person" }),
+    ]);
+    const { growth } = compared;
+    const patterns = shown.map((row, rank) => ({ ...showRow(row, call), ...described[rank] }));
     const notes = notesOn(census, rows, server);
     return {
       scanned: census.scanned,
@@ -85,17 +94,14 @@ export function analyzeKeyspace(input: Input, call: RedisCall): Promise<Reply> {
       estimated: !finished || census.isRough || (server.mismatch !== undefined && server.otherDatabases.length === 0),
       other_databases: server.otherDatabases.length > 0 ? server.otherDatabases : undefined,
       notes: notes.length > 0 ? notes : undefined,
-      findings: rankFindings(keyspaceFindings(rows, biggest, growth)),
+      findings: wordedFor(reader, rankFindings(keyspaceFindings(call, census, rows, biggest, growth))),
       growth: growth && showGrowth(growth),
       patterns,
       other_patterns: others.length > 0 ? { patterns: others.length, ...sumsOf(others) } : undefined,
-      biggest: biggest.slice(0, Math.ceil(count / 3)).map(showKey),
+      biggest: biggest.slice(0, Math.ceil(count / 3)).map((key) => showKey(key, call)),
       ...paging(job, finished ? undefined : [run.id]),
-      hint: finished
-        ? run.before
-          ? undefined
-          : "Call again later to see which patterns grow."
-        : "For exact figures, repeat this call with cursor set to next_cursor.",
+      history: reader === "person" ? chartOf(compared.points) : undefined,
+      hint: hintFor(finished, compared),
     };
   });
 }

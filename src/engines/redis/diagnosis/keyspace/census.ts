@@ -1,13 +1,16 @@
 import { KB } from "../../../../core/format.ts";
+import { newId } from "../../../../core/state/database.ts";
 import { topOf } from "../../../../core/totals.ts";
 import type { Command, Resp } from "../../command.ts";
-import { ask, type RedisCall } from "../../dialect.ts";
+import { ask, layoutOf, type RedisCall } from "../../dialect.ts";
 import { must } from "../../errors.ts";
 import { coverageOf, pagesOf, type Sweep, sizeOf, startSweep } from "../../read/sweep.ts";
 import { optionalNumber } from "../../replies.ts";
+import { type Memory, memoryOf } from "../forecast.ts";
+import { optional, serverAt } from "../server.ts";
 import { lengthsOf } from "./lengths.ts";
 import { createPatterns, type Patterns } from "./patterns.ts";
-import { MAX_NAME_BYTES } from "./shape.ts";
+import { nameOf } from "./shape.ts";
 import { addKey, addProbe, type Tally } from "./tally.ts";
 
 /** Type and TTL are read for every key of a small keyspace, each pattern's first keys and all large ones. */
@@ -22,6 +25,10 @@ export type BigKey = { key: Buffer; type: string; bytes: number; pttl?: number }
 
 /** The running totals of one analysis. */
 export type Census = {
+  id: string;
+  startedAt: number;
+  /** How full each primary was before the scan added its buffers. */
+  memory: Memory[];
   sweep: Sweep;
   patterns: Patterns;
   scanned: number;
@@ -39,9 +46,20 @@ export type Census = {
 type Page = { keys: Buffer[]; sizes: (number | undefined)[] };
 type Probe = { key: Buffer; name: string; bytes: number; tally: Tally; weight: number };
 
+async function memoryOfPrimaries(call: RedisCall): Promise<Memory[]> {
+  const each = (await layoutOf(call)).primaries.map(async (node) => {
+    const info = await optional(serverAt(call, node, 0).info());
+    return info ? memoryOf(node, info) : [];
+  });
+  return (await Promise.all(each)).flat();
+}
+
 export async function startCensus(call: RedisCall, pattern: string): Promise<Census> {
-  const sweep = await startSweep(call, pattern);
+  const [sweep, memory] = await Promise.all([startSweep(call, pattern), memoryOfPrimaries(call)]);
   return {
+    id: newId("run"),
+    startedAt: Date.now(),
+    memory,
     sweep,
     patterns: createPatterns(),
     scanned: 0,
@@ -63,7 +81,7 @@ async function roughSizes(call: RedisCall, keys: Buffer[]): Promise<Page["sizes"
     keys.map((key) => ["TYPE", key]),
   );
   const types = replies.map((type) => (isDenied(type) ? "unknown" : String(must(type))));
-  const typed = keys.map((key, at) => ({ key, type: types[at] as string }));
+  const typed = keys.map((key, at) => ({ key, type: types[at] ?? "none" }));
   const lengths = await lengthsOf(call, typed);
   return keys.map((key, at) => {
     const length = lengths[at] || 0;
@@ -96,7 +114,7 @@ function countPage(census: Census, { keys, sizes }: Page): Probe[] {
   for (const [at, key] of keys.entries()) {
     const bytes = sizes[at];
     if (bytes === undefined) continue;
-    const name = key.toString("latin1", 0, MAX_NAME_BYTES + 1);
+    const name = nameOf(key);
     const tally = census.patterns.tallyOf(name, bytes);
     addKey(tally, name, bytes);
     census.scanned++;

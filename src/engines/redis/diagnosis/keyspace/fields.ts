@@ -1,14 +1,14 @@
 import { isUtf8 } from "node:buffer";
 import { isRecord } from "../../../../core/arguments.ts";
 import type { Reply } from "../../../../core/tool.ts";
-import { cutText } from "../../../../core/truncate.ts";
 import { formatOf } from "../../../../core/values/decoders/formats.ts";
 import type { Command, Resp } from "../../command.ts";
 import type { RedisCall } from "../../dialect.ts";
 import { JSON_TYPE } from "../../keys/index.ts";
-import { groupsOf } from "../../replies.ts";
+import { bufferPairsOf, buffersOf } from "../../replies.ts";
 import { askIfSmall } from "../ask-if-small.ts";
-import { labelOf, MAX_NAME_BYTES, shapeOf } from "./shape.ts";
+import { patternOfOne } from "./label.ts";
+import { MAX_NAME_BYTES } from "./shape.ts";
 import { MAX_SAMPLE_BYTES, type Sample } from "./tally.ts";
 
 const MAX_FIELDS = 12;
@@ -51,25 +51,35 @@ function fieldsIn(reply: Resp | undefined): Field[] {
     return isRecord(value) ? Object.entries(value).map(([name, own]) => [Buffer.from(name), jsonTypeOf(own)]) : [];
   }
   if (!Array.isArray(reply)) return [];
-  if (!Array.isArray(reply[1])) return reply.map((name) => [name as Buffer, "unread"]);
-  return groupsOf(reply[1] as Buffer[], 2).map(([name, value]) => [name as Buffer, kindOf(value as Buffer)]);
+  if (!Array.isArray(reply[1])) return buffersOf(reply).map((name) => [name, "unread"]);
+  return bufferPairsOf(reply[1]).map(([name, value]) => [name, kindOf(value)]);
 }
 
-/** The names and types of the fields in a few keys of a pattern, and the format of its strings. Never a value. */
-export async function describeValues(call: RedisCall, samples: Sample[]): Promise<Reply> {
-  const commands = samples.map(commandFor).filter((command) => command !== undefined);
-  const replies = (await askIfSmall(call, commands)) ?? [];
+function describe(replies: Resp[], { masks }: RedisCall): Reply {
   const all = replies.flatMap(fieldsIn);
   // Names that are data, such as ids, are joined as keys are. A few fixed names keep their digits.
   const areData = new Set(all.map(([name]) => String(name))).size > MAX_FIELDS;
-  const byName = Map.groupBy(all, ([name]) =>
-    cutText(areData || !isUtf8(name) ? labelOf(shapeOf(name.toString("latin1"))) : String(name), MAX_FIELD_CHARS),
-  );
-  const fields = [...byName].map(([name, seen]) => [name, [...new Set(seen.map(([, type]) => type))].join("|")]);
+  const byName = Map.groupBy(all, ([name]) => {
+    const label = areData || !isUtf8(name) ? patternOfOne(name, masks) : name;
+    return String(masks.show(label, [], { maxChars: MAX_FIELD_CHARS }).shown);
+  });
+  const fields = [...byName].slice(0, MAX_FIELDS).map(([name, seen]) => {
+    const types = [...new Set(seen.map(([, type]) => type))].join("|");
+    // The type of a field called password is no secret.
+    masks.cleared.add(types);
+    return [name, types];
+  });
   const formats = new Set(replies.flatMap((reply) => (reply instanceof Buffer ? [kindOf(reply)] : [])));
   return {
     format: [...formats].join("|").replace(/^string$/, "") || undefined,
-    fields: fields.length > 0 ? Object.fromEntries(fields.slice(0, MAX_FIELDS)) : undefined,
-    more_fields: fields.length > MAX_FIELDS ? fields.length - MAX_FIELDS : undefined,
+    fields: fields.length > 0 ? Object.fromEntries(fields) : undefined,
+    more_fields: byName.size > MAX_FIELDS ? byName.size - MAX_FIELDS : undefined,
   };
+}
+
+/** For each pattern, the names and types of the fields in a few keys, and the format of its strings. Never a value. */
+export async function describeValues(call: RedisCall, samples: Sample[][]): Promise<Reply[]> {
+  const commands = samples.map((own) => own.map(commandFor).filter((command) => command !== undefined));
+  const replies = (await askIfSmall(call, commands.flat())) ?? [];
+  return commands.map(({ length }) => describe(replies.splice(0, length), call));
 }

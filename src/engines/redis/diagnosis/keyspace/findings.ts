@@ -3,10 +3,11 @@ import { count, duration, MB, percent, size } from "../../../../core/format.ts";
 import type { Reply } from "../../../../core/tool.ts";
 import { sumOf, topOf } from "../../../../core/totals.ts";
 import type { RedisCall } from "../../dialect.ts";
-import { parseGlob, remaindersAfter } from "../../guard/glob.ts";
 import { ttlSeconds } from "../../replies.ts";
+import { describeForecast, severityOf } from "../forecast.ts";
 import { keyFields } from "../names.ts";
-import type { BigKey } from "./census.ts";
+import type { BigKey, Census } from "./census.ts";
+import { expiryAdvice, type Keyspace } from "./expiry-advice.ts";
 import type { Growth } from "./growth.ts";
 import { lengthsOf } from "./lengths.ts";
 import type { Row } from "./rows.ts";
@@ -24,34 +25,13 @@ export async function withLengths(call: RedisCall, keys: BigKey[]): Promise<Meas
   return keys.map((key, at) => ({ ...key, length: lengths[at] }));
 }
 
-export function showKey({ key, type, bytes, length, pttl }: Measured): Reply {
-  return { ...keyFields(key), type, bytes, length, ttl_seconds: ttlSeconds(pttl?.toString()) };
+export function showKey({ key, type, bytes, length, pttl }: Measured, call: RedisCall): Reply {
+  return { ...keyFields(key, call), type, bytes, length, ttl_seconds: ttlSeconds(pttl?.toString()) };
 }
 
-/** The other patterns that a row's glob would take in too, as `user:*` does `user:<n>:cart`. */
-function alsoMatched(row: Row, rows: Row[]): string[] {
-  const glob = parseGlob(Buffer.from(row.match));
-  const matches = ({ tally }: Row): boolean =>
-    remaindersAfter(glob, Buffer.from(tally.example, "latin1")).some((rest) => rest.every((piece) => piece === "*"));
-  return rows.filter((other) => other !== row && matches(other)).map(({ pattern }) => pattern);
-}
-
-/** Advice to expire keys must not lead to expiring their neighbours. */
-function expiryAdvice(row: Row, rows: Row[], start: string, evidence: Reply): Pick<Finding, "evidence" | "next"> {
-  const others = alsoMatched(row, rows).slice(0, MAX_OF_A_KIND);
-  const { pattern, match, keys, bytes } = row;
-  const then =
-    others.length > 0
-      ? "Do not pass evidence.match to redis_expire_by_pattern: it matches other patterns too, so find a narrower glob."
-      : "Then check evidence.match with redis_scan_keys, and pass it to redis_expire_by_pattern.";
-  return {
-    evidence: { pattern, match, also_matches: others.length > 0 ? others : undefined, keys, bytes, ...evidence },
-    next: `${start} ${then}`,
-  };
-}
-
-function missingTtl(row: Row, rows: Row[], totalBytes: number): Finding[] {
-  const { keys, noTtlKeys = 0, noTtlBytes = 0 } = row;
+function missingTtl(row: Row, keyspace: Keyspace): Finding[] {
+  const { totalBytes } = keyspace;
+  const { keys, bytes, noTtlKeys = 0, noTtlBytes = 0 } = row;
   if (noTtlKeys < 20 || noTtlBytes < Math.max(MB, totalBytes / 50)) return [];
   const isMixed = noTtlKeys < keys * 0.9;
   const isSuspect = isMixed || SHORT_LIVED.test(row.pattern);
@@ -61,25 +41,29 @@ function missingTtl(row: Row, rows: Row[], totalBytes: number): Finding[] {
     : isSuspect
       ? " Its name suggests data that should expire."
       : "";
+  const { evidence, ...steps } = expiryAdvice(row, keyspace, "If they should expire, fix the writer.");
   return [
     {
       check: "keyspace",
       severity: isSuspect ? "warning" : "info",
       summary: `${count(noTtlKeys, "key")} of one pattern never expire: ${size(noTtlBytes)}, ${percent(noTtlBytes / totalBytes)} of the data.${why}`,
-      ...expiryAdvice(row, rows, "If they should expire, fix the writer.", { no_ttl_keys: noTtlKeys }),
+      evidence: { ...evidence, keys, bytes, no_ttl_keys: noTtlKeys },
+      ...steps,
     },
   ];
 }
 
-function distantTtl(row: Row, rows: Row[], totalBytes: number): Finding[] {
-  const { longestTtl } = row.tally;
-  if (longestTtl < 2 * YEAR || row.bytes < Math.max(MB, totalBytes / 20)) return [];
+function distantTtl(row: Row, keyspace: Keyspace): Finding[] {
+  const { keys, bytes, tally } = row;
+  if (tally.longestTtl < 2 * YEAR || bytes < Math.max(MB, keyspace.totalBytes / 20)) return [];
+  const { evidence, ...steps } = expiryAdvice(row, keyspace, "Fix the unit in the writer.", true);
   return [
     {
       check: "keyspace",
-      severity: longestTtl > 20 * YEAR ? "warning" : "info",
-      summary: `A pattern of ${size(row.bytes)} has TTLs of up to ${count(longestTtl / YEAR, "year")}, as when a timestamp or milliseconds are passed as seconds.`,
-      ...expiryAdvice(row, rows, "Fix the unit in the writer.", { longest_ttl_seconds: longestTtl }),
+      severity: tally.longestTtl > 20 * YEAR ? "warning" : "info",
+      summary: `A pattern of ${size(bytes)} has TTLs of up to ${count(tally.longestTtl / YEAR, "year")}, as when a timestamp or milliseconds are passed as seconds.`,
+      evidence: { ...evidence, keys, bytes, longest_ttl_seconds: tally.longestTtl },
+      ...steps,
     },
   ];
 }
@@ -88,49 +72,82 @@ export function isBig({ type, bytes, length = 0 }: Measured): boolean {
   return bytes >= BIG.bytes || (type !== "string" && length >= BIG.elements);
 }
 
-function bigKeys(biggest: Measured[]): Finding[] {
+function bigKeys(biggest: Measured[], call: RedisCall): Finding[] {
   const big = biggest.filter(isBig);
   const [first] = big;
   if (!first) return [];
   const isQueue = big.some(({ type }) => type === "list" || type === "stream");
+  const look = `redis_get_value pages through one safely${isQueue ? ", and redis_inspect_queue shows why a list or stream grows" : ""}.`;
+  const remove = call.settings["read-only"]
+    ? ""
+    : " redis_delete_key removes one that is not needed, without blocking.";
   return [
     {
       check: "keyspace",
       severity: "warning",
       summary: `${count(big.length, "key is", "keys are")} big enough to block Redis when read whole or deleted with DEL. The largest is a ${first.type} of ${size(first.bytes)}.`,
-      evidence: { keys: big.slice(0, MAX_BIG_KEYS).map(showKey) },
-      next: `redis_get_value pages through one safely${isQueue ? ", and redis_inspect_queue shows why a list or stream grows" : ""}. Split or trim it.`,
+      evidence: { keys: big.slice(0, MAX_BIG_KEYS).map((key) => showKey(key, call)) },
+      next: `Have the application split or trim them. ${look}${remove}`,
+      advice: "Have the application split or trim them. Remove one that is not needed with UNLINK, never with DEL.",
     },
   ];
 }
 
-function fastestGrowing(growth: Growth | undefined, totalBytes: number): Finding[] {
+/** The pattern that grew most, with the time until memory is full. */
+function fastestGrowing(growth: Growth | undefined, keyspace: Keyspace): Finding[] {
+  const { rows, totalBytes } = keyspace;
   const [first] = topOf(growth?.patterns ?? [], 1, ({ bytes }) => bytes);
-  if (!growth || !first || first.bytes < Math.max(MB, totalBytes / 100)) return [];
+  const row = rows.find(({ saved }) => saved.shape === first?.shape);
+  if (!growth || !first || !row) return [];
+  const isLasting = (row.noTtlKeys ?? 0) > 0;
+  // Keys that expire before then level off first.
+  const levelsOff = row.noTtlKeys === 0 && first.keys > 0 && row.tally.longestTtl < (growth.forecast?.secondsLeft ?? 0);
+  const forecast = levelsOff || first.bytes < (growth.forecast?.added ?? 0) / 10 ? undefined : growth.forecast;
+  const urgency = forecast ? severityOf(forecast) : "info";
+  if (urgency === "info" && first.bytes < Math.max(MB, totalBytes / 100)) return [];
+  const findWriter = "redis_watch with what traffic and match set to evidence.match names its writer.";
+  const { evidence, ...steps } =
+    isLasting && first.keys > 0
+      ? expiryAdvice(row, keyspace, "If they should expire, fix the writer.")
+      : { evidence: { pattern: row.pattern, match: row.match }, next: "Have the application trim or expire them." };
   return [
     {
       check: "keyspace",
-      severity: first.bytes > totalBytes / 20 ? "warning" : "info",
-      summary: `One pattern grew by ${size(first.bytes)} and ${count(first.keys, "key")} in the ${duration(growth.seconds)} since the previous analysis, more than any other.`,
-      evidence: { pattern: first.pattern, match: first.match, added_keys: first.keys, added_bytes: first.bytes },
-      next: "Look at its keys with redis_scan_keys and evidence.match, then find what writes them.",
+      severity: urgency === "info" && first.bytes > totalBytes / 20 ? "warning" : urgency,
+      summary: `One pattern grew by ${size(first.bytes)} and ${count(first.keys, "key")} in the ${duration(growth.seconds)} since an earlier analysis, more than any other.${forecast ? ` ${describeForecast(forecast)}` : ""}`,
+      evidence: {
+        ...evidence,
+        added_keys: first.keys,
+        added_bytes: first.bytes,
+        seconds_until_full: forecast?.secondsLeft,
+      },
+      advice: steps.next,
+      ...steps,
+      next: `${findWriter} ${steps.next}`,
     },
   ];
 }
 
-export function keyspaceFindings(rows: Row[], biggest: Measured[], growth?: Growth): Finding[] {
-  const totalBytes = sumOf(rows, ({ bytes }) => bytes);
+export function keyspaceFindings(
+  call: RedisCall,
+  { sweep }: Census,
+  rows: Row[],
+  biggest: Measured[],
+  growth?: Growth,
+): Finding[] {
+  const primaries = sweep.legs.map(({ node }) => node);
+  const keyspace = { call, primaries, rows, totalBytes: sumOf(rows, ({ bytes }) => bytes) };
   const byLeak = topOf(rows, rows.length, ({ noTtlBytes = 0 }) => noTtlBytes);
   return [
-    ...fastestGrowing(growth, totalBytes),
+    ...fastestGrowing(growth, keyspace),
     ...byLeak
       .values()
-      .flatMap((row) => missingTtl(row, rows, totalBytes))
+      .flatMap((row) => missingTtl(row, keyspace))
       .take(MAX_OF_A_KIND),
-    ...bigKeys(biggest),
+    ...bigKeys(biggest, call),
     ...rows
       .values()
-      .flatMap((row) => distantTtl(row, rows, totalBytes))
+      .flatMap((row) => distantTtl(row, keyspace))
       .take(1),
   ];
 }

@@ -1,46 +1,154 @@
+import * as v from "valibot";
 import { KB } from "../../../../core/format.ts";
 import type { Reply } from "../../../../core/tool.ts";
 import { sumOf, topOf } from "../../../../core/totals.ts";
+import { type Forecast, forecastOf, type Memory, MemorySchema } from "../forecast.ts";
 import type { Row } from "./rows.ts";
 
 const MAX_CHANGES = 5;
+const MAX_SAVED_PATTERNS = 200;
 const SMALLEST_CHANGE = 4 * KB;
+/** Less than this is what a server's buffers come and go by. */
+const LEAST_MEMORY_ADDED = 256 * KB;
+/** In standard errors. An estimate of keys may also be off by a share, since a scan's progress is estimated too. */
+const NOISE = { bytes: 3, keys: 5, shareOfKeys: 0.05 };
 
-type Figures = Pick<Row, "pattern" | "match" | "keys" | "bytes" | "error">;
-/** What an analysis leaves for the next one to compare with. */
-export type Snapshot = { time: number; isFinished: boolean; byShape: Map<string, Figures> };
-type Change = { pattern: string; match: string; keys: number; bytes: number };
-export type Growth = { seconds: number; keys: number; bytes: number; patterns: Change[] };
+const FiguresSchema = v.object({
+  shape: v.string(),
+  pattern: v.string(),
+  keys: v.number(),
+  bytes: v.number(),
+  error: v.number(),
+});
+/** What an analysis leaves for later ones to compare with. */
+export const SnapshotSchema = v.object({
+  coverage: v.number(),
+  bytes: v.number(),
+  patterns: v.array(FiguresSchema),
+  /** No pattern that was left out is larger. */
+  omittedBytes: v.number(),
+  memory: v.array(MemorySchema),
+});
+export type Snapshot = v.InferOutput<typeof SnapshotSchema>;
+type Figures = v.InferOutput<typeof FiguresSchema>;
+type ByShape = Map<string, Figures>;
 
-export function snapshotOf(rows: Row[], isFinished: boolean): Snapshot {
-  const entries = rows.map(({ shape, pattern, match, keys, bytes, error }): [string, Figures] => [
+export type Change = { shape: string; pattern: string; keys: number; bytes: number };
+export type Growth = {
+  seconds: number;
+  keys: number;
+  bytes: number;
+  patterns: Change[];
+  forecast?: Forecast;
+  /** So it may be another server at the same address. */
+  hasRestarted: boolean;
+};
+
+function add(byShape: ByShape, figures: Figures): void {
+  const {
     shape,
-    { pattern, match, keys, bytes, error },
-  ]);
-  return { time: Date.now(), isFinished, byShape: new Map(entries) };
+    pattern,
+    keys = 0,
+    bytes = 0,
+    error = 0,
+  } = { ...figures, keys: 0, bytes: 0, error: 0, ...byShape.get(figures.shape) };
+  byShape.set(shape, {
+    shape,
+    pattern,
+    keys: keys + figures.keys,
+    bytes: bytes + figures.bytes,
+    error: Math.round(Math.hypot(error, figures.error)),
+  });
+}
+
+export function snapshotOf(rows: Row[], coverage: number, memory: Memory[]): Snapshot {
+  const byShape: ByShape = new Map();
+  for (const { saved, keys, bytes, error } of rows) add(byShape, { ...saved, keys, bytes, error });
+  const patterns = topOf(byShape.values(), MAX_SAVED_PATTERNS + 1, ({ bytes }) => bytes);
+  const omittedBytes = patterns.splice(MAX_SAVED_PATTERNS)[0]?.bytes ?? 0;
+  return { coverage, bytes: sumOf(rows, ({ bytes }) => bytes), patterns, omittedBytes, memory };
+}
+
+function covers(wide: string, shape: string): boolean {
+  const [start = "", ...literals] = wide.split("<id>");
+  const end = literals.pop();
+  if (end === undefined || !shape.startsWith(start) || !shape.endsWith(end)) return false;
+  let at = start.length;
+  return literals.every((literal) => {
+    at = shape.indexOf(literal, at + 1);
+    return at >= 0;
+  });
+}
+
+/** One run may give `tenant:acme:<n>` a row where the other counts it in `tenant:<id>:<n>`. That is no change. */
+function joinSplitRows(own: ByShape, other: ByShape): void {
+  const lackedBy = ({ shape, bytes }: Figures): number => bytes - (own.get(shape)?.bytes ?? 0);
+  const wider = [...other.values()]
+    .filter(({ shape }) => shape.includes("<id>"))
+    .map((row) => ({ row, lacked: lackedBy(row) }));
+  for (const figures of [...own.values()].filter(({ shape }) => !other.has(shape))) {
+    const wide = wider.find(({ row, lacked }) => lacked > figures.bytes / 3 && covers(row.shape, figures.shape))?.row;
+    if (!wide) continue;
+    own.delete(figures.shape);
+    add(own, { ...figures, shape: wide.shape, pattern: wide.pattern });
+  }
+}
+
+function memoryAdded(before: Snapshot, now: Snapshot): number {
+  return sumOf(now.memory, ({ used }) => used) - sumOf(before.memory, ({ used }) => used);
+}
+
+/**
+ * How many bytes a pattern has surely gained. A sample says little about bytes, since it misses the few large keys. So
+ * it counts only if the number of keys has changed, the server's own memory agrees, or it saw the pattern's one key.
+ */
+function sureChange(old: Figures | undefined, fresh: Figures | undefined, before: Snapshot, now: Snapshot): number {
+  const bytes = (fresh?.bytes ?? 0) - (old?.bytes ?? 0);
+  if (Math.abs(bytes) <= (old ? 0 : before.omittedBytes) + (fresh ? 0 : now.omittedBytes)) return 0;
+  const isOneKey = old?.keys === 1 && fresh?.keys === 1 && !fresh.shape.includes("<");
+  if (isOneKey || (before.coverage === 1 && now.coverage === 1)) return bytes;
+
+  const larger = (fresh?.keys ?? 0) > (old?.keys ?? 0) ? fresh : old;
+  const most = larger?.keys ?? 0;
+  const keys = (fresh?.keys ?? 0) - (old?.keys ?? 0);
+  const error = Math.sqrt(sumOf([before, now], ({ coverage }) => (most * (1 - coverage)) / coverage));
+  if (Math.abs(keys) > NOISE.keys * error + NOISE.shareOfKeys * most)
+    return Math.round((keys * (larger?.bytes ?? 0)) / most);
+  const isBeyondNoise = old && fresh && Math.abs(bytes) > NOISE.bytes * Math.hypot(old.error, fresh.error);
+  const added = memoryAdded(before, now);
+  return isBeyondNoise && Math.abs(added) >= LEAST_MEMORY_ADDED && added / bytes > 0.5 ? bytes : 0;
 }
 
 /** Only changes that sampling cannot explain. */
-export function growthOf(before: Snapshot, now: Snapshot): Growth {
-  const changes = [...new Set([...now.byShape.keys(), ...before.byShape.keys()])].flatMap((shape): Change[] => {
-    const old = before.byShape.get(shape);
-    const fresh = now.byShape.get(shape);
-    const { pattern, match, keys: seen } = (fresh ?? old) as Figures;
-    // A scan that stopped early may just have missed a pattern of few keys.
-    const mayBeMissed = seen < 500 && ((!old && !before.isFinished) || (!fresh && !now.isFinished));
-    const bytes = (fresh?.bytes ?? 0) - (old?.bytes ?? 0);
-    const noise = 3 * Math.hypot(old?.error ?? 0, fresh?.error ?? 0);
-    if (mayBeMissed || Math.abs(bytes) < Math.max(noise, SMALLEST_CHANGE)) return [];
-    return [{ pattern, match, keys: (fresh?.keys ?? 0) - (old?.keys ?? 0), bytes }];
+export function growthOf(before: Snapshot, now: Snapshot, seconds: number): Growth {
+  const byShape = ({ patterns }: Snapshot): ByShape => new Map(patterns.map((figures) => [figures.shape, figures]));
+  const [olds, freshes] = [byShape(before), byShape(now)];
+  joinSplitRows(olds, freshes);
+  joinSplitRows(freshes, olds);
+  const changes = [...new Map([...olds, ...freshes]).values()].flatMap(({ shape, pattern }): Change[] => {
+    const [old, fresh] = [olds.get(shape), freshes.get(shape)];
+    const bytes = sureChange(old, fresh, before, now);
+    if (Math.abs(bytes) < SMALLEST_CHANGE) return [];
+    return [{ shape, pattern, keys: (fresh?.keys ?? 0) - (old?.keys ?? 0), bytes }];
   });
+  const runIds = new Set(before.memory.map(({ runId }) => runId));
   return {
-    seconds: Math.round((now.time - before.time) / 100) / 10,
+    seconds: Math.round(seconds * 10) / 10,
     keys: sumOf(changes, ({ keys }) => keys),
     bytes: sumOf(changes, ({ bytes }) => bytes),
     patterns: topOf(changes, MAX_CHANGES, ({ bytes }) => Math.abs(bytes)),
+    forecast: changes.some(({ bytes }) => bytes > 0)
+      ? forecastOf(before.memory, now.memory, seconds, LEAST_MEMORY_ADDED)
+      : undefined,
+    hasRestarted: runIds.size > 0 && now.memory.some(({ runId }) => !runIds.has(runId)),
   };
 }
 
-export function showGrowth({ patterns, ...sums }: Growth): Reply {
-  return { ...sums, patterns: patterns.map(({ pattern, keys, bytes }) => ({ pattern, keys, bytes })) };
+export function showGrowth({ patterns, forecast, hasRestarted, ...sums }: Growth): Reply {
+  return {
+    ...sums,
+    seconds_until_full: forecast?.secondsLeft,
+    server_restarted: hasRestarted || undefined,
+    patterns: patterns.map(({ pattern, keys, bytes }) => ({ pattern, keys, bytes })),
+  };
 }

@@ -78,8 +78,9 @@ export function createPatterns(): Patterns {
       if (found) return found;
       // A large key may deserve a row of its own, which the next fold decides.
       const shape = names.size > 0 && bytes < MB ? rewrite(own, isValue) : own;
-      if (!tallies.has(shape)) tallies.set(shape, emptyTally(name));
-      return tallies.get(shape) as Tally;
+      const tally = tallies.get(shape) ?? emptyTally(name);
+      tallies.set(shape, tally);
+      return tally;
     },
     compact() {
       if (tallies.size <= MAX_SHAPES) return;

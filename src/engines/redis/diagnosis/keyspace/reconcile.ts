@@ -2,7 +2,8 @@ import { count, MB, size } from "../../../../core/format.ts";
 import { sumOf, topOf } from "../../../../core/totals.ts";
 import type { RedisCall } from "../../dialect.ts";
 import { isFinished, startSweep, step } from "../../read/sweep.ts";
-import { fieldsOf, flatInfo, optional, serverAt } from "../server.ts";
+import { fieldsOf, flatInfo } from "../info.ts";
+import { optional, serverAt } from "../server.ts";
 import type { Census } from "./census.ts";
 import { MAX_WALKED, remeasure } from "./remeasure.ts";
 

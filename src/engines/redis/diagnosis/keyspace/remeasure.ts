@@ -5,7 +5,7 @@ import { ask, type RedisCall } from "../../dialect.ts";
 import { optionalNumber } from "../../replies.ts";
 import { type BigKey, type Census, MAX_BIGGEST } from "./census.ts";
 import { lengthsOf } from "./lengths.ts";
-import { MAX_NAME_BYTES } from "./shape.ts";
+import { nameOf } from "./shape.ts";
 import { resize } from "./tally.ts";
 
 /** MEMORY USAGE looks at this many elements unless told otherwise. */
@@ -19,7 +19,7 @@ type Collection = { key: Buffer; type: string };
 
 function correct(census: Census, found: BigKey, sampled: number): void {
   const id = found.key.toString("latin1");
-  const name = id.slice(0, MAX_NAME_BYTES + 1);
+  const name = nameOf(found.key);
   if (census.corrected.has(id)) return;
   census.corrected.set(id, found.bytes - sampled);
   resize(census.patterns.tallyOf(name, sampled), name, sampled, found.bytes, found.pttl);
@@ -54,14 +54,16 @@ export async function remeasure(call: RedisCall, census: Census, keys: Buffer[],
   if (collections.length === 0) return;
   const batches: Collection[][] = [];
   let room = 0;
-  for (const [at, length = 0] of (await lengthsOf(call, collections)).entries()) {
+  const lengths = await lengthsOf(call, collections);
+  for (const [at, collection] of collections.entries()) {
+    const length = lengths[at] ?? 0;
     if (length <= SAMPLED || length > MAX_WALKED) continue;
     if (length > room) {
       batches.push([]);
       room = MAX_WALKED;
     }
     room -= length;
-    batches.at(-1)?.push(collections[at] as Collection);
+    batches.at(-1)?.push(collection);
   }
   for (const batch of batches) if (goesOn()) await walk(call, census, batch);
 }

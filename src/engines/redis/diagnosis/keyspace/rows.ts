@@ -1,19 +1,18 @@
 import type { Reply } from "../../../../core/tool.ts";
 import { topOf } from "../../../../core/totals.ts";
+import type { RedisCall } from "../../dialect.ts";
 import { coverageOf } from "../../read/sweep.ts";
 import { shortName } from "../names.ts";
 import type { Census } from "./census.ts";
-import { globOf, hasPlaceholder, labelOf, MAX_NAME_BYTES, withConstants } from "./shape.ts";
+import { type Label, labelFor } from "./label.ts";
+import { hasPlaceholder } from "./shape.ts";
 import type { Tally } from "./tally.ts";
 
 /** Fewer keys than this say too little about how many are yet to come. */
 const SCALED_FROM_KEYS = 5;
 
 /** One pattern, with its figures scaled up to the whole keyspace. */
-export type Row = {
-  shape: string;
-  pattern: string;
-  match: string;
+export type Row = Label & {
   type: string;
   keys: number;
   bytes: number;
@@ -26,10 +25,8 @@ export type Row = {
   tally: Tally;
 };
 
-function rowOf(shape: string, tally: Tally, coverage: number, lacksTtls: boolean): Row {
-  const { probed, largest, example } = tally;
-  const isOneKey = tally.keys === 1 && example.length <= MAX_NAME_BYTES && !/[^ -~]/.test(example);
-  const named = isOneKey && coverage === 1 ? example : tally.keys > 1 ? withConstants(shape, tally.common) : shape;
+function rowOf(shape: string, tally: Tally, coverage: number, lacksTtls: boolean, call: RedisCall): Row {
+  const { probed, largest } = tally;
   const scale = tally.keys < SCALED_FROM_KEYS ? 1 : 1 / coverage;
   const keys = Math.round(tally.keys * scale);
   // One giant among small keys is no reason to expect more of them.
@@ -38,9 +35,7 @@ function rowOf(shape: string, tally: Tally, coverage: number, lacksTtls: boolean
   const hasTtls = !lacksTtls && probed.keys > 0;
   const types = topOf(Object.entries(probed.types), 3, ([, amount]) => amount);
   return {
-    shape,
-    pattern: labelOf(named),
-    match: globOf(named),
+    ...labelFor(shape, tally, coverage === 1, call.masks),
     type: types.map(([type]) => type).join(", ") || "unknown",
     keys,
     bytes,
@@ -53,14 +48,17 @@ function rowOf(shape: string, tally: Tally, coverage: number, lacksTtls: boolean
 }
 
 /** Every pattern, most bytes first. */
-export function rowsOf({ patterns, sweep, lacksTtls }: Census): Row[] {
+export function rowsOf({ patterns, sweep, lacksTtls }: Census, call: RedisCall): Row[] {
   const coverage = coverageOf(sweep) || 1;
-  const rows = [...patterns.result()].map(([shape, tally]) => rowOf(shape, tally, coverage, lacksTtls));
+  const rows = [...patterns.result()].map(([shape, tally]) => rowOf(shape, tally, coverage, lacksTtls, call));
   return rows.sort((a, b) => b.bytes - a.bytes);
 }
 
-export function showRow({ pattern, match, type, keys, bytes, noTtlKeys, noTtlBytes, ...row }: Row): Reply {
-  const example = shortName(Buffer.from(row.tally.example, "latin1"));
+export function showRow(
+  { pattern, match, type, keys, bytes, noTtlKeys, noTtlBytes, ...row }: Row,
+  call: RedisCall,
+): Reply {
+  const example = shortName(Buffer.from(row.tally.example, "latin1"), call);
   return {
     pattern,
     match: match === pattern ? undefined : match,

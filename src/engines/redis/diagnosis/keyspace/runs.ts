@@ -4,18 +4,13 @@ import { decodeCursor } from "../../cursor.ts";
 import type { RedisCall } from "../../dialect.ts";
 import { requireUnchanged } from "../../read/sweep.ts";
 import { type Census, startCensus } from "./census.ts";
-import type { Snapshot } from "./growth.ts";
 
 const MAX_RUNS = 8;
 
 /** One analysis, over any number of calls. Its totals are too large for a cursor, which only names it. */
 export type Run = {
   id: string;
-  job: string;
   census: Census;
-  /** What the previous analysis of the same keys found, and what this one has found so far. */
-  before?: Snapshot;
-  latest?: Snapshot;
   /** Ends when the call that is using it does. */
   turn: Promise<unknown>;
 };
@@ -31,11 +26,9 @@ function gone(): Failure {
   );
 }
 
-async function startRun(call: RedisCall, job: unknown[], pattern: string, runs: Run[]): Promise<Run> {
-  const name = JSON.stringify(job);
+async function startRun(call: RedisCall, pattern: string, runs: Run[]): Promise<Run> {
   const census = await startCensus(call, pattern);
-  const before = runs.findLast((run) => run.job === name && run.latest)?.latest;
-  const run = { id: crypto.randomUUID().slice(0, 8), job: name, census, before, turn: Promise.resolve() };
+  const run = { id: crypto.randomUUID().slice(0, 8), census, turn: Promise.resolve() };
   if (runs.push(run) > MAX_RUNS) runs.shift();
   return run;
 }
@@ -49,7 +42,7 @@ export async function withRun<T>(
   const runs = runsOf.get(call.settings) ?? [];
   runsOf.set(call.settings, runs);
   const [id] = decodeCursor(job, cursor) ?? [];
-  const run = id ? runs.find((each) => each.id === id) : await startRun(call, job, pattern, runs);
+  const run = id ? runs.find((each) => each.id === id) : await startRun(call, pattern, runs);
   if (!run) throw gone();
   const result = run.turn.then(async () => {
     if (!runs.includes(run) && id) throw gone();

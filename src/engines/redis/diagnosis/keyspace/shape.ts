@@ -23,6 +23,8 @@ const PLACEHOLDERS = /[\x01-\x09]/g;
 const SEPARATOR = /([^a-zA-Z\d\x80-\xff\x01-\x09])/;
 const LAST_WORD = /[a-zA-Z\d\x80-\xff]*$/;
 export const MAX_NAME_BYTES = 256;
+/** More of a name is kept than its shape needs, so that a secret in it is still known by its form. */
+const KEPT_NAME_BYTES = 4_096;
 
 const UUIDS = /[\da-f]{8}-[\da-f]{4}-[\da-f]{4}-[\da-f]{4}-[\da-f]{12}/gi;
 const DATES = /(?:19|20)\d\d-[01]\d-[0-3]\d(?:[T ]\d\d(?::\d\d){0,2}(?:\.\d+)?(?:Z|\+\d\d:?\d\d)?)?(?![\da-z])/g;
@@ -53,7 +55,7 @@ function shapeOfWords(text: string): string {
     let digits = 0;
     let runs = 0;
     for (let wasDigit = 0; end < text.length; end++) {
-      const kind = KINDS[text.charCodeAt(end)] as number;
+      const kind = KINDS[text.charCodeAt(end)] ?? 0;
       if (kind === 0) break;
       const isDigit = kind >> 1;
       digits += isDigit;
@@ -73,6 +75,11 @@ function readable(name: string): string {
   const header = text === name ? "" : BINARY;
   if (!/[\x00-\x1f\x7f]/.test(text) && isUtf8(Buffer.from(text, "latin1"))) return header + text;
   return header + text.slice(0, text.search(/[^ -~]/)).replace(LAST_WORD, "") + BINARY;
+}
+
+/** A key as the text that shapes and tallies work on. */
+export function nameOf(key: Buffer): string {
+  return key.toString("latin1", 0, KEPT_NAME_BYTES);
 }
 
 export function shapeOf(name: string): string {
@@ -113,7 +120,7 @@ function asText(shape: string): string {
 }
 
 export function labelOf(shape: string): string {
-  return asText(shape).replace(PLACEHOLDERS, (mark) => LABELS[mark.charCodeAt(0)] as string);
+  return asText(shape).replace(PLACEHOLDERS, (mark) => LABELS[mark.charCodeAt(0)] ?? "");
 }
 
 /** A glob that matches every key of the shape, and perhaps others. Past three stars the guard might refuse it. */

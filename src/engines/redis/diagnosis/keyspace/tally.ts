@@ -86,8 +86,9 @@ function mergeInto(tally: Tally, other: Tally): void {
 export function regroup(entries: Iterable<[shape: string, tally: Tally]>): Map<string, Tally> {
   const merged = new Map<string, Tally>();
   for (const [shape, tally] of entries) {
-    if (!merged.has(shape)) merged.set(shape, emptyTally(tally.example));
-    mergeInto(merged.get(shape) as Tally, tally);
+    const sum = merged.get(shape) ?? emptyTally(tally.example);
+    mergeInto(sum, tally);
+    merged.set(shape, sum);
   }
   return merged;
 }

@@ -9,6 +9,7 @@ export const INTERNAL_GROUP: Group = {
     "SLOWLOG GET": "count?",
     "CLIENT LIST": "[TYPE type|ID {client}]",
     "CLIENT ID": "",
+    "COMMAND INFO": "name",
     "PUBSUB CHANNELS,PUBSUB SHARDCHANNELS": "pattern",
     "PUBSUB NUMSUB,PUBSUB SHARDNUMSUB": "{channel}",
     "LATENCY HISTORY": "event",

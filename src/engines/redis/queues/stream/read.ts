@@ -1,5 +1,5 @@
 import type { Resp } from "../../command.ts";
-import type { Fields } from "../../diagnosis/server.ts";
+import type { Fields } from "../../diagnosis/info.ts";
 import { arrayOf, bufferOf, numberOf, optionalNumber, pairsOf, stringOf } from "../../replies.ts";
 import { LIBRARIES } from "../libraries/index.ts";
 import { type Context, DEEP } from "../queue.ts";

@@ -1,0 +1,52 @@
+import { sumOf } from "../../../core/totals.ts";
+import type { Resp } from "../command.ts";
+import { parseInfo } from "../replies.ts";
+
+export type Fields = Record<string, string>;
+
+/** INFO at the end of a window of time, as one flat record. */
+export type Info = {
+  text: Fields;
+  /** NaN for a field that is absent, so that every comparison with it is false. */
+  number(field: string, part?: string): number;
+  /** How fast a counter rose in the window, per second. */
+  rate(field: string, part?: string): number;
+};
+
+/** `a=1,b=2`, as INFO and CLIENT LIST write records. */
+export function fieldsOf(text: string, separator = ","): Fields {
+  const fields: Fields = {};
+  for (const pair of text.split(separator)) {
+    const at = pair.indexOf("=");
+    fields[pair.slice(0, at)] = pair.slice(at + 1);
+  }
+  return fields;
+}
+
+export function flatInfo(reply: Resp): Fields {
+  return Object.assign({}, ...Object.values(parseInfo(String(reply))));
+}
+
+function numberIn(text: Fields, field: string, part?: string): number {
+  const value = text[field];
+  return Number(part && value ? fieldsOf(value)[part] : value);
+}
+
+export function infoOf(text: Fields, before: Fields = text, seconds = 1): Info {
+  return {
+    text,
+    number: (field, part) => numberIn(text, field, part),
+    rate: (field, part) => (numberIn(text, field, part) - (numberIn(before, field, part) || 0)) / seconds,
+  };
+}
+
+/** The fields of INFO, such as `db0`, for the databases that hold keys. */
+export function databasesOf(info: Info): string[] {
+  return Object.keys(info.text).filter((field) => /^db\d+$/.test(field));
+}
+
+/** Over all databases. */
+export function keyCounts(info: Info): { keys: number; expiring: number } {
+  const sum = (part: string): number => sumOf(databasesOf(info), (db) => info.number(db, part));
+  return { keys: sum("keys"), expiring: sum("expires") };
+}

@@ -1,0 +1,80 @@
+import type { Finding } from "../../../../core/findings.ts";
+import { posixWord } from "../../../../core/shell.ts";
+import type { RedisCall } from "../../dialect.ts";
+import { matchesGlob, parseGlob } from "../../guard/glob.ts";
+import { pipedRedisCli } from "../../redis-cli.ts";
+import type { Row } from "./rows.ts";
+
+const MAX_NEIGHBOURS = 3;
+const SUGGESTED_TTL = 86_400;
+/** How a name ends if its pattern ends in one of these. */
+const ENDINGS: Record<string, string> = {
+  "<n>": "[0-9]",
+  "<ip>": "[0-9a-f]",
+  "<hash>": "[0-9a-fA-F]",
+  "<uuid>": "[0-9a-fA-F]",
+};
+
+/** What the findings on keys are made from. */
+export type Keyspace = { call: RedisCall; primaries: string[]; rows: Row[]; totalBytes: number };
+
+/** The other patterns that a glob would take in too, as `user:*` does `user:<n>:cart`. */
+function alsoMatched(match: string, row: Row, rows: Row[]): Row[] {
+  const glob = parseGlob(Buffer.from(match));
+  return rows.filter((other) => other !== row && matchesGlob(glob, Buffer.from(other.tally.example, "latin1")));
+}
+
+/** `user:*[0-9]` leaves out `user:<n>:cart`. One example speaks only for neighbours that end in a fixed word. */
+function narrowerMatch(row: Row, neighbours: Row[]): string | undefined {
+  const ending = ENDINGS[row.pattern.slice(row.pattern.lastIndexOf("<"))];
+  if (!ending || neighbours.some(({ pattern }) => pattern.endsWith(">"))) return undefined;
+  const match = row.match + ending;
+  return alsoMatched(match, row, neighbours).length === 0 ? match : undefined;
+}
+
+/** The same in a shell, for where no tool may write. NX spares the keys that have a TTL. */
+function expiryLine({ call, primaries }: Keyspace, match: string, ttl: number, sparesTtls: boolean): string {
+  const db = call.scope.db === 0 ? [] : ["-n", String(call.scope.db)];
+  const toCommands = String.raw`s/[\\"]/\\&/g; s/.*/EXPIRE "&" ${ttl}${sparesTtls ? " NX" : ""}/`;
+  const lines = primaries.map((node) => {
+    const scan = pipedRedisCli(call.settings, node, ...db, "--scan", "--pattern", match);
+    return `${scan} | sed ${posixWord(toCommands)} | ${pipedRedisCli(call.settings, node, ...db)}`;
+  });
+  return lines.join("; ");
+}
+
+/**
+ * The step that gives a pattern's keys a TTL, after `first`. It must not lead to expiring their neighbours. With
+ * `replacesTtls` it is for keys that have the wrong one.
+ */
+export function expiryAdvice(
+  row: Row,
+  keyspace: Keyspace,
+  first: string,
+  replacesTtls = false,
+): Pick<Finding, "evidence" | "next" | "advice"> {
+  const { call, rows } = keyspace;
+  const { pattern, match, keys, noTtlKeys, tally } = row;
+  const neighbours = alsoMatched(match, row, rows);
+  const narrower = neighbours.length > 0 ? narrowerMatch(row, neighbours) : undefined;
+  const also = neighbours.slice(0, MAX_NEIGHBOURS).map((other) => other.pattern);
+  const evidence = { pattern, match, also_matches: also.length > 0 ? also : undefined, narrower_match: narrower };
+  const warning = neighbours.length > 0 ? " Do not pass evidence.match to a tool: it matches other patterns too." : "";
+  const advice = `${first} Then give the keys that exist a TTL${warning && ", minding that the glob takes in other patterns too"}.`;
+  if (neighbours.length > 0 && !narrower) return { evidence, next: `${first}${warning} Find a narrower glob.`, advice };
+
+  // Where some keys of the pattern have a TTL, that is the one which the application means.
+  const ttl = (!replacesTtls && tally.longestTtl) || SUGGESTED_TTL;
+  if (call.isOffered("redis_bulk") && !call.settings["read-only"]) {
+    const glob = narrower ? "evidence.narrower_match" : "evidence.match";
+    const step = `call redis_bulk with action expire, pattern set to ${glob}${replacesTtls ? ", only_without_ttl false" : ""} and ttl_seconds ${ttl}, or what suits the data`;
+    return { evidence, next: `${first}${warning} Then ${step}.`, advice };
+  }
+  const command = expiryLine(keyspace, narrower ?? match, ttl, !replacesTtls && noTtlKeys !== keys);
+  const next = `${first}${warning} Nothing can be written from here, so ask the user to run evidence.command, with a TTL that suits the data.`;
+  return {
+    evidence: { ...evidence, command },
+    next,
+    advice: `${first} This command gives the keys that exist a TTL: set one that suits the data.`,
+  };
+}

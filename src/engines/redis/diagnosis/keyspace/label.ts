@@ -1,0 +1,64 @@
+import type { Masks } from "../../../../core/values/masks.ts";
+import { findSecrets } from "../../../../core/values/secrets/find.ts";
+import {
+  globOf,
+  joinVaried,
+  labelOf,
+  MAX_NAME_BYTES,
+  nameOf,
+  partsOf,
+  shapeOf,
+  VARIED,
+  withConstants,
+} from "./shape.ts";
+import type { Tally } from "./tally.ts";
+
+export type Label = {
+  pattern: string;
+  /** A glob that takes every key of the pattern. */
+  match: string;
+  /** For the history, where they hold no secret even with masks off. Runs are compared by `shape`. */
+  saved: { shape: string; pattern: string };
+};
+
+/** A shape splits a secret into words that no mask would know, so each of those becomes a placeholder. */
+function withoutSecrets(shape: string, example: string, masks: Masks): string | undefined {
+  const secrets = findSecrets(example, masks.search, undefined);
+  if (secrets.length === 0) return undefined;
+  const isWordAt = (at: number): boolean => /[a-z\d]/i.test(example[at] ?? "");
+  const words = secrets.flatMap(({ start, end }) => {
+    while (isWordAt(start - 1)) start--;
+    while (isWordAt(end)) end++;
+    return partsOf(shapeOf(example.slice(start, end)));
+  });
+  const isSecret = (word: string): boolean => /[a-z\x80-\xff]/i.test(word) && words.includes(word);
+  return joinVaried(
+    partsOf(shape)
+      .map((part) => (isSecret(part) ? VARIED : part))
+      .join(""),
+  );
+}
+
+/** With `isComplete`, no more keys are to come, so a pattern of one key goes by that key's name. */
+export function labelFor(
+  shape: string,
+  { keys, example, common }: Pick<Tally, "keys" | "example" | "common">,
+  isComplete: boolean,
+  masks: Masks,
+): Label {
+  const isOneKey = isComplete && keys === 1 && example.length <= MAX_NAME_BYTES && !/[^ -~]/.test(example);
+  const named = isOneKey ? example : keys > 1 ? withConstants(shape, common.slice(0, MAX_NAME_BYTES)) : shape;
+  const safe = withoutSecrets(shape, example, masks);
+  const shown = (masks.isOn ? safe : undefined) ?? named;
+  return {
+    pattern: labelOf(shown),
+    match: globOf(shown),
+    saved: { shape: labelOf(safe ?? shape), pattern: labelOf(safe ?? named) },
+  };
+}
+
+/** The pattern that one name suggests by itself. */
+export function patternOfOne(name: Buffer, masks: Masks): string {
+  const example = nameOf(name);
+  return labelFor(shapeOf(example), { keys: 1, example, common: example }, false, masks).pattern;
+}
