@@ -120,27 +120,53 @@ export function kindOf(text: string, { start }: Span): JsonKind {
   return KINDS[text.charAt(start)] ?? "number";
 }
 
+function endOfString(text: string, start: number): number {
+  for (let quote = text.indexOf('"', start + 1); quote >= 0; quote = text.indexOf('"', quote + 1)) {
+    let before = quote - 1;
+    while (text[before] === "\\") before--;
+    if ((quote - before) % 2 === 1) return quote + 1;
+  }
+  return text.length;
+}
+
+function endOfValue(text: string, start: number): number {
+  let at = start;
+  if (!'"[{'.includes(text.charAt(at))) {
+    while (at < text.length && !",]} \t\r\n".includes(text.charAt(at))) at++;
+    return at;
+  }
+  let depth = 0;
+  do {
+    const character = text[at];
+    if (character === "{" || character === "[") depth++;
+    else if (character === "}" || character === "]") depth--;
+    at = character === '"' ? endOfString(text, at) : at + 1;
+  } while (depth > 0 && at < text.length);
+  return at;
+}
+
+/** Where the next name, value or closing bracket stands. */
+function afterSeparators(text: string, from: number): number {
+  let at = from;
+  while (text.charCodeAt(at) <= 32 || text[at] === "," || text[at] === ":") at++;
+  return at;
+}
+
 /** The members of an object, or the items of an array under their indexes. The text must be JSON. */
 export function* membersOf(text: string, parent: Span): Generator<Member> {
   const kind = kindOf(text, parent);
   if (kind !== "object" && kind !== "array") return;
-  const scanner = createScanner(text, true);
-  scanner.setPosition(parent.start + 1);
-  const next = (): string => {
-    scanner.scan();
-    return text.charAt(scanner.getTokenOffset());
-  };
-  for (let index = 0, token = next(); token !== "}" && token !== "]"; index++) {
-    const name = kind === "object" ? scanner.getTokenValue() : String(index);
-    if (kind === "object") token = next() && next();
-    const start = scanner.getTokenOffset();
-    for (let depth = 0; ; token = next()) {
-      depth += token === "{" || token === "[" ? 1 : token === "}" || token === "]" ? -1 : 0;
-      if (depth === 0) break;
+  let start = afterSeparators(text, parent.start + 1);
+  for (let index = 0; start < text.length && text[start] !== "}" && text[start] !== "]"; index++) {
+    let name = String(index);
+    if (kind === "object") {
+      const nameEnd = endOfString(text, start);
+      name = JSON.parse(text.slice(start, nameEnd));
+      start = afterSeparators(text, nameEnd);
     }
-    yield { name, start, end: scanner.getPosition() };
-    token = next();
-    if (token === ",") token = next();
+    const end = endOfValue(text, start);
+    yield { name, start, end };
+    start = afterSeparators(text, end);
   }
 }
 
@@ -151,7 +177,7 @@ export function locate(text: string, segments: string[]): Span | undefined {
     if (!span) break;
     const found: Member[] = membersOf(text, span)
       .filter(({ name }) => name === segment)
-      .take(2)
+      .take(kindOf(text, span) === "array" ? 1 : 2)
       .toArray();
     if (found.length > 1) throw invalid("The path is ambiguous: an object on it has that name twice.");
     span = found[0];

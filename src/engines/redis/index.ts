@@ -6,6 +6,7 @@ import { analyzeKeyspace } from "./tools/analyze-keyspace.ts";
 import { deleteByPattern, expireByPattern } from "./tools/by-pattern.ts";
 import { describeKey } from "./tools/describe-key.ts";
 import { diagnose } from "./tools/diagnose.ts";
+import { find } from "./tools/find.ts";
 import { getValue } from "./tools/get-value.ts";
 import { health } from "./tools/health.ts";
 import { info } from "./tools/info.ts";
@@ -43,6 +44,7 @@ export const createEngine: CreateEngine = (config) => {
       scanKeys,
       describeKey,
       getValue,
+      find,
       query,
       mayWrite ? execute : executeReadOnly,
       setString,

@@ -5,7 +5,7 @@ import * as fc from "fast-check";
 import { decodeAs, decodeValue, hintOf } from "../../../src/core/values/decoders/decode.ts";
 import { mayBeEncoded } from "../../../src/core/values/decoders/formats.ts";
 import { javaKeyText } from "../../../src/core/values/decoders/java-key.ts";
-import { isJsonText, parseExact } from "../../../src/core/values/exact-json.ts";
+import { isJsonText, locate, membersOf, parseExact } from "../../../src/core/values/exact-json.ts";
 import { randomOf } from "../../support/mutate.ts";
 import { range } from "../../support/paging.ts";
 import { seeded } from "../../support/scale.ts";
@@ -135,4 +135,14 @@ test("JSON keeps the spelling of its numbers, and large text is checked as JSON.
   );
   const agrees = fc.property(texts, (text) => isJsonText(text, -1) === isJsonText(text));
   fc.assert(agrees, { seed: 4, numRuns: seeded(30_000) });
+});
+
+test("the spans of members hold what JSON.parse finds there", () => {
+  const parents = fc.oneof(fc.array(fc.jsonValue()), fc.dictionary(fc.string(), fc.jsonValue()));
+  const property = fc.property(parents, fc.constantFrom("", "\t", " \r\n"), (parent, indent) => {
+    const text = ` ${JSON.stringify(parent, null, indent)}\n`;
+    const found = [...membersOf(text, locate(text, []))].map(({ name, start, end }) => [name, JSON.parse(text.slice(start, end))]);
+    expect(JSON.stringify(found)).toBe(JSON.stringify(Object.entries(parent)));
+  });
+  fc.assert(property, { seed: 5, numRuns: seeded(5_000) });
 });

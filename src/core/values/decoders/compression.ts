@@ -2,16 +2,20 @@ import { brotliDecompressSync, gunzipSync, inflateSync, zstdDecompressSync } fro
 import * as v from "valibot";
 import { type Budget, damaged } from "./reader.ts";
 
-type Decompress = (bytes: Buffer, options: { maxOutputLength: number; info: boolean }) => unknown;
+type Decompress = (bytes: Buffer, options: { maxOutputLength: number; chunkSize: number; info: boolean }) => unknown;
 
 /** What node:zlib gives with `info`, which its types do not say. */
 const WithInfo = v.object({ buffer: v.instance(Buffer), engine: v.object({ bytesWritten: v.number() }) });
 
-function readerOf(decompress: Decompress): (bytes: Buffer, budget: Budget) => Buffer {
+const CHUNK_BYTES = 16 * 1024;
+
+/** Output of a known size is written in one piece, where joining chunks would take twice the memory. */
+function readerOf(decompress: Decompress, sizeOf?: (bytes: Buffer) => number): (bytes: Buffer, budget: Budget) => Buffer {
   return (bytes, budget) => {
     let result: unknown;
     try {
-      result = decompress(bytes, { maxOutputLength: Math.max(budget.bytesLeft, 1), info: true });
+      const chunkSize = Math.max(Math.min(sizeOf?.(bytes) ?? 0, budget.bytesLeft) + 1, CHUNK_BYTES);
+      result = decompress(bytes, { maxOutputLength: Math.max(budget.bytesLeft, 1), chunkSize, info: true });
     } catch (error) {
       if (!(error instanceof Error)) throw error;
       throw "code" in error && error.code === "ERR_BUFFER_TOO_LARGE" ? budget.tooManyBytes() : damaged(error.message);
@@ -23,7 +27,7 @@ function readerOf(decompress: Decompress): (bytes: Buffer, budget: Budget) => Bu
   };
 }
 
-export const readGzip = readerOf(gunzipSync);
+export const readGzip = readerOf(gunzipSync, (bytes) => (bytes.length < 18 ? 0 : bytes.readUInt32LE(bytes.length - 4)));
 export const readZlib = readerOf(inflateSync);
 export const readZstd = readerOf(zstdDecompressSync);
 export const readBrotli = readerOf(brotliDecompressSync);

@@ -68,7 +68,11 @@ export class Tally {
 
   private addRow(subject: Subject, row: Reply): void {
     for (const [name, path] of this.selected) {
-      const part = subject.maskedPart(path);
+      const isUnreadable = subject.truePart(path) === UNREADABLE;
+      if (isUnreadable) row.not_decoded = true;
+      const found = subject.maskedPart(path);
+      // Binary is shown as base64. A mask here would stand for the value around the part.
+      const part = isUnreadable && typeof found !== "object" ? undefined : found;
       const text = typeof part === "string" ? part : (JSON.stringify(part) ?? "");
       // Each field of a hash may have as many characters as a string.
       const chars = typeof part === "string" ? this.limits.chars : Math.max(this.limits.chars, this.rowRoom / 4);

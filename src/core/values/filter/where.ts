@@ -47,8 +47,10 @@ function contains(subject: Subject, path: string[], wanted: string): Verdict {
   const holds = (text: string): boolean =>
     isCollection && isNumeric(text) ? isEqual(text, wanted) : text.includes(wanted);
   const isThere = anyLeaf(part, holds);
+  if (isThere && anyLeaf(part, (text) => text === wanted)) return true;
+  // The answer must be the same whether or not the secret has that piece.
+  if (!isCollection && subject.hiddenPart(path) === HIDDEN) return undefined;
   if (!isThere) return isThere;
-  if (anyLeaf(part, (text) => text === wanted)) return true;
   const isShown = (text: string): boolean => text.split(HIDDEN).some(holds);
   const shown = anyLeaf(subject.hiddenPart(path), isShown);
   return shown || subject.hasWholeSecret(path, wanted) || shown;

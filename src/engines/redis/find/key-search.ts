@@ -3,23 +3,23 @@ import { Subject } from "../../../core/values/filter/subject.ts";
 import type { Tally } from "../../../core/values/filter/tally.ts";
 import type { Arg } from "../command.ts";
 import type { RedisCall } from "../dialect.ts";
+import { showName } from "../read/names.ts";
 import { coverageOf, isFinished, pagesOf, requireUnchanged, sizeOf, startSweep } from "../read/sweep.ts";
 import { show } from "../replies.ts";
-import { KeyReader } from "./key-reader.ts";
+import { KeyReader, type Visit } from "./key-reader.ts";
 import type { Search } from "./search.ts";
 import { SeenNames } from "./seen.ts";
 
 const MAX_MISSING_SHOWN = 20;
 
-function addKey(tally: Tally, key: Arg, subject: Subject | undefined): void {
-  tally.add(subject, () => ({ key: show(key) }));
+function adderOf({ masks }: RedisCall, tally: Tally): Visit<Arg> {
+  return (key, subject) => tally.add(subject, () => ({ key: showName(masks, key) }));
 }
 
 /** Every key that matches, on every primary. */
 export async function patternSearch(start: RedisCall, pattern: string, tally: Tally): Promise<Search> {
   const sweep = await startSweep(start, pattern);
   const reader = new KeyReader(tally.paths);
-  const visit = (key: Arg, subject: Subject | undefined): void => addKey(tally, key, subject);
   let seen = new SeenNames(sizeOf(sweep));
   /** Scanned, but not read before the time was up. */
   let unread: Arg[] = [];
@@ -29,6 +29,7 @@ export async function patternSearch(start: RedisCall, pattern: string, tally: Ta
     async advance(call, goesOn) {
       if (isResumed) await requireUnchanged(call, sweep);
       isResumed = true;
+      const visit = adderOf(call, tally);
       const anyValue = new Subject([], [], call.masks);
       async function readPage(names: Buffer[]): Promise<Arg[]> {
         // Each name is checked, sent twice and masked, all of which is cheaper as text.
@@ -60,9 +61,10 @@ export function listedSearch(keys: Arg[], tally: Tally): Search {
   const missing = new Set(unread);
   return {
     async advance(call, goesOn) {
+      const add = adderOf(call, tally);
       const visit = (key: Arg, subject: Subject | undefined): void => {
         missing.delete(key);
-        addKey(tally, key, subject);
+        add(key, subject);
       };
       unread = await reader.read(call, unread, visit, goesOn);
       return unread.length === 0;
