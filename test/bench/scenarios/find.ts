@@ -33,7 +33,9 @@ export async function run(binary) {
 
   const script = (packages) => {
     const python = pythonWith("redis", packages);
-    return async () => ({ groups: await startProcess([python, "-c", SCRIPT, String(port)], { stdout: "pipe" }).stdout.json() });
+    return async () => ({
+      groups: await startProcess([python, "-c", SCRIPT, String(port)], { stdout: "pipe" }).stdout.json(),
+    });
   };
   const ways = {
     async redis_find() {

@@ -141,7 +141,10 @@ test("the spans of members hold what JSON.parse finds there", () => {
   const parents = fc.oneof(fc.array(fc.jsonValue()), fc.dictionary(fc.string(), fc.jsonValue()));
   const property = fc.property(parents, fc.constantFrom("", "\t", " \r\n"), (parent, indent) => {
     const text = ` ${JSON.stringify(parent, null, indent)}\n`;
-    const found = [...membersOf(text, locate(text, []))].map(({ name, start, end }) => [name, JSON.parse(text.slice(start, end))]);
+    const found = [...membersOf(text, locate(text, []))].map(({ name, start, end }) => [
+      name,
+      JSON.parse(text.slice(start, end)),
+    ]);
     expect(JSON.stringify(found)).toBe(JSON.stringify(Object.entries(parent)));
   });
   fc.assert(property, { seed: 5, numRuns: seeded(5_000) });

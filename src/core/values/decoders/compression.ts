@@ -10,7 +10,10 @@ const WithInfo = v.object({ buffer: v.instance(Buffer), engine: v.object({ bytes
 const CHUNK_BYTES = 16 * 1024;
 
 /** Output of a known size is written in one piece, where joining chunks would take twice the memory. */
-function readerOf(decompress: Decompress, sizeOf?: (bytes: Buffer) => number): (bytes: Buffer, budget: Budget) => Buffer {
+function readerOf(
+  decompress: Decompress,
+  sizeOf?: (bytes: Buffer) => number,
+): (bytes: Buffer, budget: Budget) => Buffer {
   return (bytes, budget) => {
     let result: unknown;
     try {

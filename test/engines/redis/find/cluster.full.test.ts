@@ -10,7 +10,10 @@ test("find covers every primary of a cluster", async () => {
   for (const [at, key] of keys.entries()) await (await cluster.on(key)).hset(key, "plan", at % 3 ? "free" : "pro");
   await (await cluster.on("jobs")).sadd("jobs", keys);
   const { call, close } = await connect(cluster.flags);
-  const groups = [{ value: "free", count: 2_000 }, { value: "pro", count: 1_000 }];
+  const groups = [
+    { value: "free", count: 2_000 },
+    { value: "pro", count: 1_000 },
+  ];
   for (const which of [{ pattern: "user:*" }, { keys }]) {
     expect((await findAll(call, { ...which, group_by: "/plan", seconds: 0 })).at(-1).groups).toEqual(groups);
   }

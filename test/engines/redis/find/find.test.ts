@@ -4,10 +4,10 @@ import * as fc from "fast-check";
 import { compareNumbers, Sum } from "../../../../src/core/values/filter/numbers.ts";
 import { SeenNames } from "../../../../src/engines/redis/find/seen.ts";
 import { range } from "../../../support/paging.ts";
+import { connect } from "../../../support/product.ts";
 import { startRedis } from "../../../support/redis.ts";
 import { seeded } from "../../../support/scale.ts";
 import { keepDoing, timesRun, useRedis } from "../../../support/world.ts";
-import { connect } from "../../../support/product.ts";
 import { fill } from "../diagnosis/support.ts";
 import { findAll, PLANS, USERS } from "./support.ts";
 
@@ -19,7 +19,10 @@ const keysWhere = async (...where) => (await find({ where, count: 100 })).rows.m
 /** As Django's cache backend pickles a session. */
 function pickledSession(user) {
   const text = (word) => `\x8c${String.fromCharCode(word.length)}${word}\x94`;
-  return Buffer.from(`\x80\x05}\x94(${text("_auth_user_id")}${text(String(user))}${text("theme")}${text("dark")}u.`, "latin1");
+  return Buffer.from(
+    `\x80\x05}\x94(${text("_auth_user_id")}${text(String(user))}${text("theme")}${text("dark")}u.`,
+    "latin1",
+  );
 }
 
 test("20,000 hashes are counted by plan in one small answer, with progress", async () => {
@@ -29,7 +32,13 @@ test("20,000 hashes are counted by plan in one small answer, with progress", asy
   const progress = [];
   const input = { pattern: "user:*", group_by: "/plan", seconds: 100 };
   const result = await world.call("redis_find", input, { onprogress: (each) => progress.push(each) });
-  expect(result).toMatchObject({ matched: 20_000, scanned: 20_000, not_searched: 0, finished: true, groups: PLANS(20_000) });
+  expect(result).toMatchObject({
+    matched: 20_000,
+    scanned: 20_000,
+    not_searched: 0,
+    finished: true,
+    groups: PLANS(20_000),
+  });
   expect(JSON.stringify(result).length).toBeLessThan(2_000);
   expect(progress.length).toBeGreaterThan(0);
   expect([await timesRun(world.client, "hmget"), await timesRun(world.client, "hgetall")]).toEqual([20_000, 0]);
@@ -45,7 +54,10 @@ test("one user's sessions are found among 3,000 pickled ones, under masked names
   expect(result).toMatchObject({ matched: 3, scanned: 3_000, not_searched: 0, finished: true });
   expect(JSON.stringify(result).length).toBeLessThan(2_000);
   expect(result.rows).toEqual(Array(3).fill({ key: expect.stringContaining("[masked:"), "/theme": "dark" }));
-  expect((await find({ keys: result.rows.map(({ key }) => key) })).rows[2].value).toEqual({ _auth_user_id: "42", theme: "dark" });
+  expect((await find({ keys: result.rows.map(({ key }) => key) })).rows[2].value).toEqual({
+    _auth_user_id: "42",
+    theme: "dark",
+  });
 });
 
 test("the elements of each collection are grouped and listed", async () => {
@@ -55,11 +67,20 @@ test("the elements of each collection are grouped and listed", async () => {
   await world.client.sadd("set", jobs);
   await world.client.hset("hash", ...jobs.flatMap((job, id) => [`f${id}`, gzipSync(job)]));
   await Promise.all(jobs.map((job, id) => world.client.xadd("stream", `1-${id}`, "job", job)));
-  const labels = { zset: { score: 7 }, list: { index: 7 }, set: { value: jobs[7] }, hash: { field: "f7" }, stream: { id: "1-7" } };
+  const labels = {
+    zset: { score: 7 },
+    list: { index: 7 },
+    set: { value: jobs[7] },
+    hash: { field: "f7" },
+    stream: { id: "1-7" },
+  };
   for (const [key, label] of Object.entries(labels)) {
     const inside = key === "stream" ? "/job" : "";
     const result = await find({ key, group_by: `${inside}/error_class` });
-    expect(result.groups).toEqual([{ value: "Timeout", count: 400 }, { value: "KeyError", count: 200 }]);
+    expect(result.groups).toEqual([
+      { value: "Timeout", count: 400 },
+      { value: "KeyError", count: 200 },
+    ]);
     expect(JSON.stringify(result).length).toBeLessThan(2_000);
     expect((await find({ key, where: [is(`${inside}/id`, "eq", "7")] })).rows).toMatchObject([label]);
   }
@@ -101,7 +122,10 @@ test("each op, on numbers, text, nested encodings and collections", async () => 
   for (const [where, keys] of cases) expect([where, (await keysWhere(where)).join("")]).toEqual([where, keys]);
   expect(await keysWhere(is("/n", "gt", "5"), is("/t", "contains", "-"), is("/ok", "missing"))).toEqual(["b"]);
   expect(await find({ sum: "/n" })).toMatchObject({ sum: "18014398509481995", not_summed: 1 });
-  const { content } = await world.product.client.callTool({ name: "redis_find", arguments: { key: "a", select: ["/n"] } });
+  const { content } = await world.product.client.callTool({
+    name: "redis_find",
+    arguments: { key: "a", select: ["/n"] },
+  });
   expect(content[0].text).toContain('"/n":9007199254740993');
 });
 
@@ -119,14 +143,26 @@ test("bad questions are errors that name the argument", async () => {
 });
 
 test("no secret can be selected, grouped, summed or guessed a piece at a time", async () => {
-  const account = { password: "hunter2-horse", cvv: 987, url: "smtp://app:s3cr3tpw@mail", secret: { inner: "deep-down" } };
+  const account = {
+    password: "hunter2-horse",
+    cvv: 987,
+    url: "smtp://app:s3cr3tpw@mail",
+    secret: { inner: "deep-down" },
+  };
   await world.client.set("json", JSON.stringify(account));
   await world.client.set("packed", gzipSync(JSON.stringify(account)));
   await world.client.hset("hash", { ...account, secret: JSON.stringify(account.secret) });
   await world.client.hset("setting", "name", "api_key", "value", "hunter2-horse");
   for (const path of ["", "/password", "/cvv", "/url", "/secret/inner", "/value"]) {
-    for (const input of [{ select: [path] }, { group_by: path }, { sum: path }, { key: "hash", group_by: path.replace("/secret", "") }]) {
-      expect(JSON.stringify(await find(input)).replace(/\[masked:[^\]]+\]/g, "")).not.toMatch(/hunter|987|2961|s3cr3t|deep-down/);
+    for (const input of [
+      { select: [path] },
+      { group_by: path },
+      { sum: path },
+      { key: "hash", group_by: path.replace("/secret", "") },
+    ]) {
+      expect(JSON.stringify(await find(input)).replace(/\[masked:[^\]]+\]/g, "")).not.toMatch(
+        /hunter|987|2961|s3cr3t|deep-down/,
+      );
     }
   }
   for (const [right, wrong] of [
@@ -158,11 +194,14 @@ test("what cannot be looked into is counted, and nothing large is read", async (
   await world.client.config("RESETSTAT");
   expect(await find({ where: [is("/plan", "eq", "pro")] })).toMatchObject({ matched: 1, scanned: 6, not_searched: 5 });
   expect(Number(/total_net_output_bytes:(\d+)/.exec(await world.client.info())[1])).toBeLessThan(200_000);
-  expect((await find({ keys: ["binary", "bomb"], select: ["/a"] })).rows).toEqual([{ key: "binary", not_decoded: true }, { key: "bomb", not_decoded: true }]);
+  expect((await find({ keys: ["binary", "bomb"], select: ["/a"] })).rows).toEqual([
+    { key: "binary", not_decoded: true },
+    { key: "bomb", not_decoded: true },
+  ]);
   await world.client.rpush("mixed", "1", Buffer.alloc(9_000_000, "x"), "2");
   expect(await find({ key: "mixed", sum: "" })).toMatchObject({ sum: 3, not_searched: 1, finished: true });
   const lumpy = await find({ key: "lumpy", where: [is("", "contains", "x")] });
-expect([lumpy.not_searched > 0, lumpy.matched + lumpy.not_searched, lumpy.finished]).toEqual([true, 501, true]);
+  expect([lumpy.not_searched > 0, lumpy.matched + lumpy.not_searched, lumpy.finished]).toEqual([true, 501, true]);
 });
 
 test("a rare type among many of another is read too", async () => {
@@ -187,7 +226,10 @@ test("totals go on across cursors, while the table grows and shrinks", async () 
 test("large values and long collections are read over several calls", async () => {
   await fill(world.client, 30, `r('SET', 'big:' .. i, '{"n":1,"pad":"' .. string.rep('x ', 100000) .. '"}')`);
   await fill(world.client, 3_000, "r('SADD', 'numbers', i)");
-  for (const [input, sum] of [[{ pattern: "big:*", sum: "/n" }, 30], [{ key: "numbers", sum: "" }, 4_501_500]]) {
+  for (const [input, sum] of [
+    [{ pattern: "big:*", sum: "/n" }, 30],
+    [{ key: "numbers", sum: "" }, 4_501_500],
+  ]) {
     const results = await findAll(world.call, { ...input, seconds: 0 });
     expect([results.length > 1, results.at(-1).sum]).toEqual([true, sum]);
   }
@@ -210,7 +252,10 @@ test("the key prefix holds, a restart ends a cursor, and MEMORY is not needed", 
 });
 
 test("sums and comparisons are exact, and a name is new once", () => {
-  const decimal = (cents) => `${cents < 0n ? "-" : ""}${String(cents < 0n ? -cents : cents).padStart(3, "0").replace(/..$/, ".$&")}`;
+  const decimal = (cents) =>
+    `${cents < 0n ? "-" : ""}${String(cents < 0n ? -cents : cents)
+      .padStart(3, "0")
+      .replace(/..$/, ".$&")}`;
   const cents = fc.oneof(fc.bigInt(), fc.bigInt({ min: -1_000n, max: 1_000n }));
   const property = fc.property(cents, cents, (one, other) => {
     const sum = new Sum();

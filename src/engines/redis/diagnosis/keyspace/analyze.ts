@@ -4,16 +4,18 @@ import type { Reply } from "../../../../core/tool.ts";
 import { sumOf } from "../../../../core/totals.ts";
 import { paging } from "../../cursor.ts";
 import type { RedisCall } from "../../dialect.ts";
+import { type Runs, withRun } from "../../read/runs.ts";
 import { coverageOf, isFinished, requireUnchanged } from "../../read/sweep.ts";
 import { type Reader, wordedFor } from "../wording.ts";
-import { advance, type Census } from "./census.ts";
+import { advance, type Census, startCensus } from "./census.ts";
 import { describeValues } from "./fields.ts";
 import { keyspaceFindings, showKey, withLengths } from "./findings.ts";
 import { showGrowth } from "./growth.ts";
 import { type Compared, chartOf, compareWithHistory } from "./history.ts";
 import { type Reconciled, reconcile } from "./reconcile.ts";
 import { type Row, rowsOf, showRow } from "./rows.ts";
-import { withRun } from "./runs.ts";
+
+const held: Runs<Census> = new WeakMap();
 
 const DEFAULT_COUNT = 15;
 const DESCRIBED_PATTERNS = 5;
@@ -58,8 +60,9 @@ export function analyzeKeyspace(input: Input, call: RedisCall, reader: Reader): 
   const { seconds = 5, count = DEFAULT_COUNT, cursor, since_hours: sinceHours } = input;
   const pattern = input.pattern || "*";
   const job = ["analyze", call.scope.db, pattern];
-  return withRun(call, { job, pattern, cursor }, async (run) => {
-    const { census } = run;
+  const start = (): Promise<Census> => startCensus(call, pattern);
+  return withRun(call, { held, job, cursor, start }, async (census, id, isResumed) => {
+    if (isResumed) await requireUnchanged(call, census.sweep);
     await advance(call, census, seconds * 1000);
     const [server] = await Promise.all([reconcile(call, census), requireUnchanged(call, census.sweep)]);
     const finished = isFinished(census.sweep);
@@ -99,7 +102,7 @@ export function analyzeKeyspace(input: Input, call: RedisCall, reader: Reader): 
       patterns,
       other_patterns: others.length > 0 ? { patterns: others.length, ...sumsOf(others) } : undefined,
       biggest: biggest.slice(0, Math.ceil(count / 3)).map((key) => showKey(key, call)),
-      ...paging(job, finished ? undefined : [run.id]),
+      ...paging(job, finished ? undefined : [id]),
       history: reader === "person" ? chartOf(compared.points) : undefined,
       hint: hintFor(finished, compared),
     };
