@@ -22,8 +22,8 @@ export type WriteTerms = Channel & {
 };
 
 export type WriteResult<D extends Dialect> =
-  /** Nothing changed: the write needs a confirmed preview, for this reason. */
-  | { unconfirmed: string }
+  /** Nothing changed: the write needs a confirmed preview, for this reason. `rolledBack` is what a trial of it did. */
+  | { unconfirmed: string; rolledBack?: D["written"] }
   | {
       answer: D["written"];
       /** Why there is no undo record. */

@@ -48,9 +48,10 @@ export type Plan<D extends Dialect> = {
   op: D["write"];
   /**
    * What the write would do. If it returns an `op`, the token runs that instead: that is how a plan pins what must
-   * still hold at commit. `noUndo` is why an attempt to commit found that it cannot be undone.
+   * still hold at commit. `noUndo` is why an attempt to commit found that it cannot be undone, and `rolledBack`
+   * is what that attempt did before it was taken back.
    */
-  preview?(noUndo?: string): Promise<{ shown: Reply; op?: D["write"] }>;
+  preview?(noUndo?: string, rolledBack?: D["written"]): Promise<{ shown: Reply; op?: D["write"] }>;
   result(answer: D["written"]): Reply | Promise<Reply>;
   /** Why this write needs a confirmed preview whatever the settings. */
   confirm?: string;

@@ -8,6 +8,8 @@ import { type JobPlan, type Plan, tokenNameOf } from "./tool.ts";
 // Every engine's writes take this path: lock, plan, guard, preview and token, undo record, write.
 
 type AnyPlan = Plan<Dialect> | JobPlan<Dialect>;
+/** What an attempt to commit found out, for the preview that follows it. */
+type Attempt = { noUndo?: string; rolledBack?: Dialect["written"] };
 
 function tokenNameIn({ offered }: Write): string {
   return tokenNameOf(offered.tool.input.entries);
@@ -47,17 +49,17 @@ function reasonToConfirm({ engine, action, call, isTargetAssumed }: Write, plan:
   return reason ? `${reason} ${assumed}` : assumed;
 }
 
-async function pin(plan: AnyPlan, noUndo?: string): Promise<{ shown: Reply; pinned: AnyPlan }> {
+async function pin(plan: AnyPlan, { noUndo, rolledBack }: Attempt = {}): Promise<{ shown: Reply; pinned: AnyPlan }> {
   if ("job" in plan) {
     const { shown, job = plan.job } = await plan.preview();
     return { shown, pinned: { ...plan, job } };
   }
-  const { shown, op = plan.op } = (await plan.preview?.(noUndo)) ?? { shown: {} };
+  const { shown, op = plan.op } = (await plan.preview?.(noUndo, rolledBack)) ?? { shown: {} };
   return { shown, pinned: { ...plan, op } };
 }
 
-async function offer(write: Write, plan: AnyPlan, noUndo?: string): Promise<Reply> {
-  const { shown, pinned } = await pin(plan, noUndo);
+async function offer(write: Write, plan: AnyPlan, attempt?: Attempt): Promise<Reply> {
+  const { shown, pinned } = await pin(plan, attempt);
   const { session, selection, call, services } = write;
   if (writeAccess(selection) === "locked") {
     return { preview: shown, hint: `There is no token while production is locked. ${unlockHint(session)}` };
@@ -68,13 +70,13 @@ async function offer(write: Write, plan: AnyPlan, noUndo?: string): Promise<Repl
   return { [tokenNameIn(write)]: token, expires_in_seconds: ttl, preview: shown };
 }
 
-async function askToConfirm(write: Write, plan: AnyPlan, reason: string, noUndo?: string): Promise<Reply> {
+async function askToConfirm(write: Write, plan: AnyPlan, reason: string, attempt?: Attempt): Promise<Reply> {
   const { oneShot } = write.session;
-  if (oneShot?.yes) return commitConfirmed(write, (await pin(plan, noUndo)).pinned);
+  if (oneShot?.yes) return commitConfirmed(write, (await pin(plan, attempt)).pinned);
   const hint = oneShot
     ? "Run the same command with --yes."
     : `Show the user the preview. If they agree, repeat this call with ${tokenNameIn(write)}.`;
-  throw new Failure("confirmation_required", `${reason} Nothing changed.`, hint, await offer(write, plan, noUndo));
+  throw new Failure("confirmation_required", `${reason} Nothing changed.`, hint, await offer(write, plan, attempt));
 }
 
 async function commit(write: Write, plan: Plan<Dialect>, checked: Dialect["checkedWrite"]): Promise<Reply> {
@@ -89,8 +91,10 @@ async function commit(write: Write, plan: Plan<Dialect>, checked: Dialect["check
   const result = await write.backend.write(passed, terms).catch(asFailure);
   const undoId = await recorder.end();
   if (result instanceof Failure) throw result.with({ undo_id: undoId });
-  if ("unconfirmed" in result)
-    return askToConfirm(write, plan, result.unconfirmed, asksBeforeLoss ? undefined : result.unconfirmed);
+  if ("unconfirmed" in result) {
+    const { unconfirmed, rolledBack } = result;
+    return askToConfirm(write, plan, unconfirmed, { noUndo: asksBeforeLoss ? undefined : unconfirmed, rolledBack });
+  }
 
   const { noUndo, failure } = result;
   const wayBack = { undo_id: undoId, no_undo: noUndo };
