@@ -10,30 +10,30 @@ import { switchPrimary } from "./cluster/switch.ts";
 import type { Address, Executed, Postgres, ReadOp, WriteOp } from "./dialect.ts";
 import { hasAdmin } from "./dialect.ts";
 import { createAdmin } from "./driver/admin.ts";
-import { checkNames } from "./driver/names.ts";
-import { withCatalogFirst } from "./driver/path.ts";
-import { type Connections, openConnections } from "./driver/pool.ts";
+import { checkNames } from "./driver/function-names.ts";
+import { type ConnectionPool, openPool } from "./driver/pool.ts";
 import { runFixed, runPlans } from "./driver/reads.ts";
 import { type Fetch, fetchRows } from "./driver/rows.ts";
-import { inTransaction, type Terms, type Transaction } from "./driver/transaction.ts";
+import { withCatalogFirst } from "./driver/search-path.ts";
+import { inTransaction, type Transaction, type TransactionOptions } from "./driver/transaction.ts";
 import { inspectRead, inspectWrite } from "./guard/inspect.ts";
+import { readLogin } from "./login.ts";
 import { maskPasswords, SHOWS_PASSWORDS } from "./passwords.ts";
 import { hideSecrets } from "./secrets.ts";
-import { readTarget } from "./target.ts";
 
 export function openBackend({ settings }: Environment, log: Log): Backend<Postgres> {
-  const target = readTarget(settings);
-  const mask = hideSecrets(settings, target, log);
+  const login = readLogin(settings);
+  const mask = hideSecrets(settings, login, log);
   const timeoutMs = settings["postgres.sql-timeout"];
   const maxBytes = replyRoom(settings);
-  const reads = openConnections(target, "read");
-  const writes = openConnections(target, "write");
-  const nodes = new Map<string, Connections>();
+  const reads = openPool(login, "read");
+  const writes = openPool(login, "write");
+  const nodes = new Map<string, ConnectionPool>();
   const admin = createAdmin(settings);
   /** Read once, so that a name means the same on old and new connections, whatever happens to the role meanwhile. */
   let rolePath: string | undefined;
 
-  async function onRolePath(signal: AbortSignal): Promise<Terms> {
+  async function onRolePath(signal: AbortSignal): Promise<TransactionOptions> {
     if (rolePath === undefined) {
       const found = await inTransaction(reads, { timeoutMs, signal }, async (tx) => tx.sessionPath);
       rolePath ??= withCatalogFirst(found);
@@ -41,12 +41,12 @@ export function openBackend({ settings }: Environment, log: Log): Backend<Postgr
     return { timeoutMs, signal, searchPath: rolePath };
   }
 
-  function connectionsTo({ host, port }: Address): Connections {
+  function connectionsTo({ host, port }: Address): ConnectionPool {
     const pairs = settings["postgres.node-host-map"].map((pair) => pair.split(/\s*=\s*/));
     const reachable = pairs.find(([reported]) => reported === host)?.[1] ?? host;
     const name = `${reachable}:${port}`;
-    if (!nodes.has(name)) nodes.set(name, openConnections({ ...target, host: reachable, port }, "read"));
-    return nodes.get(name) as Connections;
+    if (!nodes.has(name)) nodes.set(name, openPool({ ...login, host: reachable, port }, "read"));
+    return nodes.get(name) as ConnectionPool;
   }
 
   async function execute(tx: Transaction, sql: string, mode: Fetch["mode"], masks?: Masks): Promise<Executed> {
@@ -108,15 +108,15 @@ export function openBackend({ settings }: Environment, log: Log): Backend<Postgr
   }
 
   return {
-    scope: () => ({ db: target.database }),
+    scope: () => ({ db: login.database }),
     checkRead: (op) => inspectRead(op, settings),
     checkWrite: (op) => inspectWrite(op, settings),
     read,
     write: async ({ op }, terms) => ({ answer: await write(op, terms) }),
     describe: () => ({
       target: reads.address,
-      database: target.database,
-      user: target.user,
+      database: login.database,
+      user: login.user,
       access_mode: settings["postgres.access-mode"],
       cluster_tools: hasAdmin({ settings }),
     }),

@@ -3,7 +3,7 @@ import { asFailure } from "../../core/failure.ts";
 import { type Call, type DefineTool, type Reply, toolsOf } from "../../core/tool.ts";
 import type { Masks } from "../../core/values/masks.ts";
 import type { Fixed } from "./fixed.ts";
-import type { Checked } from "./guard/read.ts";
+import type { ParsedRead } from "./guard/read.ts";
 
 export type Cell = string | null;
 export type Address = { host: string; port: number };
@@ -50,7 +50,7 @@ export type WriteOp =
 export type Postgres = {
   read: ReadOp;
   /** With what the parser found in each statement: the queries, then the hypothetical indexes. */
-  checkedRead: { op: ReadOp; statements: Checked[] };
+  checkedRead: { op: ReadOp; statements: ParsedRead[] };
   answers: { select: Executed; plan: Plans; fixed: unknown[]; admin: Reply };
   write: WriteOp;
   checkedWrite: WriteSummary & { op: WriteOp };

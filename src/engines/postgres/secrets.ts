@@ -1,11 +1,11 @@
 import type { Settings } from "../../config/table.ts";
 import type { Log } from "../../core/log.ts";
-import type { Target } from "./target.ts";
+import type { Login } from "./login.ts";
 
-export type Mask = (text: string) => string;
+export type Redact = (text: string) => string;
 
 /** Hides this environment's secrets from errors and logs, and gives the function that masks them in rows. */
-export function hideSecrets(settings: Settings, { password, user, database }: Target, log: Log): Mask {
+export function hideSecrets(settings: Settings, { password, user, database }: Login, log: Log): Redact {
   const adminUrl = settings["postgres.admin-url"];
   const admin = URL.parse(adminUrl);
   const adminPort = admin?.port || (admin?.protocol === "https:" ? 443 : 80);

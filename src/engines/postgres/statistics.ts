@@ -2,7 +2,7 @@ import { asFailure } from "../../core/failure.ts";
 import type { Reply } from "../../core/tool.ts";
 import { topOf } from "../../core/totals.ts";
 import { cutText } from "../../core/truncate.ts";
-import { adminOf, findNode, idName, listNodes, type Message, milliseconds, type Node } from "./cluster/topology.ts";
+import { adminOf, findNode, idName, listNodes, type Message, milliseconds, type Pooler } from "./cluster/topology.ts";
 import { type Address, ask, hasAdmin, type PgCall } from "./dialect.ts";
 import { NOT_OWN, sql } from "./fixed.ts";
 
@@ -10,7 +10,7 @@ export type Ranking = "resources" | "total_time" | "mean_time";
 export type QueryStats = Reply & { query: string; calls: number; total_ms: number; mean_ms: number };
 
 /** The node whose statistics a call reads, and the period that they cover. Each node keeps its own. */
-export type Source = { node?: Node; seesAll: boolean; statistics: Reply };
+export type Source = { node?: Pooler; seesAll: boolean; statistics: Reply };
 
 export const NOT_ALL_VISIBLE = "This user sees only its own sessions and statements. GRANT pg_monitor shows all.";
 

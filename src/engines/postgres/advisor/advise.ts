@@ -10,7 +10,7 @@ import { candidatesOf, type PlanNode } from "./candidates.ts";
 import { chooseIndexes, createPlanner, isWorthIt, type Query, weighted } from "./search.ts";
 
 /** A statement with the time that it has taken, or one given by hand, which may only be a SELECT. */
-export type Statement = { query: string; total_ms?: number; mean_rows?: number };
+export type WorkloadQuery = { query: string; total_ms?: number; mean_rows?: number };
 
 const TEXT_BYTES = 160;
 const REQUIRE_HYPOPG = sql`SELECT @hypopg.hypopg_reset()`;
@@ -36,7 +36,7 @@ async function planOf(
   }
 }
 
-async function study(call: PgCall, { query, total_ms, mean_rows }: Statement): Promise<Query> {
+async function study(call: PgCall, { query, total_ms, mean_rows }: WorkloadQuery): Promise<Query> {
   const isRecorded = total_ms !== undefined;
   const generic = await planOf(call, withTypicalValues(plannable(query)), isRecorded);
   // Far fewer rows than the planner expects show that the real ranges are narrow.
@@ -50,7 +50,7 @@ async function study(call: PgCall, { query, total_ms, mean_rows }: Statement): P
 }
 
 /** Advises btree indexes for the statements, by comparing the planner's costs with and without hypothetical ones. */
-export async function advise(call: PgCall, statements: Statement[], maxMegabytes: number): Promise<Reply> {
+export async function advise(call: PgCall, statements: WorkloadQuery[], maxMegabytes: number): Promise<Reply> {
   await ask(call, REQUIRE_HYPOPG);
   const queries: Query[] = [];
   const shown: Reply[] = [];

@@ -1,11 +1,11 @@
 import { Failure } from "../../../core/failure.ts";
 import type { Channel, Reply } from "../../../core/tool.ts";
 import type { Shard, WriteOp } from "../dialect.ts";
-import { type AskAdmin, findShard, idName, type Node, nodeStatus, shardTerm } from "./topology.ts";
+import { type AskAdmin, findShard, idName, nodeStatus, type Pooler, shardTerm } from "./topology.ts";
 
 const POLL_MS = 1_000;
 
-export type Leadership = { nodes: [Node, ...Node[]]; primary?: string; term: number };
+export type Leadership = { nodes: [Pooler, ...Pooler[]]; primary?: string; term: number };
 
 export async function readLeadership(ask: AskAdmin, shard: Partial<Shard>): Promise<Leadership> {
   const nodes = await findShard(ask, shard);

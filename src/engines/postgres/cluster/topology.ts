@@ -7,7 +7,7 @@ export type Message = Record<string, any>;
 export type AskAdmin = (operation: string, request?: Reply) => Promise<Message>;
 
 /** One pooler, which is one Postgres node. */
-export type Node = {
+export type Pooler = {
   /** `cell/name`. */
   name: string;
   id: { cell: string; name: string };
@@ -41,19 +41,19 @@ export function milliseconds(duration: string | undefined): number {
   return Math.round(Number.parseFloat(duration ?? "0") * 1e6) / 1e3;
 }
 
-function byRule(a: Node, b: Node): number {
+function byRule(a: Pooler, b: Pooler): number {
   const [first = {}, second = {}] = [a, b].map(({ record }) => record.routingState?.rule);
   const difference = (field: string): number => Number(BigInt(second[field] ?? 0) - BigInt(first[field] ?? 0));
   return difference("coordinatorTerm") || difference("leaderSubterm");
 }
 
-export function byShard(nodes: Node[]): Node[][] {
+export function byShard(nodes: Pooler[]): Pooler[][] {
   return [...Map.groupBy(nodes, (node) => shardName(node.shard)).values()];
 }
 
-export async function listNodes(ask: AskAdmin): Promise<Node[]> {
+export async function listNodes(ask: AskAdmin): Promise<Pooler[]> {
   const { poolers = [] } = await ask("GetPoolers");
-  const nodes = (poolers as Message[]).map((record): Node => {
+  const nodes = (poolers as Message[]).map((record): Pooler => {
     const { database = "", tableGroup = "", shard = "" } = record.shardRef ?? record.shardKey ?? {};
     return {
       name: idName(record.id),
@@ -74,8 +74,8 @@ export async function listNodes(ask: AskAdmin): Promise<Node[]> {
 }
 
 /** The nodes of the one shard that matches what was given. */
-export async function findShard(ask: AskAdmin, wanted: Partial<Shard>): Promise<[Node, ...Node[]]> {
-  const shards = byShard(await listNodes(ask)) as [Node, ...Node[]][];
+export async function findShard(ask: AskAdmin, wanted: Partial<Shard>): Promise<[Pooler, ...Pooler[]]> {
+  const shards = byShard(await listNodes(ask)) as [Pooler, ...Pooler[]][];
   const fields = ["database", "tableGroup", "shard"] as const;
   const matches = shards.filter(([{ shard }]) =>
     fields.every((field) => !wanted[field] || wanted[field] === shard[field]),
@@ -88,7 +88,7 @@ export async function findShard(ask: AskAdmin, wanted: Partial<Shard>): Promise<
   );
 }
 
-export async function findNode(ask: AskAdmin, wanted: string): Promise<Node> {
+export async function findNode(ask: AskAdmin, wanted: string): Promise<Pooler> {
   const nodes = await listNodes(ask);
   const matches = nodes.filter((node) =>
     wanted === "primary" ? node.isPrimary : [node.name, node.id.name].includes(wanted),
@@ -99,7 +99,7 @@ export async function findNode(ask: AskAdmin, wanted: string): Promise<Node> {
 }
 
 /** A node that does not answer is a fact about the cluster, so it gives `{error}` and no failure. */
-export function nodeStatus(ask: AskAdmin, node: Node): Promise<Message> {
+export function nodeStatus(ask: AskAdmin, node: Pooler): Promise<Message> {
   return ask("GetPoolerStatus", { poolerId: node.id }).catch((error) => ({ error: asFailure(error).message }));
 }
 

@@ -1,8 +1,8 @@
 import { connect } from "node:net";
 import { Pool, type PoolClient, type PoolConfig } from "pg";
-import type { Target } from "../target.ts";
+import type { Login } from "../login.ts";
 
-export type Connections = {
+export type ConnectionPool = {
   address: string;
   take(): Promise<PoolClient>;
   /** Asks the server to stop what this client is running. Best effort, and it works through a gateway. */
@@ -27,19 +27,19 @@ function getTypeParser(type: number): (text: string) => unknown {
 
 function ignore(): void {}
 
-export function openConnections(target: Target, access: "read" | "write"): Connections {
-  const { host, port, user, database } = target;
+export function openPool(login: Login, access: "read" | "write"): ConnectionPool {
+  const { host, port, user, database } = login;
   const busy = new Set<PoolClient>();
-  const createPool = (ssl: Target["tls"]): Pool =>
+  const createPool = (ssl: Login["tls"]): Pool =>
     new Pool({
       host,
       port,
       user,
       database,
       // As a function, so that pg never falls back on a password that was meant for another environment.
-      password: () => target.password,
+      password: () => login.password,
       ssl: ssl as PoolConfig["ssl"],
-      options: `${target.options} ${access === "read" ? "-c default_transaction_read_only=on" : ""}`,
+      options: `${login.options} ${access === "read" ? "-c default_transaction_read_only=on" : ""}`,
       application_name: "mcp-redis",
       types: { getTypeParser } as PoolConfig["types"],
       max: POOL_SIZE,
@@ -54,7 +54,7 @@ export function openConnections(target: Target, access: "read" | "write"): Conne
       .on("connect", (client) => client.on("error", ignore))
       .on("acquire", (client) => busy.add(client))
       .on("release", (_, client) => busy.delete(client));
-  const first = createPool(target.tls);
+  const first = createPool(login.tls);
   let pool = first;
 
   function cancel(client: PoolClient): void {
@@ -74,7 +74,7 @@ export function openConnections(target: Target, access: "read" | "write"): Conne
       try {
         return await pool.connect();
       } catch (error) {
-        if (!target.tlsOptional || !(error as Error).message.includes("does not support SSL")) throw error;
+        if (!login.tlsOptional || !(error as Error).message.includes("does not support SSL")) throw error;
         if (pool === first) pool = createPool(false);
         return pool.connect();
       }

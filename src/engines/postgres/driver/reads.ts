@@ -2,9 +2,9 @@ import { Failure } from "../../../core/failure.ts";
 import type { Reply } from "../../../core/tool.ts";
 import type { PlanRequest, Plans } from "../dialect.ts";
 import { type Fixed, OWN_MARK } from "../fixed.ts";
-import type { Checked } from "../guard/read.ts";
+import type { ParsedRead } from "../guard/read.ts";
 import { missingExtension } from "./errors.ts";
-import { checkNames } from "./names.ts";
+import { checkNames } from "./function-names.ts";
 import { fetchRows, proveSingle } from "./rows.ts";
 import type { Transaction } from "./transaction.ts";
 
@@ -28,7 +28,7 @@ export async function runFixed({ client }: Transaction, { text }: Fixed, values:
 
 async function explain(
   { client, version }: Transaction,
-  { sql, parameters }: Checked,
+  { sql, parameters }: ParsedRead,
   options: string,
 ): Promise<string> {
   const send = async (text: string): Promise<string> => {
@@ -58,7 +58,7 @@ async function explain(
 }
 
 /** `checked` holds the request's queries, then its indexes. */
-export async function runPlans(tx: Transaction, request: PlanRequest, checked: Checked[]): Promise<Plans> {
+export async function runPlans(tx: Transaction, request: PlanRequest, checked: ParsedRead[]): Promise<Plans> {
   const { client, hypopg } = tx;
   await checkNames(
     client,

@@ -4,10 +4,10 @@ import { cutText, jsonBytes } from "../../../core/truncate.ts";
 import type { Masks } from "../../../core/values/masks.ts";
 import type { Cell, Rows } from "../dialect.ts";
 import { maskRow } from "../masked-rows.ts";
-import type { Mask } from "../secrets.ts";
+import type { Redact } from "../secrets.ts";
 
 /** `pages` stops at the limit. `all` asks for every row at once. `drain` must also run the statement to its end. */
-export type Fetch = { maxBytes: number; mask: Mask; masks?: Masks; mode: "pages" | "all" | "drain" };
+export type Fetch = { maxBytes: number; mask: Redact; masks?: Masks; mode: "pages" | "all" | "drain" };
 
 const PORTAL = "mcp_rows";
 const FIRST_PAGE = 100;

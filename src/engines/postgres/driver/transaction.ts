@@ -3,13 +3,19 @@ import { Failure } from "../../../core/failure.ts";
 import type { Reply } from "../../../core/tool.ts";
 import { OWN_MARK } from "../fixed.ts";
 import { explainError, isAnswer } from "./errors.ts";
-import { type Connections, POOL_SIZE } from "./pool.ts";
+import { type ConnectionPool, POOL_SIZE } from "./pool.ts";
 
 const LOCK_TIMEOUT = "2s";
 /** How long after the statement timeout a silent server is given up. */
 const GRACE_MS = 2_000;
 
-export type Terms = { timeoutMs: number; signal: AbortSignal; searchPath?: string; commit?: boolean; isOwn?: boolean };
+export type TransactionOptions = {
+  timeoutMs: number;
+  signal: AbortSignal;
+  searchPath?: string;
+  commit?: boolean;
+  isOwn?: boolean;
+};
 export type Transaction = {
   client: PoolClient;
   version: number;
@@ -35,7 +41,7 @@ function send(client: PoolClient, statements: string[]): Promise<unknown> {
   return client.query(statements.map((statement) => `${statement} ${OWN_MARK}`).join(";"));
 }
 
-function opening({ timeoutMs, searchPath, commit, isOwn }: Terms): string[] {
+function opening({ timeoutMs, searchPath, commit, isOwn }: TransactionOptions): string[] {
   return [
     commit ? "BEGIN" : "BEGIN TRANSACTION READ ONLY",
     SESSION_FACTS,
@@ -82,7 +88,11 @@ async function commit(client: PoolClient): Promise<void> {
 
 class Stale extends Error {}
 
-async function attempt<T>(connections: Connections, terms: Terms, work: (tx: Transaction) => Promise<T>): Promise<T> {
+async function attempt<T>(
+  connections: ConnectionPool,
+  terms: TransactionOptions,
+  work: (tx: Transaction) => Promise<T>,
+): Promise<T> {
   const { signal, timeoutMs, searchPath } = terms;
   const client = await connections.take();
   let isSilent = false;
@@ -139,8 +149,8 @@ async function attempt<T>(connections: Connections, terms: Terms, work: (tx: Tra
 
 /** Runs `work` in one transaction, which is read-only and rolled back unless the terms say `commit`. */
 export async function inTransaction<T>(
-  connections: Connections,
-  terms: Terms,
+  connections: ConnectionPool,
+  terms: TransactionOptions,
   work: (tx: Transaction) => Promise<T>,
 ): Promise<T> {
   for (let tries = 0; ; tries++) {

@@ -1,5 +1,5 @@
 import { READ_FUNCTIONS } from "./functions.ts";
-import { type Node, nameParts, type Statement, spell, walk } from "./tree.ts";
+import { type AstNode, type AstStatement, nameParts, spell, walk } from "./tree.ts";
 
 /** A name as it is written. `kind` says where to look for its schema, and `member` is a trigger, rule or policy on it. */
 export type Named = {
@@ -42,7 +42,7 @@ const CREATES: Record<string, string> = {
   intoClause: "rel",
 };
 
-export function written({ schema, name, member }: Named): string {
+export function dottedName({ schema, name, member }: Named): string {
   return [schema, name, member].filter(Boolean).join(".");
 }
 
@@ -50,12 +50,12 @@ function named(parts: string[], kind: Named["kind"]): Named {
   return { schema: parts.at(-2), name: parts.at(-1) ?? "", kind };
 }
 
-function relation({ schemaname, relname }: Node, kind: Named["kind"] = "relation"): Named {
+function relation({ schemaname, relname }: AstNode, kind: Named["kind"] = "relation"): Named {
   return { schema: schemaname, name: relname, kind };
 }
 
-function dropped({ objects = [], removeType }: Node): Named[] {
-  return objects.map((object: Node) => {
+function dropped({ objects = [], removeType }: AstNode): Named[] {
+  return objects.map((object: AstNode) => {
     const parts = nameParts(object.List?.items ?? object.ObjectWithArgs?.objname ?? object.TypeName?.names ?? [object]);
     if (/_(TRIGGER|RULE|POLICY)$/.test(removeType) && parts.length > 1) {
       return { ...named(parts.slice(0, -1), "relation"), member: parts.at(-1) };
@@ -65,19 +65,19 @@ function dropped({ objects = [], removeType }: Node): Named[] {
   });
 }
 
-function rowChangesOf(type: string, node: Node): RowChange[] {
+function rowChangesOf(type: string, node: AstNode): RowChange[] {
   if (type === "TruncateStmt") {
     const cascades = node.behavior === "DROP_CASCADE";
-    return node.relations.map((each: Node) => ({ table: relation(each.RangeVar), action: "TRUNCATE", cascades }));
+    return node.relations.map((each: AstNode) => ({ table: relation(each.RangeVar), action: "TRUNCATE", cascades }));
   }
   if (!CHANGES_ROWS.test(type)) return [];
-  const change = (action: string, { targetList = [] }: Node): RowChange => ({
+  const change = (action: string, { targetList = [] }: AstNode): RowChange => ({
     table: relation(node.relation),
     action,
-    columns: targetList.map((target: Node) => target.ResTarget.name),
+    columns: targetList.map((target: AstNode) => target.ResTarget.name),
   });
   if (type === "MergeStmt") {
-    return node.mergeWhenClauses.map(({ MergeWhenClause: when }: Node) => change(when.commandType.slice(4), when));
+    return node.mergeWhenClauses.map(({ MergeWhenClause: when }: AstNode) => change(when.commandType.slice(4), when));
   }
   const upsert = node.onConflictClause?.targetList ? [change("UPDATE", node.onConflictClause)] : [];
   return [change(spell(type), node), ...upsert];
@@ -88,7 +88,7 @@ function dangerOf(kind: string, spelt: string): string | undefined {
   return DANGERS[kind] ?? `The preview cannot describe what ${spelt} changes or loses. Read the statement itself.`;
 }
 
-function dangersAt(key: string, node: Node): (string | false | undefined)[] {
+function dangersAt(key: string, node: AstNode): (string | false | undefined)[] {
   const called = key === "FuncCall" ? nameParts(node.funcname) : [];
   const isKnown = READ_FUNCTIONS.has(called.at(-1) ?? "") && (called.at(-2) ?? "pg_catalog") === "pg_catalog";
   return [
@@ -102,13 +102,13 @@ function dangersAt(key: string, node: Node): (string | false | undefined)[] {
 }
 
 /** What the text alone says of a write. */
-export function describeChange(statement: Statement): Change {
+export function describeChange(statement: AstStatement): Change {
   const { type, node } = statement;
   const commands = new Set(type === "SelectStmt" && !node.intoClause ? [] : [spell(type)]);
   const objects = type === "DropStmt" ? dropped(node) : [];
   const rowChanges: RowChange[] = [];
   const warnings = [dangerOf(type, spell(type)), node.replace && "It replaces any definition of that name."];
-  const created = new Set<Node>();
+  const created = new Set<AstNode>();
   const queryNames = new Set<string>();
   const sources: Named[] = [];
   const isOnlyStored = type === "CreateFunctionStmt" || type === "RuleStmt";

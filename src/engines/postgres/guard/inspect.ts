@@ -2,7 +2,7 @@ import type { Settings } from "../../../config/table.ts";
 import { invalid, refused } from "../../../core/failure.ts";
 import type { Postgres, ReadOp, WriteOp } from "../dialect.ts";
 import { Fixed } from "../fixed.ts";
-import { written } from "./change.ts";
+import { dottedName } from "./change.ts";
 import { checkRead } from "./read.ts";
 import { checkWrite } from "./write.ts";
 
@@ -55,7 +55,7 @@ export async function inspectWrite(op: WriteOp, settings: Settings): Promise<Pos
   };
   if (op.kind === "write") {
     const { commands, objects } = await checkWrite(op.sql);
-    return passed(commands, [...new Set(objects.map(written))]);
+    return passed(commands, [...new Set(objects.map(dottedName))]);
   }
   requireAdmin(settings);
   if (op.kind === "switch") return passed(["SwitchPrimary"], [op.shard]);

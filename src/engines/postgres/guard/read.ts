@@ -1,9 +1,9 @@
 import { Failure, invalid, refused } from "../../../core/failure.ts";
 import { READ_FUNCTIONS } from "./functions.ts";
-import { type Node, nameParts, parseOne, type Statement, spell, unwrap, walk } from "./tree.ts";
+import { type AstNode, type AstStatement, nameParts, parseOne, spell, unwrap, walk } from "./tree.ts";
 
 /** Names whose meaning only the database knows. The driver looks them up before it sends the statement. */
-export type Names = {
+export type FunctionNames = {
   /** Allowed functions, called without a schema. */
   calls: string[];
   /** The `b` of `a.b`. Postgres reads that as the call `b(a)` when `a` has no such column. */
@@ -11,7 +11,7 @@ export type Names = {
   /** Whether some `a` may be a plain value, and not a table's row. */
   ofValues: boolean;
 };
-export type Checked = { sql: string; names: Names; parameters: number; fewRows: boolean };
+export type ParsedRead = { sql: string; names: FunctionNames; parameters: number; fewRows: boolean };
 /** What a statement is wanted for. A `change` is planned and never run; an `index` is hypothetical. */
 export type Purpose = "run" | "select" | "change" | "index";
 
@@ -39,9 +39,9 @@ function checkCall(parts: string[], extra: string[], calls: Set<string>): void {
 }
 
 /** Postgres plans in parallel only when all rows are asked for, which is safe when there can be but few. */
-function hasFewRows({ limitCount, limitOption, targetList, groupClause }: Node): boolean {
+function hasFewRows({ limitCount, limitOption, targetList, groupClause }: AstNode): boolean {
   if (limitOption === "LIMIT_OPTION_COUNT" && limitCount?.A_Const?.ival?.ival <= 1_000) return true;
-  const isTotal = ({ ResTarget: { val } }: Node): boolean =>
+  const isTotal = ({ ResTarget: { val } }: AstNode): boolean =>
     /^(count|sum|avg|min|max)$/.test(nameParts(val.FuncCall?.funcname).join()) && !val.FuncCall.over;
   return !groupClause && targetList?.every(isTotal) === true;
 }
@@ -53,10 +53,10 @@ function refuseStatement(type: string, purpose: Purpose): Failure {
 }
 
 /** The parser's guard: passes a statement only if nothing anywhere in its tree could do more than read. */
-export async function checkRead(sql: string, purpose: Purpose, extraFunctions: string[] = []): Promise<Checked> {
+export async function checkRead(sql: string, purpose: Purpose, extraFunctions: string[] = []): Promise<ParsedRead> {
   const top = await parseOne(sql);
   if (!TOP_LEVEL[purpose].includes(top.type)) throw refuseStatement(top.type, purpose);
-  const statement: Statement = top.type === "ExplainStmt" ? unwrap(top.node.query) : top;
+  const statement: AstStatement = top.type === "ExplainStmt" ? unwrap(top.node.query) : top;
   const allowed = TOP_LEVEL[purpose];
   const calls = new Set<string>();
   const fields = new Set<string>();
@@ -69,7 +69,7 @@ export async function checkRead(sql: string, purpose: Purpose, extraFunctions: s
     if (key === "lockingClause" && purpose !== "change") {
       throw refused("FOR UPDATE and FOR SHARE lock rows.", "Send the query without the locking clause.");
     }
-    if (key === "funcname") checkCall(nameParts(value as Node[]), extraFunctions, calls);
+    if (key === "funcname") checkCall(nameParts(value as AstNode[]), extraFunctions, calls);
     if (FILE_VIEWS.includes(value.relname)) throw refused(`The view ${value.relname} reads the server's files.`);
     if (key === "ParamRef") parameters = Math.max(parameters, value.number ?? 1);
     if (key === "RangeFunction" || key === "A_Indirection") ofValues = true;

@@ -1,8 +1,8 @@
 import { invalid, refused } from "../../../core/failure.ts";
 
 // biome-ignore lint/suspicious/noExplicitAny: the walk goes by key, so that it also covers nodes that no type names
-export type Node = Record<string, any>;
-export type Statement = { type: string; node: Node };
+export type AstNode = Record<string, any>;
+export type AstStatement = { type: string; node: AstNode };
 
 const MAX_SQL_CHARS = 200_000;
 
@@ -15,22 +15,22 @@ async function loadParser(): Promise<typeof import("libpg-query")> {
   return loaded;
 }
 
-export function unwrap(tagged: Node): Statement {
-  const [type, node] = Object.entries(tagged)[0] as [string, Node];
+export function unwrap(tagged: AstNode): AstStatement {
+  const [type, node] = Object.entries(tagged)[0] as [string, AstNode];
   return { type, node };
 }
 
 /** Parses exactly one statement, with Postgres's own grammar. */
-export async function parseOne(sql: string): Promise<Statement> {
+export async function parseOne(sql: string): Promise<AstStatement> {
   if (sql.length > MAX_SQL_CHARS) throw invalid(`The statement is longer than ${MAX_SQL_CHARS} characters.`);
   if (sql.trim() === "") throw invalid("The SQL is empty.");
   parser ??= loadParser();
   const { parseSync } = await parser;
-  let statements: Node[];
+  let statements: AstNode[];
   try {
     statements = parseSync(sql).stmts ?? [];
   } catch (error) {
-    const at = (error as Node).sqlDetails?.cursorPosition;
+    const at = (error as AstNode).sqlDetails?.cursorPosition;
     throw invalid(`The SQL does not parse: ${(error as Error).message}${at > 0 ? ` (character ${at + 1})` : ""}.`);
   }
   if (!statements[0]) throw invalid("The SQL has no statement.");
@@ -39,8 +39,8 @@ export async function parseOne(sql: string): Promise<Statement> {
 }
 
 /** Visits every key of the tree, wherever it stands. It keeps its own stack, so depth is no limit. */
-export function walk({ type, node }: Statement, visit: (key: string, value: Node) => void): void {
-  const pending: Node[] = [{ [type]: node }];
+export function walk({ type, node }: AstStatement, visit: (key: string, value: AstNode) => void): void {
+  const pending: AstNode[] = [{ [type]: node }];
   for (let next = pending.pop(); next; next = pending.pop()) {
     for (const key in next) {
       const value = next[key];
@@ -52,7 +52,7 @@ export function walk({ type, node }: Statement, visit: (key: string, value: Node
 }
 
 /** The parts of a dotted name. `*` and subscripts give "". */
-export function nameParts(parts: Node[] = []): string[] {
+export function nameParts(parts: AstNode[] = []): string[] {
   return parts.map((part) => part.String?.sval ?? "");
 }
 

@@ -1,6 +1,6 @@
 import { invalid, refused } from "../../../core/failure.ts";
 import { type Change, describeChange } from "./change.ts";
-import { type Node, nameParts, parseOne, type Statement, spell, unwrap, walk } from "./tree.ts";
+import { type AstNode, type AstStatement, nameParts, parseOne, spell, unwrap, walk } from "./tree.ts";
 
 const SESSION_STATE = "would leave state on a connection that the next client may get";
 const NO_TRANSACTION = "cannot run inside a transaction, and every call is one";
@@ -20,15 +20,15 @@ const REFUSED: Record<string, string> = {
 };
 const DO_IT_YOURSELF = "Give the user the statement to run in psql.";
 
-function checkTopLevel({ type, node }: Statement): void {
+function checkTopLevel({ type, node }: AstStatement): void {
   if (REFUSED[type]) throw refused(`This ${spell(type)} statement ${REFUSED[type]}.`, DO_IT_YOURSELF);
   if (node.is_vacuumcmd) throw refused(`VACUUM ${NO_TRANSACTION}.`, DO_IT_YOURSELF);
   const isConcurrent =
-    node.concurrent || node.params?.some((option: Node) => option.DefElem?.defname === "concurrently");
+    node.concurrent || node.params?.some((option: AstNode) => option.DefElem?.defname === "concurrently");
   if (isConcurrent && type !== "RefreshMatViewStmt") throw refused(`CONCURRENTLY ${NO_TRANSACTION}.`, DO_IT_YOURSELF);
 }
 
-function checkCall({ funcname, args = [] }: Node): void {
+function checkCall({ funcname, args = [] }: AstNode): void {
   const name = nameParts(funcname).at(-1) ?? "";
   const setting: string = args[0]?.A_Const?.sval?.sval ?? "multigres.";
   const isLocal = args[2]?.A_Const?.boolval?.boolval === true && !/^multigres\./i.test(setting);

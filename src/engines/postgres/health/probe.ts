@@ -4,9 +4,9 @@ import { type Address, ask, type PgCall } from "../dialect.ts";
 import { type Fixed, sql } from "../fixed.ts";
 
 /** `examples` is how many rows a finding may show. */
-export type Look = { call: PgCall; node?: Address; examples: number };
+export type ProbeContext = { call: PgCall; node?: Address; examples: number };
 /** Looks for one kind of fault. */
-export type Probe = (look: Look) => Promise<Omit<Finding, "check"> | undefined>;
+export type Probe = (look: ProbeContext) => Promise<Omit<Finding, "check"> | undefined>;
 
 type Fault = {
   /** One row for each case of the fault, worst first. */

@@ -1,7 +1,7 @@
 import type { Reply } from "../../../core/tool.ts";
 import type { PlanNode } from "../advisor/candidates.ts";
 import { type PgCall, plan, reasonOf } from "../dialect.ts";
-import { type RowChange, written } from "../guard/change.ts";
+import { dottedName, type RowChange } from "../guard/change.ts";
 
 /** `planned` has the tables that the planner writes to, which for a view are not those that the text names. */
 export type Estimate = { shown: Reply; planned: RowChange[] };
@@ -31,7 +31,7 @@ export async function estimate(call: PgCall, sql: string): Promise<Estimate> {
       action: node.Operation.toUpperCase(),
       rows: rowsInto(node),
     }));
-    const parts = planned.map(({ table, action, rows }) => ({ command: action, table: written(table), rows }));
+    const parts = planned.map(({ table, action, rows }) => ({ command: action, table: dottedName(table), rows }));
     const shown = {
       estimated_rows: planned.reduce((sum, { rows }) => sum + rows, 0),
       estimated_parts: parts.length > 1 ? parts : undefined,

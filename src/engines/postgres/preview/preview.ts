@@ -1,6 +1,6 @@
 import type { Reply } from "../../../core/tool.ts";
 import { type PgCall, reasonOf } from "../dialect.ts";
-import { type Change, type Named, type RowChange, written } from "../guard/change.ts";
+import { type Change, dottedName, type Named, type RowChange } from "../guard/change.ts";
 import { findSchemas } from "../schemas.ts";
 import { estimate } from "./estimate.ts";
 import { findReached } from "./reach.ts";
@@ -13,7 +13,9 @@ async function lookUp(call: PgCall, { objects, rowChanges }: Change, planned: Ro
   const qualify = await findSchemas(call, [...objects, ...rowChanges.map(({ table }) => table)]);
   const named = rowChanges.map((change) => ({ ...change, table: qualify(change.table) }));
   const isNamed = ({ table, action }: RowChange): boolean =>
-    named.some((each) => written(each.table) === written(table) && (action === each.action || action === "MERGE"));
+    named.some(
+      (each) => dottedName(each.table) === dottedName(table) && (action === each.action || action === "MERGE"),
+    );
   const hidden = planned.filter((change) => !isNamed(change));
   // What a MERGE into a view does to the table below is what it does to the view.
   const below = hidden.flatMap((change) =>
@@ -51,7 +53,7 @@ export async function previewChange(call: PgCall, sql: string, change: Change): 
   return {
     sql,
     command: change.commands.join(", "),
-    objects: [...new Set(objects.map(written))],
+    objects: [...new Set(objects.map(dottedName))],
     warnings: [...change.warnings, ...warnings],
     also_changes,
     ...shown,

@@ -9,8 +9,8 @@ import {
   listNodes,
   type Message,
   milliseconds,
-  type Node,
   nodeStatus,
+  type Pooler,
   shardName,
   shardTerm,
   word,
@@ -28,7 +28,7 @@ function position(lsn: string): bigint {
   return (BigInt(`0x${high}`) << 32n) + BigInt(`0x${low}`);
 }
 
-function describeNode({ name, record }: Node, { status = {}, error }: Message, primaryLsn?: string): Reply {
+function describeNode({ name, record }: Pooler, { status = {}, error }: Message, primaryLsn?: string): Reply {
   const listed = {
     node: name,
     serving: word(record.servingStatus, "", "serving"),
@@ -48,13 +48,13 @@ function describeNode({ name, record }: Node, { status = {}, error }: Message, p
   };
 }
 
-async function describeShard(admin: AskAdmin, nodes: Node[]): Promise<Reply> {
+async function describeShard(admin: AskAdmin, nodes: Pooler[]): Promise<Reply> {
   const statuses = await Promise.all(nodes.map((node) => nodeStatus(admin, node)));
   const primaryAt = nodes.findIndex((node) => node.isPrimary);
   const primaryLsn = statuses[primaryAt]?.status?.primaryStatus?.lsn;
   const described = nodes.map((node, at) => describeNode(node, statuses[at] as Message, primaryLsn));
   return {
-    shard: shardName((nodes[0] as Node).shard),
+    shard: shardName((nodes[0] as Pooler).shard),
     term: shardTerm(statuses),
     primary: described[primaryAt] ?? null,
     replicas: described.filter((_, at) => at !== primaryAt),

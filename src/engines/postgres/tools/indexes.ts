@@ -1,6 +1,6 @@
 import * as v from "valibot";
 import { integer, listOf, text } from "../../../core/schema.ts";
-import { advise, type Statement } from "../advisor/advise.ts";
+import { advise, type WorkloadQuery } from "../advisor/advise.ts";
 import { ask, tool } from "../dialect.ts";
 import { sql } from "../fixed.ts";
 import { findSource, NOT_ALL_VISIBLE, STATEMENTS, statementsSince } from "../statistics.ts";
@@ -26,7 +26,7 @@ export const analyzeWorkloadIndexes = tool({
   effect: "read",
   async run({ max_index_size_mb }, call) {
     const { statistics, seesAll } = await findSource(call);
-    const workload = await ask<Statement>(call, WORKLOAD);
+    const workload = await ask<WorkloadQuery>(call, WORKLOAD);
     const advice = await advise(call, workload, max_index_size_mb);
     if (workload.length === 0) {
       advice.next = "No query has run 5 times at 1 ms or more. Give the queries to analyze_query_indexes.";

@@ -2,10 +2,10 @@ import type { ClientBase } from "pg";
 import { refused } from "../../../core/failure.ts";
 import { OWN_MARK } from "../fixed.ts";
 import { READ_FUNCTIONS } from "../guard/functions.ts";
-import type { Names } from "../guard/read.ts";
+import type { FunctionNames } from "../guard/read.ts";
 
-type Found = { oid: number; name: string; schema: number; arguments: number; defaults: number };
-type Detail = { oid: number; visible: boolean; of_extension: boolean; takes_row: boolean };
+type FunctionRow = { oid: number; name: string; schema: number; arguments: number; defaults: number };
+type FunctionDetails = { oid: number; visible: boolean; of_extension: boolean; takes_row: boolean };
 
 const PG_CATALOG = 11;
 
@@ -27,21 +27,21 @@ const DETAILS = `SELECT p.oid,
  * Refuses a statement in which a name could reach a function that is not allowed: an overload outside pg_catalog, or
  * a call written as a field. An extension's overloads, such as citext's max, count as the functions they extend.
  */
-export async function checkNames(client: ClientBase, all: Names[]): Promise<void> {
+export async function checkNames(client: ClientBase, all: FunctionNames[]): Promise<void> {
   const calls = new Set(all.flatMap((names) => names.calls));
   const fields = new Set(all.flatMap((names) => names.fields));
   if (calls.size + fields.size === 0) return;
-  const { rows } = await client.query<Found>(BY_NAME, [[...calls, ...fields]]);
-  const takesOne = (found: Found): boolean => found.arguments >= 1 && found.arguments - found.defaults <= 1;
+  const { rows } = await client.query<FunctionRow>(BY_NAME, [[...calls, ...fields]]);
+  const takesOne = (found: FunctionRow): boolean => found.arguments >= 1 && found.arguments - found.defaults <= 1;
   const suspects = rows.filter(
     (found) =>
       !(found.schema === PG_CATALOG && READ_FUNCTIONS.has(found.name)) && (calls.has(found.name) || takesOne(found)),
   );
   if (suspects.length === 0) return;
 
-  const details = await client.query<Detail>(DETAILS, [suspects.map(({ oid }) => oid)]);
+  const details = await client.query<FunctionDetails>(DETAILS, [suspects.map(({ oid }) => oid)]);
   for (const { oid, visible, of_extension, takes_row } of details.rows) {
-    const { name } = suspects.find((found) => found.oid === oid) as Found;
+    const { name } = suspects.find((found) => found.oid === oid) as FunctionRow;
     if (!visible || (of_extension && READ_FUNCTIONS.has(name))) continue;
     if (calls.has(name)) {
       throw refused(`A function named ${name} also exists outside pg_catalog.`, "Write pg_catalog. before the name.");

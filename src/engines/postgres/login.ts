@@ -6,7 +6,7 @@ import { Failure } from "../../core/failure.ts";
 import type { Address } from "./dialect.ts";
 
 /** Where the connection string points, and how to log in there. */
-export type Target = Address & {
+export type Login = Address & {
   user: string;
   password: string;
   database: string;
@@ -48,7 +48,7 @@ function parseUrl(url: string, settings: Settings): ConnectionOptions {
   return { ...parts, database: given.get("dbname") || decodeURIComponent(base.split("/").slice(3).join("/")) };
 }
 
-export function readTarget(settings: Settings): Target {
+export function readLogin(settings: Settings): Login {
   const url = settings["postgres.database-url"];
   const fix = "The operator must correct postgres.database-url (DATABASE_URI) and restart.";
   if (!url) throw new Failure("unavailable", "This environment has no Postgres connection string.", fix);
