@@ -35,7 +35,8 @@ function createWindow(): Window {
 
   function admit(): void {
     for (const next of queue) {
-      const bytes = next.weigh();
+      // Fractions would not add up to 0 again, and a send larger than the window would wait for ever.
+      const bytes = Math.ceil(next.weigh());
       if (inFlight > 0 && inFlight + bytes > WINDOW_BYTES) return;
       queue.delete(next);
       inFlight += bytes;
