@@ -1,6 +1,6 @@
 import { Failure, invalid } from "../../../core/failure.ts";
 import { topOf } from "../../../core/totals.ts";
-import { ask, isAtLeast, layoutOf, type RedisCall } from "../dialect.ts";
+import { ask, type RedisCall, serverOf } from "../dialect.ts";
 import { MAX_STEP } from "../keys/paging/scan.ts";
 import { walkKeys } from "../read/keys.ts";
 import { isFinished, pagesOf, startSweep } from "../read/sweep.ts";
@@ -120,9 +120,7 @@ export async function discoverQueues(
   milliseconds: number,
 ): Promise<{ queues: Queue[]; isComplete: boolean }> {
   const { call, reader } = search;
-  const layout = await layoutOf(call);
-  const types =
-    layout.version === undefined || isAtLeast(layout, 5) ? (["stream", "list"] as const) : (["list"] as const);
+  const types = (await serverOf(call)).streams ? (["stream", "list"] as const) : (["list"] as const);
   const [marked, ...scans] = await Promise.all([
     scanMarkers(search, milliseconds),
     ...types.map((kind) => scanType(search, kind, milliseconds)),
@@ -138,9 +136,8 @@ export async function discoverQueues(
   const ofLibraries = await Promise.all(
     byKind.map(async (own) => (own.length > MAX_OF_A_KIND ? worstOf(await weigh(own, reader)) : own)),
   );
-  const unowned = plain.map((weighed) =>
-    weighed.filter(({ queue }) => !owners.some((owner) => isKeyOf(owner, queue.key))),
-  );
+  const byKey = Map.groupBy(owners, ({ key }) => key);
+  const unowned = plain.map((weighed) => weighed.filter(({ queue }) => !isOwned(queue.key, byKey)));
   return {
     queues: [...ofLibraries, ...unowned.map(worstOf)].flat(),
     isComplete: isScanned && [...byKind, ...unowned].every(({ length }) => length <= MAX_OF_A_KIND),
@@ -149,6 +146,12 @@ export async function discoverQueues(
 
 function isKeyOf(queue: Queue, key: Bytes): boolean {
   return key.startsWith(queue.prefix) && (queue.key === key || Boolean(libraryOf(queue.kind)?.owns(queue, key)));
+}
+
+/** A library's lists and streams are named like their queue, or like that and a suffix. */
+function isOwned(key: Bytes, owners: Map<Bytes, Queue[]>): boolean {
+  const ends = [...key.slice(0, MAX_NAME_BYTES).matchAll(/\W|$/g)].map(({ index }) => index);
+  return ends.some((end) => owners.get(key.slice(0, end))?.some((owner) => isKeyOf(owner, key)));
 }
 
 /** The queues that `given` names: by a key, or else by the application's name for them. */

@@ -6,7 +6,7 @@ import type { Arg } from "../command.ts";
 import { type Fields, flatInfo } from "../diagnosis/info.ts";
 import { type CheckResult, type Found, found, optional, type Server, serverAt } from "../diagnosis/server.ts";
 import { wordedFor } from "../diagnosis/wording.ts";
-import { layoutOf, type RedisCall } from "../dialect.ts";
+import { layoutOf, type RedisCall, serverTime } from "../dialect.ts";
 import { redisCli } from "../redis-cli.ts";
 import { discoverQueues, identify } from "./discover.ts";
 import { inspectJobQueue } from "./job-queue.ts";
@@ -112,7 +112,7 @@ async function inspectEvery(
   const reports = await inspectAll(wanted, primaries, {
     call,
     reader,
-    now: await reader.time(),
+    now: await serverTime(call),
     staleSeconds,
     isBrief: true,
   });
@@ -200,7 +200,7 @@ export async function inspectQueue(call: RedisCall, given: Given): Promise<Reply
   const reports = await inspectAll([queue], primaries, {
     call,
     reader,
-    now: await reader.time(),
+    now: await serverTime(call),
     staleSeconds,
     isBrief: false,
   });

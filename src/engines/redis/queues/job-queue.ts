@@ -35,7 +35,7 @@ function repairSteps(
   state?: string,
 ): [string, string] {
   const byHand = `${before}run: ${library.commands[action]}`;
-  const isOurs = mayRepair(context) && library.repairs?.[action] !== undefined;
+  const isOurs = mayRepair(context) && (action === "retry" ? library.repairs : library.repairs?.pausing) !== undefined;
   return [isOurs ? before + repairCall(queue, { action, state }) : byHand, byHand];
 }
 

@@ -1,7 +1,8 @@
 import type { Reply } from "../../../core/tool.ts";
-import type { Kind } from "./kinds.ts";
+import type { Kind, State } from "./kinds.ts";
 import type { Context, Queue } from "./queue.ts";
 import type { Reader } from "./reader.ts";
+import type { Place, Skip, Step, StoredJob } from "./repair/step.ts";
 import type { Bytes } from "./stored.ts";
 
 /** How many active jobs, and how many of the latest failures, are looked at. */
@@ -68,6 +69,28 @@ export type Commands = Record<"start" | "hanging" | "retry" | "remove" | "pause"
   clean?: string;
 };
 
+export type Repairing = Pick<Context, "reader" | "now">;
+
+/** Each does to the keys what the library's own call would. */
+export type Repairs = {
+  places(queue: Queue): Partial<Record<State, Place[]>>;
+  /** The states from which a job can be retried. */
+  retries: State[];
+  /** Why this queue's layout is not one that we know, beyond the types of its places. */
+  objection?(queue: Queue, reader: Reader): Promise<string | undefined>;
+  /** For places that hold whole jobs. Undefined for a job of another queue. */
+  idOf?(queue: Queue, member: Bytes): Bytes | undefined;
+  describe(queue: Queue, job: StoredJob, repairing: Repairing): Promise<Pick<FailedJob, "name" | "reason">>;
+  retry(queue: Queue, job: StoredJob, repairing: Repairing): Promise<Step | Skip>;
+  remove(queue: Queue, job: StoredJob, repairing: Repairing): Promise<Step | Skip>;
+  pausing?: {
+    isPaused(queue: Queue, reader: Reader): Promise<boolean>;
+    set(queue: Queue, isPaused: boolean, repairing: Repairing): Promise<Step | Skip>;
+    /** What a user may not expect of it. */
+    note?: string;
+  };
+};
+
 export type Library = {
   kind: Kind;
   title: string;
@@ -89,5 +112,6 @@ export type Library = {
   /** Its Python tracebacks end with the cause, where others begin with it. */
   isPython?: boolean;
   commands: Commands;
-  repairs?: Record<string, unknown>;
+  /** Absent where only the library itself can do them. */
+  repairs?: Repairs;
 };

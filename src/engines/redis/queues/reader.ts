@@ -8,6 +8,7 @@ import { arrayOf, groupsOf, optionalBuffer, optionalNumber } from "../replies.ts
 import { type Bytes, toBuffer } from "./stored.ts";
 
 const MAX_BATCH_BYTES = 16 * MB;
+const USUAL_REPLY_BYTES = 2_000;
 const MAX_SPLITS = 4;
 const MAX_FIELD_BYTES = MB;
 /** How much of one collection's elements is read, and of all fields together. */
@@ -31,9 +32,7 @@ export type Reader = {
   /** A hash field that may be large, so it is sized first. */
   field(key: Bytes, name: string): Promise<Bytes | undefined>;
   /** How many of a collection's elements may be read, judged by their average size. */
-  affordable(key: Bytes, length: "ZCARD" | "LLEN" | "HLEN", wanted: number): Promise<number>;
-  /** The server's time, in milliseconds. */
-  time(): Promise<number>;
+  affordable(key: Bytes, length: "ZCARD" | "LLEN" | "HLEN" | "XLEN", wanted: number): Promise<number>;
   isInside(key: Bytes): boolean;
   /** Why something was not read. */
   gaps: Set<string>;
@@ -50,7 +49,11 @@ export function createReader(call: RedisCall): Reader {
   async function send(batch: Request[], splits: number, alone: boolean): Promise<void> {
     try {
       const commands = batch.map(({ command }) => command);
-      const replies = await ask(call, commands, { alone, maxBytes: MAX_BATCH_BYTES });
+      const replies = await ask(call, commands, {
+        alone,
+        maxBytes: MAX_BATCH_BYTES,
+        expectedBytes: batch.length * USUAL_REPLY_BYTES,
+      });
       for (const [at, { resolve }] of batch.entries()) resolve(replies[at] ?? null);
     } catch (error) {
       // A server at maxclients has no second connection to give.
@@ -124,11 +127,6 @@ export function createReader(call: RedisCall): Reader {
       const [count, memory] = await Promise.all([number(length, key), reply("MEMORY USAGE", key)]);
       const fitting = Math.ceil((count * MAX_SAMPLE_BYTES) / (optionalNumber(memory) || 1));
       return Math.min(count, wanted, fitting);
-    },
-    async time() {
-      const time = await enqueue(["TIME"]);
-      const [seconds, microseconds = 0] = Array.isArray(time) ? time.map(optionalNumber) : [];
-      return seconds ? seconds * 1000 + Math.floor(microseconds / 1000) : Date.now();
     },
   };
 }

@@ -169,6 +169,51 @@ test.concurrent("a queue with a binary name, a secret past the cut, and a failur
     expect(alarms(result)).toEqual([]);
   }));
 
+test.concurrent("the lines for a person remove their causes", () =>
+  withRedis({ config: ["maxmemory 1gb"] }, async ({ call, client, redis }) => {
+    async function follow(key, summary, line, act) {
+      const look = () => call(TOOL, { key, stale_seconds: 1 });
+      const finding = await until(async () => findingOf(await look(), summary));
+      expect(finding.next).toContain(line);
+      await act(finding);
+      await until(async () => !(await look()).findings.some((each) => summary.test(each.summary)), `${summary} to go`);
+    }
+    const options = bullOptions(redis.port, { stalledInterval: 200, lockDuration: 1_000 });
+    const workers = [];
+    const start = (name, work = async () => {}, more = {}) =>
+      workers[workers.push(new Worker(name, work, { ...options, ...more })) - 1];
+    const [capped, limited, hung] = ["capped", "limited", "hung"].map((name) => new Queue(name, options));
+    const old = { timestamp: Date.now() - 600_000 };
+    await Promise.all([
+      capped.setGlobalConcurrency(1),
+      limited.setGlobalRateLimit(1, 600_000),
+      stuckBullQueue(redis.port),
+    ]);
+    await Promise.all([capped.addBulk(jobs(2, old)), limited.addBulk(jobs(2, old)), hung.addBulk(jobs(1))]);
+    await client.del("bull:emails:stalled-check");
+    await fill(client, 100_000, "r('XADD', 'audit', '1-' .. i, 'n', i)");
+    await client.xgroup("CREATE", "audit", "g", "1-70000");
+    const never = () => new Promise(() => {});
+    start("capped", never, { concurrency: 2 });
+    start("limited", undefined, { maximumRateLimitDelay: 100 });
+    const hanging = start("hung", never);
+    await Promise.all([
+      follow("emails", /stalled/, "new Worker(", () => start("emails")),
+      follow("capped", /global concurrency/, "setGlobalConcurrency(2)", () => capped.setGlobalConcurrency(2)),
+      follow("limited", /rate limiter/, "removeRateLimitKey()", () => limited.removeRateLimitKey()),
+      follow("hung", /may hang/, "restart its worker", () => hanging.close(true).then(() => start("hung"))),
+      follow("audit", /never to be trimmed/, "XTRIM KEY MINID ~ ID LIMIT 10000", async ({ evidence }) => {
+        while (await client.xtrim("audit", "MINID", "~", evidence.id, "LIMIT", 10_000));
+        expect(await client.xrange("audit", "1-70001", "1-70001")).toHaveLength(1);
+      }),
+    ]);
+    await client.config("SET", "maxmemory-policy", "allkeys-lru");
+    await follow("hung", /may evict/, `-p ${redis.port} CONFIG SET maxmemory-policy noeviction`, () =>
+      client.config("SET", "maxmemory-policy", "noeviction"),
+    );
+    await Promise.all([...workers.map((worker) => worker.close(true)), capped.close(), limited.close(), hung.close()]);
+  }));
+
 test("reasons that differ only in ids are one, and other classes or words are not", () => {
   const id = fc.oneof(
     fc.uuid(),

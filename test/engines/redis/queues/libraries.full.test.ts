@@ -1,11 +1,10 @@
 import { afterAll, beforeAll, describe, expect, test } from "bun:test";
-import { until } from "../../../support/process.ts";
 import { connect } from "../../../support/product.ts";
 import { startProxy } from "../../../support/proxy.ts";
 import { startRedis } from "../../../support/redis.ts";
 import { alarms, findingOf, withRedis } from "../diagnosis/support.ts";
 import { appQueue, install, PASSWORD, stop } from "./apps.ts";
-import { countRoundTrips } from "./support.ts";
+import { countRoundTrips, untilInspected } from "./support.ts";
 
 const TOOL = "redis_inspect_queue";
 const PATIENCE = 90_000;
@@ -17,17 +16,6 @@ install(...CURRENT, ...PREVIOUS);
 /** Laravel keeps failed jobs in SQL, and only Sidekiq and asynq have a set for jobs that will be tried again. */
 const failedIn = (kind) => (kind === "laravel" ? undefined : 15);
 const retriesIn = (kind) => (["sidekiq", "asynq"].includes(kind) ? 2 : 0);
-
-function untilInspected(call, queue, check, more = {}) {
-  let last;
-  const look = async () => {
-    last = await call(TOOL, { key: queue.name, kind: queue.kind, ...more });
-    return check(last) ? last : Bun.sleep(200);
-  };
-  return until(look, `${queue.kind} ${queue.name}`, PATIENCE).catch((error) => {
-    throw new Error(`${error.message}: ${JSON.stringify(last)}`);
-  });
-}
 
 /** An outage: 15 jobs failed for two reasons, the worker is gone, 7 jobs wait and one is due later. */
 async function outage(queue, call) {
@@ -199,6 +187,17 @@ test("healthy queues with running workers raise no warning, under prefixes of th
     for (const { name, kind } of queues.slice(0, -1))
       expect(await call(TOOL, { key: name })).toMatchObject({ kind, findings: [] });
     await Promise.all([...workers.map((worker) => stop(worker, "SIGKILL")), everything.close()]);
+  }));
+
+test.concurrent("BullMQ 4's marker for a delayed job is no job, and a Bull queue's name may hold a colon", () =>
+  withRedis({}, async ({ redis, call, client }) => {
+    const [older, colon] = [appQueue("bullmq 4", redis, "mail"), appQueue("bull", redis, "app:mail")];
+    const worker = colon.work();
+    await Promise.all([older.add({ later: 1 }), colon.add({ ok: 1 })]);
+    expect(await client.llen("bull:mail:wait")).toBe(1);
+    expect(await call(TOOL, { key: "mail" })).toMatchObject({ counts: { waiting: 0, delayed: 1 }, findings: [] });
+    await untilInspected(call, colon, ({ workers }) => workers === 1);
+    await stop(worker, "SIGKILL");
   }));
 
 test.concurrent.each(["rq", "celery", "dramatiq"])("%s: the job of a worker that was killed is stalled", (kind) =>

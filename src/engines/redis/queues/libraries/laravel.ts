@@ -64,12 +64,14 @@ export const laravel: Library = {
       active.every(({ isStalled }) => isStalled) &&
       (waited ?? Infinity) >= Math.min(staleSeconds, POLL_MS / 1000);
     const mayPoll = clients?.flat().some(({ cmd = "" }) => ["eval", "evalsha", "blpop"].includes(cmd)) ?? true;
+    const isUntouched = isSuspect && (await standsStill(reader, [queue.key], 0, mayPoll ? POLL_MS : WATCH_MS));
     return {
       counts,
       overdue,
       active,
       oldestWaitingSeconds: waited,
-      isUntouched: isSuspect && (await standsStill(reader, [queue.key], 0, mayPoll ? POLL_MS : WATCH_MS)),
+      isUntouched,
+      hasRecentWorker: isSuspect && !isUntouched,
       failures: [],
       unchecked: context.isBrief
         ? []

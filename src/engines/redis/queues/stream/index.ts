@@ -155,15 +155,17 @@ function trimmedAway(group: Group, { length, added, firstId }: Stream): Found[] 
   );
 }
 
-function untrimmed({ length, added = length }: Stream, groups: Group[]): Found[] {
+function untrimmed({ length, added = length }: Stream, groups: Group[], groupCount: number): Found[] {
   if (length < UNTRIMMED || added > length || groups.some(({ lag }) => lag > length / 2)) return [];
   const summary = `The stream holds ${count(length, "entry", "entries")} and seems never to be trimmed. XACK frees no memory.`;
-  return found(
-    "warning",
-    summary,
-    { length },
-    "Add MAXLEN ~ to the producer's XADD. To drop the oldest now: XTRIM KEY MAXLEN ~ 50000 LIMIT 10000, until it answers 0.",
-  );
+  const needed = groups.map(({ oldestPending, lastDelivered }) => oldestPending[0]?.id ?? lastDelivered);
+  const [id] = groups.length === groupCount ? needed.sort(compareIds) : [];
+  const now = id
+    ? " To drop what every group has acknowledged, repeat until it answers 0: XTRIM KEY MINID ~ ID LIMIT 10000"
+    : groupCount === 0
+      ? " If no reader needs the oldest entries, repeat until it answers 0: XTRIM KEY MAXLEN ~ 50000 LIMIT 10000"
+      : "";
+  return found("warning", summary, { length, id }, `Add MAXLEN ~ to the producer's XADD.${now}`);
 }
 
 function showGroup(group: Group, isMoving: boolean, context: Context): Reply {
@@ -218,7 +220,7 @@ export async function inspectStream(queue: Queue, context: Context): Promise<Ins
       groups: groups.map((group) => showGroup(group, isMoving(group), context)),
     },
     brief: { length, groups: records.length },
-    findings: [...findings, ...untrimmed(stream, groups)],
+    findings: [...findings, ...untrimmed(stream, groups, records.length)],
     unchecked:
       records.length > MAX_GROUPS ? [`Only the ${MAX_GROUPS} groups that are furthest behind were inspected.`] : [],
   };

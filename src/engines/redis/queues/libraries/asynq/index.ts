@@ -4,6 +4,7 @@ import type { Context, Queue } from "../../queue.ts";
 import { oncePer, type Reader, together } from "../../reader.ts";
 import { ageOf, type Bytes, toBuffer, toBytes } from "../../stored.ts";
 import { MAX_MEMBERS, membersOf, overdueIn } from "../reads.ts";
+import { repairs } from "./repairs.ts";
 import { failureOf, taskKey } from "./tasks.ts";
 
 const QUEUE_KEY = /^(.*asynq:)\{(.+?)\}(:(pending|active|scheduled|retry|archived|paused|lease|completed|\*)?)?$/s;
@@ -130,6 +131,7 @@ export const asynq: Library = {
     meaning: "their lease has expired, so the server died",
     fate: "A server retries or archives them within two minutes.",
   },
+  repairs,
   commands: {
     start: 'asynq.NewServer(redis, asynq.Config{Queues: map[string]int{"NAME": 1}}).Run(mux)',
     hanging: "asynq task cancel ID",

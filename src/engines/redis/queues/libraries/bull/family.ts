@@ -2,7 +2,7 @@ import type { Kind } from "../../kinds.ts";
 import { type ActiveJob, type FailedJob, type Library, SAMPLE, type Snapshot } from "../../library.ts";
 import type { Context, Queue } from "../../queue.ts";
 import { oncePer, type Reader, together } from "../../reader.ts";
-import { asList, asText, type Bytes, parseJson, parseObject, secondsSince, toBuffer, toText } from "../../stored.ts";
+import { asList, asText, type Bytes, parseJson, parseObject, secondsSince, toBytes, toText } from "../../stored.ts";
 import { overdueIn } from "../reads.ts";
 
 // What Bull and BullMQ, its successor, have in common.
@@ -46,7 +46,8 @@ export function discoveryOf(kind: Kind): Pick<Library, "kind" | "marker" | "gues
     async find(reader, marker) {
       const key = marker.replace(MARKER, "");
       if ((await kindAt(reader, key)) !== kind) return [];
-      const prefix = key.slice(0, key.lastIndexOf(":") + 1);
+      // Bull allows a colon in a name, which only the usual prefix reveals.
+      const prefix = /^.*?\bbull\}?:/s.exec(key)?.[0] ?? key.slice(0, key.lastIndexOf(":") + 1);
       return [{ kind, key, prefix, name: key.slice(prefix.length) }];
     },
     owns: (queue, key) => key.replace(PARTS, "") === queue.key,
@@ -131,12 +132,11 @@ export async function oldestWaiting(
 }
 
 /** Workers name their connections after the queue. */
-async function countWorkers({ prefix, name }: Queue, { clients }: Context): Promise<number | undefined> {
-  // A prefix that the Redis client adds is in the keys, but not in the name.
-  const isWorker = (own = ""): boolean => {
-    const [start = ""] = own.split(":w:");
-    const encoded = `:${toBuffer(name).toString("base64")}`;
-    return start.endsWith(encoded) && toText(prefix).endsWith(`${start.slice(0, -encoded.length)}:`);
+async function countWorkers({ key }: Queue, { clients }: Context): Promise<number | undefined> {
+  const isWorker = (clientName = ""): boolean => {
+    const [, prefix, encoded] = /^(.+?):([\w+/]+=*)(:w:.*)?$/.exec(clientName) ?? [];
+    // A prefix that the Redis client adds is in the keys, but not in the name.
+    return encoded !== undefined && key.endsWith(`${toBytes(`${prefix}:`)}${toBytes(Buffer.from(encoded, "base64"))}`);
   };
   const counts = (await clients())?.map((ofNode) => ofNode.filter((client) => isWorker(client.name)).length);
   return counts && Math.max(...counts);

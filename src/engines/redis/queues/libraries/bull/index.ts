@@ -2,6 +2,7 @@ import type { Counts, Library } from "../../library.ts";
 import type { Queue } from "../../queue.ts";
 import { type Reader, together } from "../../reader.ts";
 import { countWaiting, discoveryOf, HANGING, oldestWaiting, readCommon, STALLED } from "./family.ts";
+import { repairs } from "./repairs.ts";
 
 function count(queue: Queue, reader: Reader): Promise<Counts> {
   const size = (part: string): Promise<number> => reader.number("ZCARD", `${queue.key}:${part}`);
@@ -28,6 +29,7 @@ export const bull: Library = {
     return { ...common, counts, isPaused: paused > 0, oldestWaitingSeconds: oldest?.seconds };
   },
   stalled: STALLED,
+  repairs,
   commands: {
     start: "new Queue('NAME').process(processor)",
     hanging: HANGING,

@@ -5,6 +5,7 @@ import type { Context, Queue } from "../../queue.ts";
 import { type Reader, together } from "../../reader.ts";
 import { secondsSince, toBytes } from "../../stored.ts";
 import { countWaiting, discoveryOf, HANGING, oldestWaiting, readCommon, STALLED } from "../bull/family.ts";
+import { repairs } from "./repairs.ts";
 
 const RECENT_EVENTS = 1_000;
 
@@ -25,7 +26,8 @@ function count(queue: Queue, reader: Reader): Promise<Counts> {
 async function longestWait(queue: Queue, context: Context): Promise<number | undefined> {
   const oldest = await oldestWaiting(queue, context);
   if (!oldest || oldest.seconds < context.staleSeconds) return oldest?.seconds;
-  const events = await context.reader.reply("XREVRANGE", `${queue.key}:events`, "+", "-", "COUNT", RECENT_EVENTS);
+  const most = await context.reader.affordable(`${queue.key}:events`, "XLEN", RECENT_EVENTS);
+  const events = await context.reader.reply("XREVRANGE", `${queue.key}:events`, "+", "-", "COUNT", most);
   const comeback = streamEntriesOf(events).find(({ fields }) => {
     const event = new Map(fields.map(([name, value]) => [String(name), toBytes(value)]));
     return event.get("event") === "waiting" && event.get("jobId") === oldest.id && event.has("prev");
@@ -69,6 +71,7 @@ export const bullmq: Library = {
     return { ...common, counts, isPaused: Boolean(paused), oldestWaitingSeconds, limit };
   },
   stalled: STALLED,
+  repairs,
   commands: {
     start: "new Worker('NAME', processor, { connection })",
     hanging: HANGING,

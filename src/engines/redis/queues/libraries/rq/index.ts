@@ -4,6 +4,7 @@ import { oncePer, type Reader, together } from "../../reader.ts";
 import { ageOf, type Bytes, toText } from "../../stored.ts";
 import { membersOf, overdueIn } from "../reads.ts";
 import { failureOf, jobKey, registryKey } from "./jobs.ts";
+import { repairs } from "./repairs.ts";
 
 const REGISTRIES = ["failed", "wip", "finished", "scheduled", "deferred", "canceled"];
 
@@ -109,6 +110,7 @@ export const rq: Library = {
     fate: "A worker's next clean-up retries or fails them once their heartbeat has expired.",
   },
   isPython: true,
+  repairs,
   commands: {
     start: "rq worker NAME",
     hanging: "rq.command.send_stop_job_command(redis, 'ID')",

@@ -16,6 +16,7 @@ import {
 } from "../../stored.ts";
 import { membersOf } from "../reads.ts";
 import { describe, SHARED_SETS } from "./jobs.ts";
+import { repairs } from "./repairs.ts";
 
 /** Sidekiq keeps this many dead jobs by default. */
 const MAX_SHARED = 10_000;
@@ -159,6 +160,7 @@ export const sidekiq: Library = {
     meaning: "their process has stopped reporting",
     fate: "Without Sidekiq Pro they are lost: for a minute more, Sidekiq::WorkSet.new has their arguments.",
   },
+  repairs,
   commands: {
     start: "bundle exec sidekiq -q NAME",
     hanging: "kill -TERM its process, which puts the job back (-TTIN first logs where it hangs)",

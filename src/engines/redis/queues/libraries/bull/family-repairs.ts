@@ -1,0 +1,62 @@
+import type { Repairs } from "../../library.ts";
+import type { Queue } from "../../queue.ts";
+import type { Reader } from "../../reader.ts";
+import { combine, type End, existing, expecting, type Skip, type Step, settingFields } from "../../repair/step.ts";
+import { type Bytes, parseObject } from "../../stored.ts";
+import { failureOf, isMarker } from "./family.ts";
+
+const MAX_MERGED = 1_000;
+const PLACEHOLDER = "mcp-redis";
+
+export const NO_JOB: Skip = { skip: "Its hash is missing, or is not a job's." };
+
+export const COMMON: Pick<Repairs, "places" | "retries" | "idOf" | "describe"> = {
+  places: ({ key }) => ({
+    failed: [{ key: `${key}:failed` }],
+    completed: [{ key: `${key}:completed` }],
+    delayed: [{ key: `${key}:delayed` }],
+    waiting: ["wait", "paused"].map((list) => ({ key: `${key}:${list}`, takenFrom: "right" })),
+  }),
+  retries: ["failed"],
+  idOf: (_, member) => (isMarker(member) ? undefined : member),
+  describe: ({ key }, { id }, { reader }) => failureOf(`${key}:${id}`, reader),
+};
+
+/** Makes a failed job new again, and says at which end it joins the line. */
+export async function resetting(
+  reader: Reader,
+  key: Bytes,
+  more: Record<string, Bytes> = {},
+): Promise<{ step: Step; end: End } | undefined> {
+  const [[options, made], fields] = await Promise.all([
+    reader.texts("HMGET", key, "opts", "timestamp"),
+    settingFields(reader, key, { finishedOn: null, processedOn: null, failedReason: null, ...more }),
+  ]);
+  return made ? { step: combine(existing(key), fields), end: parseObject(options).lifo ? "right" : "left" } : undefined;
+}
+
+export function unlocked(key: Bytes): Step {
+  return expecting([["EXISTS", `${key}:lock`], "0"]);
+}
+
+/** RENAME fails on a list that is empty, and so absent, which can change at any instant. A placeholder prevents that. */
+function renaming(from: Bytes, to: Bytes, inTheWay: number): Step["undo"] {
+  return {
+    when: [[["LLEN", to], String(inTheWay)]],
+    commands: [
+      ...Array.from({ length: inTheWay }, () => ["RPOPLPUSH", to, from]),
+      ["LPUSH", from, PLACEHOLDER],
+      ["RENAME", from, to],
+      ["LPOP", to],
+    ],
+  };
+}
+
+/** Moves the line between `wait` and `paused`. The libraries overwrite jobs that are in the way; we keep them. */
+export async function movingLine({ key }: Queue, isPaused: boolean, reader: Reader): Promise<Step | Skip> {
+  const [from, to] = isPaused ? [`${key}:wait`, `${key}:paused`] : [`${key}:paused`, `${key}:wait`];
+  const inTheWay = await reader.number("LLEN", to);
+  if (inTheWay > MAX_MERGED)
+    return { skip: "Both wait and paused hold many jobs, so two versions of the library use this queue." };
+  return { ...renaming(from, to, inTheWay), undo: renaming(to, from, 0) };
+}

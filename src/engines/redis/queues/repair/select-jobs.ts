@@ -1,0 +1,206 @@
+import { invalid, refused } from "../../../../core/failure.ts";
+import { MB } from "../../../../core/format.ts";
+import type { Reply } from "../../../../core/tool.ts";
+import { sumOf } from "../../../../core/totals.ts";
+import { ask, type RedisCall } from "../../dialect.ts";
+import { scanStepOf } from "../../replies.ts";
+import { groupByReason } from "../failures.ts";
+import { type Action, STATES, type State } from "../kinds.ts";
+import { type FailedJob, type Library, type Repairing, type Repairs, SAMPLE } from "../library.ts";
+import { type Queue, showShort } from "../queue.ts";
+import { createReader, type Reader } from "../reader.ts";
+import { type Bytes, toBuffer, toBytes } from "../stored.ts";
+import { MAX_JOBS, type Request, SEARCH_MS, type Selection } from "./selection.ts";
+import { CHANGED, MAX_DEPTH, type Place, pairs, type StoredJob } from "./step.ts";
+
+const PAGE = 500;
+const MAX_HELD_BYTES = 64 * MB;
+const BATCH = { fromSet: 100, fromList: 20 };
+
+type Subject = { call: RedisCall; queue: Queue; repairs: Repairs };
+type Member = { member: Bytes; score?: Bytes };
+type Chosen = StoredJob & Pick<FailedJob, "name" | "reason">;
+
+export function unrecognised({ title, commands }: Library, action: Action, why: string): Error {
+  return refused(
+    `This is not the layout of ${title} that we know, so nothing changed. ${why}`,
+    `Use ${title}'s own: ${commands[action]}`,
+  );
+}
+
+async function requireLayout({ call, queue, repairs }: Subject, library: Library, action: Action): Promise<void> {
+  const places = Object.values(repairs.places(queue)).flat();
+  // Straight through the guard, which refuses a queue that lies partly outside the key prefix.
+  const [types, objection] = await Promise.all([
+    ask(
+      call,
+      places.map(({ key }) => ["TYPE", toBuffer(key)]),
+    ),
+    repairs.objection?.(queue, createReader(call)),
+  ]);
+  const isOdd = places.some(({ takenFrom }, at) => !["none", takenFrom ? "list" : "zset"].includes(String(types[at])));
+  if (objection || isOdd) throw unrecognised(library, action, objection ?? "One of its keys has another type.");
+}
+
+/** A set by ZSCAN, which misses nothing while workers change it. A list from where workers take, up to a depth. */
+async function* pagesOf({ key, takenFrom }: Place, reader: Reader): AsyncGenerator<Member[]> {
+  const size = Math.max(1, await reader.affordable(key, takenFrom ? "LLEN" : "ZCARD", PAGE));
+  if (takenFrom) {
+    for (let from = 0; from < MAX_DEPTH; from += size) {
+      const range = takenFrom === "left" ? [from, from + size - 1] : [-from - size, -from - 1];
+      const members = await reader.texts("LRANGE", key, ...range);
+      yield (takenFrom === "left" ? members : members.reverse()).map((member) => ({ member }));
+      if (members.length < size) return;
+    }
+    reader.gaps.add("The list goes on.");
+    return;
+  }
+  for (let cursor: string | undefined; cursor !== "0"; ) {
+    const reply = await reader.reply("ZSCAN", key, cursor ?? 0, "COUNT", size);
+    if (reply === null) return;
+    const { next, items } = scanStepOf(reply);
+    yield pairs(items.map(toBytes)).map(([member, score]) => ({ member, score }));
+    cursor = next;
+  }
+}
+
+/** Jobs that are too large to read together are read in halves, so that none is passed over for its neighbours. */
+async function described(subject: Subject, jobs: StoredJob[], repairing: Repairing): Promise<Chosen[]> {
+  const { call, queue, repairs } = subject;
+  const reader = createReader(call);
+  const all = await Promise.all(
+    jobs.map(async (job) => {
+      const { name, reason } = await repairs.describe(queue, job, { ...repairing, reader });
+      return { ...job, name, reason };
+    }),
+  );
+  if (jobs.length === 1) for (const gap of reader.gaps) repairing.reader.gaps.add(gap);
+  if (reader.gaps.size === 0 || jobs.length === 1) return all;
+  const middle = Math.ceil(jobs.length / 2);
+  return [
+    ...(await described(subject, jobs.slice(0, middle), repairing)),
+    ...(await described(subject, jobs.slice(middle), repairing)),
+  ];
+}
+
+async function findJobs(subject: Subject, places: Place[], { ids, errorContains }: Request, repairing: Repairing) {
+  const { reader } = repairing;
+  const { call, queue, repairs } = subject;
+  const wanted = ids && new Set(ids);
+  const text = errorContains?.toLowerCase();
+  const deadline = performance.now() + SEARCH_MS;
+  const found = new Map<Bytes, StoredJob>();
+  let bytes = 0;
+  for (const place of places) {
+    for await (const page of pagesOf(place, reader)) {
+      const own = page.flatMap((stored) => {
+        const id = repairs.idOf ? repairs.idOf(queue, stored.member) : stored.member;
+        return id === undefined || wanted?.has(id) === false ? [] : [{ ...stored, id, place }];
+      });
+      const all = text && (await described(subject, own, repairing));
+      const matching = all ? own.filter((_, at) => all[at]?.reason?.toLowerCase().includes(text)) : own;
+      for (const job of matching) found.set(job.member, job);
+      bytes += sumOf(matching, ({ member }) => member.length);
+      const isFull =
+        found.size >= MAX_JOBS || bytes > MAX_HELD_BYTES || performance.now() > deadline || call.signal.aborted;
+      if (isFull || found.size === wanted?.size) return { jobs: [...found.values()], isPartial: isFull };
+    }
+  }
+  return { jobs: [...found.values()], isPartial: reader.gaps.size > 0 };
+}
+
+async function selectPause(subject: Subject, library: Library, action: "pause" | "resume"): Promise<Selection> {
+  const {
+    call,
+    queue,
+    repairs: { pausing },
+  } = subject;
+  if (!pausing) throw byLibraryOnly(library, action);
+  const isWanted = action === "pause";
+  const reader = createReader(call);
+  const [isPaused, counts] = await Promise.all([pausing.isPaused(queue, reader), library.count(queue, reader)]);
+  const plan = async (repairing: Repairing) =>
+    (await pausing.isPaused(queue, repairing.reader)) === isWanted ? CHANGED : pausing.set(queue, isWanted, repairing);
+  const shown = { paused: isPaused, waiting: counts.waiting, active: counts.active, note: pausing.note };
+  return { tasks: isPaused === isWanted ? [] : [{ id: queue.name, plan }], batchSize: 1, shown };
+}
+
+export function byLibraryOnly({ title, commands }: Library, action: Action): Error {
+  return refused(
+    `${title} keeps nothing in Redis that we could safely ${action}, so nothing changed.`,
+    `Have a person run: ${commands[action]}`,
+  );
+}
+
+async function previewOf(subject: Subject, jobs: StoredJob[], repairing: Repairing): Promise<Reply> {
+  const { call } = subject;
+  const stride = Math.ceil(jobs.length / (5 * SAMPLE));
+  const sample = await described(
+    subject,
+    jobs.filter((_, at) => at % stride === 0),
+    repairing,
+  );
+  const reasons = groupByReason(sample, call).map(([{ reason = "", name } = {}, ...others]) => ({
+    jobs: others.length + 1,
+    reason: showShort(call, reason),
+    job_name: name && showShort(call, name),
+  }));
+  return {
+    failure_reasons: reasons.length > 0 ? reasons : undefined,
+    failures_sampled: stride > 1 ? sample.length : undefined,
+  };
+}
+
+/** How many jobs the other states hold, for a user who may have meant one of them. */
+async function otherStates(queue: Queue, library: Library, states: State[], reader: Reader): Promise<Reply> {
+  const places = library.repairs?.places(queue) ?? {};
+  const sizes = states.map(async (state) => {
+    const counts = (places[state] ?? []).map(({ key, takenFrom }) => reader.number(takenFrom ? "LLEN" : "ZCARD", key));
+    return sumOf(await Promise.all(counts), Number) > 0 ? state : [];
+  });
+  return { states_with_jobs: (await Promise.all(sizes)).flat() };
+}
+
+/** Chooses the jobs of a library's queue. */
+export async function selectJobs(
+  call: RedisCall,
+  queue: Queue,
+  library: Library,
+  request: Request,
+  repairing: Repairing,
+): Promise<Selection> {
+  const { action, state = "failed" } = request;
+  const { repairs } = library;
+  if (!repairs) throw byLibraryOnly(library, action);
+  const subject = { call, queue, repairs };
+  await requireLayout(subject, library, action);
+  if (action === "pause" || action === "resume") return selectPause(subject, library, action);
+
+  const all = repairs.places(queue);
+  const states = action === "retry" ? repairs.retries : STATES.filter((each) => all[each]);
+  const places = states.includes(state) && all[state];
+  if (!places) throw invalid(`For ${action} in ${library.title}, state must be ${states.join(" or ")}.`);
+  const { jobs, isPartial } = await findJobs(subject, places, request, repairing);
+  jobs.sort((a, b) => Number(a.score ?? 0) - Number(b.score ?? 0));
+  const tasks = jobs.map((job) => ({
+    id: job.id,
+    async plan(later: Repairing) {
+      if (job.score === undefined) return repairs[action](queue, job, later);
+      // A job that has failed once more since the preview has a new score. ZSCAN may spell it differently.
+      const score = await later.reader.text("ZSCORE", job.place.key, job.member);
+      return score === job.score || Number(score) === Number(job.score)
+        ? repairs[action](queue, { ...job, score }, later)
+        : CHANGED;
+    },
+  }));
+  const [about, isPaused] = await Promise.all([
+    jobs.length > 0 ? previewOf(subject, jobs, repairing) : otherStates(queue, library, states, repairing.reader),
+    action === "retry" && repairs.pausing?.isPaused(queue, repairing.reader),
+  ]);
+  const shown = {
+    state,
+    ...about,
+    note: isPaused ? "The queue is paused, so they will wait until it is resumed." : undefined,
+  };
+  return { tasks, isPartial, shown, batchSize: state === "waiting" ? BATCH.fromList : BATCH.fromSet };
+}
