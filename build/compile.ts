@@ -1,5 +1,5 @@
 import { join, resolve } from "node:path";
-import { plugins } from "./plugins.ts";
+import { PATCHES, patching } from "./patches.ts";
 
 export const ROOT = join(import.meta.dir, "..");
 
@@ -16,7 +16,6 @@ const UNUSED =
   source-maps sql temporal terminal test toml udp websocket webview worker xml yaml`.split(/\s+/);
 const MACHINE_CODE = {
   aot: true,
-  trim: { remove: UNUSED, locales: ["en-US"] },
   functionSource: false,
   // A small heap is collected often, which costs these short-lived calls nothing.
   execArgv: ["--smol"],
@@ -33,7 +32,7 @@ function hostTarget(): string {
 type BuildOptions = {
   /** Another system than the host, such as `bun-linux-arm64`. Bun downloads its runtime once. */
   target?: Bun.Build.CompileTarget;
-  /** Plain bytecode, which builds in seconds. */
+  /** Bytecode, as on every other target. It builds in seconds. */
   isQuick?: boolean;
 };
 
@@ -43,6 +42,7 @@ export async function compile(outfile: string, { target, isQuick }: BuildOptions
   const executable = {
     outfile,
     ...(isMachineCode ? MACHINE_CODE : target && { target }),
+    trim: { remove: UNUSED, locales: ["en-US"] },
     // Clients start servers inside arbitrary projects, whose .env and bunfig.toml must have no effect.
     autoloadDotenv: false,
     autoloadBunfig: false,
@@ -57,7 +57,7 @@ export async function compile(outfile: string, { target, isQuick }: BuildOptions
     minify: true,
     metafile: true,
     loader: { ".wasm": "file" },
-    plugins,
+    plugins: [patching(PATCHES)],
     compile: executable,
   });
   return Object.keys(metafile?.inputs ?? {}).map((path) => resolve(path));

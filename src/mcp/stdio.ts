@@ -43,9 +43,10 @@ export async function serveStdio(open: OpenService, parseJson: ParseJson): Promi
   }
 
   function flush(): void {
-    writesUnderWay++;
-    if (!stdout.write(restoreLongIds(unsent), onWritten)) drained ??= once(stdout, "drain").catch(() => {});
+    const text = restoreLongIds(unsent);
     unsent = "";
+    writesUnderWay++;
+    if (!stdout.write(text, onWritten)) drained ??= once(stdout, "drain").catch(() => {});
   }
 
   /** Answers that are ready together leave in one write. */

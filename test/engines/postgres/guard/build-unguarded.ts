@@ -1,10 +1,7 @@
 // Compiles the product with a parser check that passes everything. The real binary has no switch for that.
 import { compile } from "../../../../build/compile.ts";
-import { plugins } from "../../../../build/plugins.ts";
+import { PATCHES } from "../../../../build/patches.ts";
 
 const contents = "export const checkRead = async (sql) => ({ sql, names: { calls: [], fields: [] }, parameters: 0 })";
-plugins.push({
-  name: "no-parser-check",
-  setup: (build) => void build.onLoad({ filter: /postgres.guard.read\.ts$/ }, () => ({ contents, loader: "js" })),
-});
-await compile(process.argv[2]);
+PATCHES.push({ name: "no-parser-check", file: /postgres.guard.read\.ts$/, change: () => contents });
+await compile(process.argv[2], { isQuick: true });

@@ -1,0 +1,90 @@
+// Changes to packages as they are bundled. One embeds a file; the others only save time.
+import { parse } from "acorn";
+import type { BunPlugin } from "bun";
+
+export type Patch = {
+  name: string;
+  file: RegExp;
+  /** Gives the source unchanged if it is not what the patch was written for. */
+  change(source: string): string;
+};
+
+const sdkFile = (path: string): RegExp => new RegExp(`sdk/dist/esm/${path}\\.js$`.replaceAll("/", "[\\\\/]"));
+const IS_RESPONSE = "isJSONRPCResultResponse(message) || isJSONRPCErrorResponse(message)";
+
+/**
+ * `const ASchema = z.object({ b: BSchema })` becomes a function that builds it once, at its first use. Other files
+ * get a proxy under the old name.
+ */
+function buildSchemasOnUse(source: string): string {
+  const statements = parse(source, { ecmaVersion: "latest", sourceType: "module" }).body.map(({ start, end }) => {
+    const text = source.slice(start, end);
+    const [, exported, name, value] = /^(export )?const (\w+Schema) = (.*);$/s.exec(text) ?? [];
+    return { text, exported, name, value };
+  });
+  const names = statements.flatMap(({ name }) => name ?? []);
+  if (names.length === 0) return source;
+  const uses = new RegExp(`\\b(${names.join("|")})\\b`, "g");
+  const lines = statements.map(({ text, exported, name, value = text }) => {
+    const code = value.replace(uses, "get$1()");
+    if (!name) return code;
+    const proxy = exported ? `export const ${name} = /* @__PURE__ */ proxyFor(get${name});` : "";
+    return `let built${name}; function get${name}() { return built${name} ??= ${code}; } ${proxy}`;
+  });
+  const proxyFor = `function proxyFor(get) {
+    return new Proxy({}, { get: (_, key) => get()[key], has: (_, key) => key in get() });
+  }`;
+  return [...lines, proxyFor].join("\n");
+}
+
+export const PATCHES: Patch[] = [
+  {
+    // libpg-query looks for its WASM file in its own folder. A `require` makes the bundler embed the file.
+    name: "embed-sql-parser",
+    file: /libpg-query[\\/]wasm[\\/]libpg-query\.js$/,
+    change: (source) => source.replace('locateFile("libpg-query.wasm")', 'require("./libpg-query.wasm")'),
+  },
+  {
+    // The SDK loads Ajv even when it is given a validator, as it always is here.
+    name: "leave-out-ajv",
+    file: sdkFile("(server|client)/index"),
+    change: (source) => source.replace(/^import \{ AjvJsonSchemaValidator \} .*$/m, "let AjvJsonSchemaValidator;"),
+  },
+  {
+    // The SDK builds over 150 schemas as it loads, and a server uses about twenty.
+    name: "schemas-on-use",
+    file: sdkFile("types"),
+    change: buildSchemasOnUse,
+  },
+  {
+    // The SDK tries every request against both schemas of a response, which no message with a method can match.
+    name: "requests-first",
+    file: sdkFile("shared/protocol"),
+    change: (source) => source.replace(`if (${IS_RESPONSE})`, `if (message?.method === undefined && (${IS_RESPONSE}))`),
+  },
+];
+
+/** Fails the build if an update of a package has taken away a patch's file or its line. */
+export function patching(patches: Patch[]): BunPlugin {
+  return {
+    name: "patches",
+    setup(build) {
+      const unused = new Set(patches);
+      const filter = new RegExp(patches.map(({ file }) => file.source).join("|"));
+      build.onLoad({ filter }, async ({ path }) => {
+        let contents = await Bun.file(path).text();
+        for (const patch of patches.filter(({ file }) => file.test(path))) {
+          const changed = patch.change(contents);
+          if (changed === contents) throw new Error(`The patch ${patch.name} no longer fits ${path}.`);
+          unused.delete(patch);
+          contents = changed;
+        }
+        return { contents, loader: "js" };
+      });
+      build.onEnd(({ success }) => {
+        const [patch] = unused;
+        if (success && patch) throw new Error(`The patch ${patch.name} matches no file.`);
+      });
+    },
+  };
+}
