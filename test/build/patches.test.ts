@@ -18,7 +18,7 @@ test("schemas that are built on use are the SDK's own", async () => {
   const patched = await import((await bundle(onUse)).outputs[0].path);
   expect(Object.keys(patched).sort()).toEqual(Object.keys(original).sort());
   const shapeOf = (schema) => schema.toJSONSchema({ unrepresentable: "any", io: "input" });
-  const names = Object.keys(original).filter((name) => name.endsWith("Schema"));
-  for (const name of names) expect([name, shapeOf(patched[name])]).toEqual([name, shapeOf(original[name])]);
-  expect(names.length).toBeGreaterThan(100);
+  const schemas = Object.entries(original).filter(([name]) => name.endsWith("Schema"));
+  for (const [name, schema] of schemas) expect([name, shapeOf(patched[name])]).toEqual([name, shapeOf(schema)]);
+  expect(schemas.length).toBeGreaterThan(100);
 });
