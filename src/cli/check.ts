@@ -1,11 +1,15 @@
+import { statSync } from "node:fs";
 import type { CommandLine } from "../config/flags.ts";
 import type { Config } from "../config/load.ts";
 import type { Environment } from "../config/resolve.ts";
 import { rows } from "../config/table.ts";
 import { mayHoldCredentials } from "../config/tables/gateway.ts";
 import type { Engine } from "../core/engine.ts";
+import { size } from "../core/format.ts";
 import { createLog, type Log } from "../core/log.ts";
 import { createRunner, type Runner } from "../core/runner.ts";
+import { createState, StateUnavailable } from "../core/state/database.ts";
+import { statePath } from "../core/state/folder.ts";
 import { checkAll } from "../gateway/indexer.ts";
 import { openGateway } from "../gateway/open.ts";
 import { sourceOf } from "../gateway/servers/source.ts";
@@ -39,6 +43,21 @@ async function tryEngine(runner: Runner, engine: Engine, environment: Environmen
   return [false, `FAILED. ${error}${hint ? `\n    ${hint}` : ""}`];
 }
 
+async function stateLine({ settings }: Config, log: Log): Promise<string> {
+  const state = createState(settings, log);
+  const path = statePath(settings);
+  try {
+    const sizeOf = (file: string): number => statSync(file, { throwIfNoEntry: false })?.size ?? 0;
+    const bytes = await state.read(() => sizeOf(path) + sizeOf(`${path}-wal`));
+    return `State database: ${path}, ${bytes === undefined ? "not made yet" : size(bytes)}`;
+  } catch (error) {
+    if (!(error instanceof StateUnavailable)) throw error;
+    return `Warning: ${error.message} Until then, every write that could lose data asks first.`;
+  } finally {
+    await state.close();
+  }
+}
+
 async function checkGateway(config: Config, log: Log): Promise<boolean> {
   const gateway = await openGateway(config, hostOf(config, log));
   await print("\nGateway");
@@ -57,6 +76,7 @@ export async function run(config: Config, _: CommandLine, isGateway: boolean): P
   const covered = [...engines.map((engine) => engine.name), ...(hasGateway ? ["gateway"] : [])];
   const runner = createRunner(config, engines, log);
   await print([`Settings file: ${config.source}`, ...config.warnings.map((each) => `Warning: ${each}`)].join("\n"));
+  if (engines.some(({ undoes }) => undoes)) await print(await stateLine(config, log));
   let isHealthy = true;
   for (const environment of config.environments) {
     await print([`\nEnvironment ${environment.name}`, ...settingLines(config, environment, covered)].join("\n"));

@@ -1,7 +1,7 @@
 import * as v from "valibot";
+import type { Reply } from "./dialect.ts";
 import { invalid } from "./failure.ts";
-import { adapters } from "./schema.ts";
-import type { Reply, Tool } from "./tool.ts";
+import { adapters, handles } from "./schema.ts";
 
 /** The parts of a valibot schema that say what shape it has. */
 type Shape = { type: string; wrapped?: Shape; item?: Shape; entries?: Record<string, Shape> };
@@ -23,9 +23,7 @@ function fromJsonText(given: string): unknown {
 function normalise(shape: Shape, given: unknown, name: string): unknown {
   if (given === null || given === undefined) return undefined;
   if (shape.wrapped) {
-    const isBlank =
-      given === "" &&
-      (shape.wrapped.type !== "string" || /^(cursor|key_base64|undo_id|environment)$|token$/i.test(name));
+    const isBlank = given === "" && (shape.wrapped.type !== "string" || handles.has(shape));
     return isBlank ? undefined : normalise(shape.wrapped, given, name);
   }
   const isText = shape.type === "string" || shape.type === "picklist";
@@ -63,9 +61,9 @@ function explain(issue: v.BaseIssue<unknown>): string {
   return `The argument ${name} must be ${issue.kind === "schema" && issue.type !== "picklist" ? "of type " : ""}${issue.expected ?? issue.type}.`;
 }
 
-export function parseArguments(tool: Tool, given: unknown): Reply {
-  const shape = tool.input as Shape;
-  const parsed = v.safeParse(tool.input, normalise(shape, given ?? {}, "arguments"), { abortEarly: true });
+export function parseArguments(schema: v.GenericSchema, given: unknown): Reply {
+  const shape = schema as Shape;
+  const parsed = v.safeParse(schema, normalise(shape, given ?? {}, "arguments"), { abortEarly: true });
   if (parsed.success && !Array.isArray(given)) return parsed.output as Reply;
   const cause = parsed.issues ? explain(parsed.issues[0]) : "The arguments must be an object.";
   const names = Object.keys(shape.entries ?? {});

@@ -3,7 +3,7 @@ import type { Config } from "../config/load.ts";
 import { EFFECTS } from "./effect.ts";
 import type { Engine } from "./engine.ts";
 import { mayEverWrite } from "./guard.ts";
-import { text } from "./schema.ts";
+import { handle } from "./schema.ts";
 import type { Tool } from "./tool.ts";
 
 export type OfferedTool = {
@@ -16,7 +16,7 @@ export type OfferedTool = {
   isRelaying: boolean;
 };
 
-const environment = v.optional(text());
+const environment = handle();
 
 export function offer(tool: Tool, takesEnvironment: boolean, engine?: Engine): OfferedTool {
   const input = takesEnvironment ? v.strictObject({ ...tool.input.entries, environment }) : tool.input;

@@ -16,7 +16,7 @@ export function createRedactor(): Redactor {
   return {
     hide(secret) {
       if (secret === "") return;
-      // Masking every "redis" or "1234" would garble messages and give the password away.
+      // Masking every "admin" or "1234" would garble messages and give the password away.
       const isOrdinary = secret.length < 6 || /^[a-z]{1,8}$/i.test(secret);
       const forms = [secret, encodeURIComponent(secret.toWellFormed())].map(RegExp.escape).join("|");
       patterns.delete(secret);

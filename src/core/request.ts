@@ -85,7 +85,7 @@ export function requestIn(request: Request, environment: string, input: Reply): 
 /** Checks the arguments, finds the environment that they name, and resolves the masks in them. */
 export function readArguments(request: Request, given: unknown): void {
   const { tool, engine, takesEnvironment, isRelaying } = request.offered;
-  request.input = parseArguments(tool, given);
+  request.input = parseArguments(tool.input, given);
   if (takesEnvironment) {
     const { environment, ...input } = request.input;
     request.input = input;

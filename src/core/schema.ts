@@ -10,6 +10,16 @@ export function text(description = ""): v.GenericSchema<string> {
   return described(v.string(), description);
 }
 
+/** The optional text arguments for which "" means nothing, since a model that has no value for one often sends that. */
+export const handles = new WeakSet<object>();
+
+/** Optional text that an earlier result gave, such as a cursor, a token or an id. */
+export function handle(description = ""): v.OptionalSchema<v.GenericSchema<string>, undefined> {
+  const schema = v.optional(text(description));
+  handles.add(schema);
+  return schema;
+}
+
 export function flag(description = ""): v.GenericSchema<boolean> {
   return described(v.boolean(), description);
 }

@@ -3,6 +3,7 @@ import type { Settings } from "../config/table.ts";
 import type { Channel, Dialect, Reply } from "./dialect.ts";
 import { type Effect, isPreviewable } from "./effect.ts";
 import type { Jobs } from "./jobs/jobs.ts";
+import { handle } from "./schema.ts";
 import type { History } from "./state/history.ts";
 import type { JobRecord } from "./state/job-store.ts";
 import type { JournalReader } from "./state/journal.ts";
@@ -124,7 +125,7 @@ export type DefineTool<D extends Dialect> = <Entries extends v.ObjectEntries>(
 ) => Tool<D, InputOf<Entries>>;
 
 /** The argument that takes a confirmation token. A write tool that does not list it gets it under the usual name. */
-export const tokenArgument: v.OptionalSchema<v.StringSchema<undefined>, undefined> = v.optional(v.string());
+export const tokenArgument: ReturnType<typeof handle> = handle();
 
 export function tokenNameOf(entries: v.ObjectEntries): string {
   for (const name in entries) if (entries[name] === tokenArgument) return name;

@@ -1,7 +1,7 @@
 import * as v from "valibot";
 import type { Settings } from "../config/table.ts";
 import { invalid } from "../core/failure.ts";
-import { integer, jsonText, text } from "../core/schema.ts";
+import { handle, integer, jsonText, text } from "../core/schema.ts";
 import { type Call, orElse, type ReadAction, type Reply, type Tool, toolsOf } from "../core/tool.ts";
 import { isJsonObject, parseUnrounded } from "../core/values/exact-json.ts";
 import type { Gateway, ToolCall } from "./backend.ts";
@@ -98,7 +98,7 @@ export function gatewayTools(surroundings: Surroundings): Tool<Gateway>[] {
   const callReadTool = tool({
     name: "call_read_tool",
     description: "Run a tool that search_tools returned with read_only true.",
-    input: { ...target, cursor: v.optional(text("Only to read on in a cut result of either call tool")) },
+    input: { ...target, cursor: handle("Only to read on in a cut result of either call tool") },
     effect: "relay-read",
     run: async ({ cursor, ...input }, call) =>
       cursor === undefined

@@ -1,7 +1,7 @@
 import * as v from "valibot";
 import { invalid } from "../../../core/failure.ts";
 import { leading, replyRoom } from "../../../core/reply-budget.ts";
-import { oneOf, text } from "../../../core/schema.ts";
+import { handle, oneOf, text } from "../../../core/schema.ts";
 import { ask, type PgCall, tool } from "../dialect.ts";
 import { SYSTEM_SCHEMAS, sql } from "../fixed.ts";
 import { findSchemas } from "../schemas.ts";
@@ -82,7 +82,7 @@ export const listSchemas = tool({
 export const listObjects = tool({
   name: "list_objects",
   description: "List the tables, views or sequences of a Postgres schema, or the database's extensions.",
-  input: { schema_name: schemaName, object_type: objectType, cursor: v.optional(text("next_cursor of the last page")) },
+  input: { schema_name: schemaName, object_type: objectType, cursor: handle("next_cursor of the last page") },
   effect: "read",
   async run({ schema_name, object_type, cursor = "" }, call) {
     if (object_type === "extension") return { objects: await ask(call, EXTENSIONS), finished: true };

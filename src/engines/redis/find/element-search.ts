@@ -8,10 +8,10 @@ import { ask, type RedisCall, stampOf } from "../dialect.ts";
 import { ReplyTooLarge } from "../errors.ts";
 import { lengthCommand } from "../keys/index.ts";
 import { staleCursor } from "../keys/paging/scan.ts";
+import { SeenNames } from "../read/seen-names.ts";
 import { buffersOf, groupsOf, optionalNumber, scanStepOf, show, showScore, streamEntriesOf } from "../replies.ts";
 import { mapOf } from "./key-reader.ts";
 import type { Search } from "./search.ts";
-import { SeenNames } from "./seen.ts";
 
 /** One step keeps Redis for a millisecond or two. */
 const STEP = { elements: 1_000, bytes: 512 * KB, firstElements: 16, growth: 8 };

@@ -4,11 +4,11 @@ import type { Tally } from "../../../core/values/filter/tally.ts";
 import type { Arg } from "../command.ts";
 import type { RedisCall } from "../dialect.ts";
 import { showName } from "../read/names.ts";
+import { SeenNames } from "../read/seen-names.ts";
 import { coverageOf, isFinished, pagesOf, requireUnchanged, sizeOf, startSweep } from "../read/sweep.ts";
 import { show } from "../replies.ts";
 import { KeyReader, type Visit } from "./key-reader.ts";
 import type { Search } from "./search.ts";
-import { SeenNames } from "./seen.ts";
 
 const MAX_MISSING_SHOWN = 20;
 

@@ -1,6 +1,6 @@
 import * as v from "valibot";
 import { invalid } from "../../../core/failure.ts";
-import { integer, listOf, text } from "../../../core/schema.ts";
+import { handle, integer, listOf, text } from "../../../core/schema.ts";
 import { whereArgument } from "../../../core/values/filter/condition.ts";
 import { tool } from "../dialect.ts";
 import { bytes, db, keyOf } from "./inputs.ts";
@@ -22,7 +22,7 @@ export const find = tool({
     sum: v.optional(text()),
     count: v.optional(integer("", 1)),
     seconds: v.optional(integer("", 0, 600)),
-    cursor: v.optional(text()),
+    cursor: handle(),
     db,
   },
   effect: "read",

@@ -1,7 +1,7 @@
 import * as v from "valibot";
 import { isRecord } from "../../../core/arguments.ts";
 import { invalid } from "../../../core/failure.ts";
-import { accepting, integer, text } from "../../../core/schema.ts";
+import { accepting, handle, integer } from "../../../core/schema.ts";
 import { MASK_START } from "../../../core/values/secrets/secret.ts";
 import type { Arg } from "../command.ts";
 import type { RedisCall } from "../dialect.ts";
@@ -11,7 +11,7 @@ import { checkPrefix } from "../guard/limits.ts";
 const MAX_TTL_SECONDS = 3_200_000_000;
 
 export const db = v.optional(integer(""));
-export const cursor = v.optional(text("next_cursor of the same call"));
+export const cursor = handle("next_cursor of the same call");
 export const ttlSeconds = integer("", 1, MAX_TTL_SECONDS);
 
 function fromBase64(encoded: unknown): Buffer | undefined {
@@ -42,7 +42,7 @@ export function nameOf(given: Arg, call: RedisCall): Arg {
 
 export const existingKey = {
   key: v.optional(bytes()),
-  key_base64: v.optional(text("For a binary key, in place of key")),
+  key_base64: handle("For a binary key, in place of key"),
 };
 
 export function keyOf(input: { key?: Arg; key_base64?: string }, call: RedisCall): Arg {

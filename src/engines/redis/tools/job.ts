@@ -1,6 +1,6 @@
 import * as v from "valibot";
 import { invalid } from "../../../core/failure.ts";
-import { flag, text } from "../../../core/schema.ts";
+import { flag, handle } from "../../../core/schema.ts";
 import type { JobRecord } from "../../../core/state/job-store.ts";
 import { tool } from "../dialect.ts";
 
@@ -16,7 +16,7 @@ export function jobHint({ id, tool: name, state, details }: JobRecord): string |
 export const job = tool({
   name: "redis_job",
   description: "List background jobs. With job_id, wait up to 20 s for that one and show it, or stop it.",
-  input: { job_id: v.optional(text()), stop: v.optional(flag()) },
+  input: { job_id: handle(), stop: v.optional(flag()) },
   effect: "read",
   async run({ job_id: id, stop }, call) {
     if (!id && stop) throw invalid("stop needs a job_id.", "Call without arguments to list the jobs.");

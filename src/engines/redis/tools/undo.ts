@@ -1,7 +1,6 @@
 import { deserialize } from "node:v8";
-import * as v from "valibot";
 import { invalid, refused } from "../../../core/failure.ts";
-import { text } from "../../../core/schema.ts";
+import { handle } from "../../../core/schema.ts";
 import type { UndoRecord } from "../../../core/state/journal.ts";
 import { orElse, type Reply } from "../../../core/tool.ts";
 import { firstPiece } from "../../../core/values/pieces.ts";
@@ -31,7 +30,7 @@ const undoOne = tool({
   description:
     "Take back a write by its undo_id: restores value, type and expiry time, unless a key has changed since. Undo " +
     "several writes newest first. Without undo_id, lists what can be undone.",
-  input: { undo_id: v.optional(text()), db },
+  input: { undo_id: handle(), db },
   effect: "destroy",
   async plan({ undo_id = "" }, call) {
     const { journal } = call;

@@ -2,7 +2,7 @@ import { expect, test } from "bun:test";
 import { deflateSync, gzipSync } from "node:zlib";
 import * as fc from "fast-check";
 import { compareNumbers, Sum } from "../../../../src/core/values/filter/numbers.ts";
-import { SeenNames } from "../../../../src/engines/redis/find/seen.ts";
+import { SeenNames } from "../../../../src/engines/redis/read/seen-names.ts";
 import { range } from "../../../support/paging.ts";
 import { connect } from "../../../support/product.ts";
 import { startRedis } from "../../../support/redis.ts";

@@ -1,0 +1,68 @@
+const FIRST_SLOTS = 1024;
+const MAX_LOAD = 0.8;
+
+// Stopped jobs keep these two hashes on disk, so they must never change.
+const markOf = (name: Buffer): number => Bun.hash.crc32(name) | 1;
+const placeOf = (name: Buffer): number => Bun.hash.xxHash32(name) >>> 1;
+
+export function hashesOf(names: Buffer[]): Int32Array {
+  const hashes = new Int32Array(2 * names.length);
+  names.forEach((name, at) => {
+    hashes[2 * at] = markOf(name);
+    hashes[2 * at + 1] = placeOf(name);
+  });
+  return hashes;
+}
+
+/** The names that a scan has given, as 64 bits each: 10 MB for a million, where a Set would take 80. */
+export class SeenNames {
+  /** Two numbers for each slot. The first is odd once the slot is taken. */
+  private table = new Int32Array(2 * FIRST_SLOTS);
+  private size = 0;
+
+  /** `most` is how many names there can be at most, as far as is known. */
+  constructor(private readonly most = Infinity) {}
+
+  /** Notes a name, and says whether it is new. */
+  isNew(name: Buffer): boolean {
+    return this.insert(markOf(name), placeOf(name));
+  }
+
+  has(name: Buffer): boolean {
+    return this.size > 0 && this.table[this.slotOf(markOf(name), placeOf(name))] !== 0;
+  }
+
+  /** Takes what `hashesOf` gave. */
+  addHashes(hashes: Int32Array): void {
+    for (let at = 0; at < hashes.length; at += 2)
+      if (hashes[at] !== 0) this.insert(hashes[at] ?? 0, hashes[at + 1] ?? 0);
+  }
+
+  /** The slot that holds these hashes, or else the free one where they belong. */
+  private slotOf(mark: number, place: number): number {
+    const { table } = this;
+    let at = (place % (table.length >> 1)) * 2;
+    while (table[at] !== 0 && (table[at] !== mark || table[at + 1] !== place)) at = (at + 2) % table.length;
+    return at;
+  }
+
+  private insert(mark: number, place: number): boolean {
+    if (this.size > (MAX_LOAD * this.table.length) / 2) this.grow();
+    const at = this.slotOf(mark, place);
+    if (this.table[at] !== 0) return false;
+    this.table[at] = mark;
+    this.table[at + 1] = place;
+    this.size++;
+    return true;
+  }
+
+  private grow(): void {
+    const old = this.table;
+    const slotsForAll = this.size < this.most ? Math.ceil(this.most / MAX_LOAD) + FIRST_SLOTS : Infinity;
+    this.table = new Int32Array(2 * Math.min(old.length, slotsForAll));
+    this.size = 0;
+    this.addHashes(old);
+    // Gives the memory back now, and not at some later collection.
+    old.buffer.transfer(0);
+  }
+}
