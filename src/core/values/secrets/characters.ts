@@ -101,3 +101,17 @@ export function looksRandom(word: string): boolean {
   }
   return changes >= (word.length >= 12 ? 3 : 4) || UUID.test(word);
 }
+
+export function backslashesBefore(text: string, at: number): number {
+  let count = 0;
+  while (text[at - count - 1] === "\\") count++;
+  return count;
+}
+
+/** Where the string that starts at `from` is closed, or the text's end. Its quotes have `escapes` backslashes. */
+export function closingQuote(text: string, from: number, quote: string, escapes: number): number {
+  let close = text.indexOf(quote, from);
+  while (close >= 0 && backslashesBefore(text, close) % (2 * escapes + 2) !== escapes)
+    close = text.indexOf(quote, close + 1);
+  return close < 0 ? text.length : close;
+}

@@ -3,6 +3,7 @@ import { MB } from "../../format.ts";
 import { formatOf, mayBeEncoded } from "../decoders/formats.ts";
 import { ALPHANUMERIC, classAt, eachLongRun, LETTER, NAME, runStart, TOKEN } from "./characters.ts";
 import { addFormAt, addPersonal, addSpacedForms } from "./forms.ts";
+import { keptInsideStrings } from "./json-safe.ts";
 import { addGroup, addNamed, addTokenAfter } from "./named.ts";
 import { isSecretName, MAYBE_TOKEN, mayEndSecretName, type Secrecy, secrecyOfWord } from "./names.ts";
 import { ENCODED, MASK, MASK_START, type Secret } from "./secret.ts";
@@ -16,12 +17,17 @@ export type Search = {
 
 const MIN_TOKEN_CHARS = 16;
 const MIN_BASE64_CHARS = 20;
+const ESCAPED_SLASH = /\\{1,7}\//g;
 const MAX_DEPTH = 4;
 /** Checking a value decodes it to this many times its size at most, so that a page of bombs stays cheap. */
 const MAX_GROWTH = 100;
 const DECODED_BYTES = { least: MB, most: 16 * MB };
 
-function addIfEncoded(text: string, start: number, end: number, search: Search, found: Secret[]): void {
+/** `stored` is the text with its escapes. */
+type RunSearch = Search & { stored: string };
+
+function addIfEncoded(start: number, end: number, search: RunSearch, found: Secret[]): void {
+  const text = search.stored;
   const bytes = Buffer.from(text.slice(start, end), "base64");
   const isKnown = isUtf8(bytes) || formatOf(bytes) || text.startsWith('"base64":"', start - 10);
   const isWorthOpening = isKnown || mayBeEncoded(Buffer.from(text.slice(start, start + 24)));
@@ -31,7 +37,7 @@ function addIfEncoded(text: string, start: number, end: number, search: Search, 
 }
 
 /** A run of the characters of keys and tokens. It may be a key, name one, or be base64 of something that holds one. */
-function addInRun(text: string, from: number, to: number, search: Search, found: Secret[]): void {
+function addInRun(text: string, from: number, to: number, search: RunSearch, found: Secret[]): void {
   // The letter of an escape, or the length that a binary format puts before a string, is no part of a word.
   const before = text.charCodeAt(from - 1);
   const isAfterMark = before === 92 || before < 32 || before > 127;
@@ -58,7 +64,7 @@ function addInRun(text: string, from: number, to: number, search: Search, found:
     }
     if (at < to && character !== "." && character !== "=") continue;
     if (at - base64 >= MIN_BASE64_CHARS && (letters & LETTER) === LETTER) {
-      addIfEncoded(text, base64, at + (text.startsWith("==", at) ? 2 : Number(character === "=")), search, found);
+      addIfEncoded(base64, at + (text.startsWith("==", at) ? 2 : Number(character === "=")), search, found);
     }
     base64 = at + 1;
     letters = 0;
@@ -105,13 +111,23 @@ export function findSecrets(given: string, search: Search, secrecy?: Secrecy): S
   const found: Secret[] = [];
   if (!secrecy && !search.isPersonal && isShortAndPlain(given)) return found;
   const text = given.includes(MASK_START) ? given.replace(MASK, (mask) => "*".repeat(mask.length)) : given;
-  eachLongRun(text, TOKEN, MIN_TOKEN_CHARS, (start, end) => addInRun(text, start, end, search, found));
+  // PHP's JSON escapes slashes, which must not end a run. Doubling them leaves every place as it is.
+  const runs = text.includes("\\/") ? text.replace(ESCAPED_SLASH, (escaped) => "/".repeat(escaped.length)) : text;
+  eachLongRun(runs, TOKEN, MIN_TOKEN_CHARS, (start, end) =>
+    addInRun(runs, start, end, { ...search, stored: text }, found),
+  );
   addSpacedForms(text, found);
   addNamed(text, found);
   if (secrecy) addWhole(text, secrecy, found);
   if (search.isPersonal) addPersonal(text, found);
   if (found.length === 0) return found;
-  return merged(search.isPersonal ? found : found.filter(({ kind }) => kind !== "phone"));
+  const wanted = search.isPersonal ? found : found.filter(({ kind }) => kind !== "phone");
+  return merged(
+    keptInsideStrings(
+      text,
+      wanted.sort((one, other) => one.start - other.start),
+    ),
+  );
 }
 
 /** For bytes in no format that we read. Noise spells a short name now and then, but hardly a legible value too. */

@@ -16,7 +16,7 @@ import type { Secret } from "./secret.ts";
 
 /** Each is tried only where one of its starts stands. If it has a group, that is the secret and ends the match. */
 const FORMS: [kind: string, starts: string, pattern: RegExp][] = [
-  ["jwt", "ey", /ey[JA][\w-]{8,}\.[\w-]*\.[\w.-]*|eyJ[\w-]{8,}\.eyJ[\w-]*/y],
+  ["jwt", "ey", /ey[JA][A-Za-z\d]{8}[\w-]{0,4000}\.(?:[\w-]*\.[\w.-]*|ey[JA][\w-]*)/y],
   ["api_key", "sk rk", /[sr]k_(?:live|test|prod)_\w{10,}/y], // Stripe, Clerk
   ["api_key", "wh", /whsec_[\w+/=]{16,}/y],
   ["api_key", "sk", /sk-(?:proj|ant|svcacct|admin|or)-[\w-]{16,}|sk[-_][A-Za-z\d]{20,}/y], // OpenAI, Anthropic
@@ -34,12 +34,12 @@ const FORMS: [kind: string, starts: string, pattern: RegExp][] = [
   ["api_key", "hv", /hv[sbr]\.[\w-]{24,}/y], // Vault
   ["api_key", "li nt sb dc PM sn", /(?:lin_api_|ntn_|sbp_|sb_secret_|dckr_pat_|PMAK-|sntry[su]_)[\w+/=-]{24,}/y],
   ["api_key", "AA", /(?<=\d{8}:)AA[\w-]{33}(?![\w-])/y], // Telegram
-  ["api_key", "ho", /hooks\.slack\.com\/services\/([\w/]{20,})/y],
-  ["api_key", "di", /discord(?:app)?\.com\/api\/webhooks\/\d+\/([\w-]{30,})/y],
+  ["api_key", "ho", /hooks\.slack\.com\/+services\/+([\w/]{20,})/y],
+  ["api_key", "di", /discord(?:app)?\.com\/+api\/+webhooks\/+\d+\/+([\w-]{30,})/y],
   ["private_key", "AG", /AGE-SECRET-KEY-1[A-Z\d]{50,}/y],
-  ["password_hash", "$2", /\$2[abxy]?\$\d\d\$(?:[./A-Za-z\d]|\\+\/){20,80}/y], // bcrypt
-  ["password_hash", "$a $s $p", /\$(?:argon2(?:id?|d)|scrypt|pbkdf2[\w-]*)\$(?:[\w$=,+/.-]|\\+\/){16,300}/y],
-  ["password_hash", "$1 $5 $6 $7 $y $a", /\$(?:[1567y]|apr1)\$[\w./=]{1,40}\$(?:[\w./$]|\\+\/){20,200}/y], // crypt
+  ["password_hash", "$2", /\$2[abxy]?\$\d\d\$[./A-Za-z\d]{20,80}/y], // bcrypt
+  ["password_hash", "$a $s $p", /\$(?:argon2(?:id?|d)|scrypt|pbkdf2[\w-]*)\$[\w$=,+/.-]{16,300}/y],
+  ["password_hash", "$1 $5 $6 $7 $y $a", /\$(?:[1567y]|apr1)\$[\w./=]{1,40}\$[\w./$]{20,200}/y], // crypt
   ["password_hash", "$P $H $S", /\$[PHS]\$[./A-Za-z\d]{31,}/y], // WordPress, Drupal
   ["password_hash", "pb sc", /(?:pbkdf2_sha\d+|scrypt)\$\d+\$[\w$+/=]{16,}/y], // Django
   ["password_hash", "pb sc", /(?:pbkdf2:sha\d+|scrypt:\d+:\d+):\d+\$\w+\$[\da-f]{32,}/y], // Werkzeug
@@ -87,7 +87,7 @@ function addPrivateKey(text: string, start: number, found: Secret[]): void {
 
 /** The password runs to the last @ before the host. One with a slash is told from a port and path by its first part. */
 const URL_LOGIN =
-  /(:(?:\\*\/){2}[^\s:/"'<>\\?#[]{0,256}:)(?!\d{1,5}[/?#\\])([^\s"/\\]{1,4000}|[^\s"@\\]{1,200})@(?=[\w[%/]|$)/y;
+  /(:(?:\\*\/){2}[^\s:/"'<>\\?#[]{0,256}:)(?!\d{1,5}[/?#\\])([^\s"/\\]{1,4000}|(?:[^\s"@\\]|\\+\/){1,200})@(?=[\w[%/]|$)/y;
 
 export function addUrlPassword(text: string, colon: number, found: Secret[]): void {
   const [, before, password] = matchAt(URL_LOGIN, text, colon) ?? [];

@@ -1,5 +1,7 @@
 import {
+  backslashesBefore,
   classAt,
+  closingQuote,
   DIGIT,
   eachPlace,
   LETTER,
@@ -33,12 +35,6 @@ const MAX_NAME_CHARS = 80;
 
 type Quoted = { start: number; end: number; next: number };
 
-function backslashesBefore(text: string, at: number): number {
-  let count = 0;
-  while (text[at - count - 1] === "\\") count++;
-  return count;
-}
-
 /** The string that opens at `at`. JSON inside a JSON string has backslashes before its quotes. */
 function quotedAt(text: string, at: number): Quoted | undefined {
   let open = at;
@@ -46,10 +42,8 @@ function quotedAt(text: string, at: number): Quoted | undefined {
   const quote = text[open];
   if (quote !== '"' && quote !== "'") return undefined;
   const [escapes, start] = [open - at, open + 1];
-  let close = text.indexOf(quote, start);
-  while (close >= 0 && backslashesBefore(text, close) % (2 * escapes + 2) !== escapes)
-    close = text.indexOf(quote, close + 1);
-  const end = close < 0 ? text.length : close - escapes;
+  const close = closingQuote(text, start, quote, escapes);
+  const end = close === text.length ? close : close - escapes;
   // One that is left open inside a JSON string ends with that string.
   const outer =
     quote === '"' && escapes === 0 ? -1 : text.slice(start, end).search(/(?<!\\)"\s*(?:[,:]\s*["{[\d]|[}\]]|$)/);
@@ -80,7 +74,7 @@ export function addGroup(text: string, start: number, secrecy: Secrecy, quote: s
         current = secrecyOfMember(parents.at(-1), text.slice(quoted.start, quoted.end));
       else addIfCovered(text, { start: quoted.start, end: quoted.end, isEscaped: true }, current, inside);
     } else if (classAt(text, at) & DIGIT) {
-      const end = runEnd(text, at, NAME);
+      const end = runEnd(text, at, TOKEN);
       if (text[at - 1] !== "-" && quote) addIfCovered(text, { start: at, end, quote }, current, inside);
       at = end;
     } else {
@@ -150,8 +144,7 @@ function addBare(text: string, name: number, separator: number, from: number, se
       secrecy.kind === "password" && text[name - 1] !== ":" && /^(?=.*[a-z])(?=.*[\d!#$])[^:*@{]+$/i.test(word);
     if (!isPassword && secrecy !== CARD) return;
   } else if (!isTight && !startsLine && start === from && PROSE_OR_CODE.test(word)) return;
-  const line =
-    !isTight && startsLine && secrecy.kind === "password" && matchAt(/[^\r\n]*/y, text, start)?.[0].trimEnd();
+  const line = !isTight && startsLine && secrecy.covers("any text") && matchAt(/[^\r\n]*/y, text, start)?.[0].trimEnd();
   if (!secrecy.covers(line || word)) return;
   found.push({ kind: secrecy.kind, start, end: line ? start + line.length : bareEnd(text, start) });
 }
@@ -202,7 +195,7 @@ function addAfterSeparator(text: string, separator: number, done: Progress, foun
   }
 
   const quote = isQuoted ? text.slice(nameEnd, afterName).replace("]", "") : "";
-  const afterSeparator = text[separator + 1] === ">" || text[separator + 1] === "=" ? separator + 2 : separator + 1;
+  const afterSeparator = separator + 1 + (matchAt(/>|={0,2}/y, text, separator + 1)?.[0].length ?? 0);
   const start = runEnd(text, afterSeparator, SPACE);
   // Python writes b'...' for bytes.
   const quoted = quotedAt(text, text[start] === "b" && text[start + 1] === "'" ? start + 1 : start);

@@ -88,7 +88,8 @@ function endingAt(text: string, end: number): number {
 
 /** The last two letters of a name, with the set of letters that can stand before them. */
 const ENDINGS = new Int32Array(1024);
-for (const word of [...[...BY_WORDS].flatMap(([name, meaning]) => (meaning === ORDINARY ? [] : name)), ...QUALIFIERS]) {
+const SECRET_NAMES = NAMES.flatMap(([meaning, names]) => (meaning === ORDINARY ? [] : names.split(/\s+/)));
+for (const word of [...SECRET_NAMES.map((name) => name.slice(name.indexOf("_") + 1)), ...QUALIFIERS]) {
   const ending = endingAt(word, word.length);
   ENDINGS[ending] = (ENDINGS[ending] ?? 0) | (word.length > 2 ? 1 << (word.charCodeAt(word.length - 3) & 31) : -1);
 }

@@ -1,0 +1,257 @@
+import { expect, test } from "bun:test";
+import { brotliCompressSync, deflateSync, gzipSync } from "node:zlib";
+import { encode } from "@msgpack/msgpack";
+import * as fc from "fast-check";
+import { holdsMask } from "../../../src/core/values/mask-arguments.ts";
+import { maskData } from "../../../src/core/values/mask-data.ts";
+import { createMaskTable } from "../../../src/core/values/mask-table.ts";
+import { Masks, partOf } from "../../../src/core/values/masks.ts";
+import { range } from "../../support/paging.ts";
+import { seeded } from "../../support/scale.ts";
+import { createRandom, leaksIn, secretKeyNames, secretsByForm, secretsByName } from "../../support/secrets.ts";
+import { ordinaryValues } from "./ordinary-values.ts";
+
+const table = createMaskTable();
+const masksOf = (level = "secrets", environment = "default") => new Masks(table, environment, level);
+const masked = (text, names = []) => masksOf().text(text, names);
+const json = JSON.stringify;
+const rounds = (seed) => range(seeded(200), (round) => createRandom(`${seed} ${round}`));
+
+test("every form is masked wherever it stands, and all other bytes stay", () => {
+  const places = [
+    (text) => text,
+    (text) => `failed: ${text} (retrying)`,
+    (text) => `é😀\n${text}\n`,
+    (text) => json({ note: `line\n${text}` }),
+    (text) => json({ inner: json([text]) }),
+    (text) => json({ php: text }).replaceAll("/", "\\/"),
+    (text) => `<v>${text}</v>`,
+  ];
+  for (const random of rounds("forms")) {
+    for (const { kind, text, secret } of secretsByForm(random)) {
+      expect(masked(text)).toContain(`[masked:${kind}:`);
+      expect(
+        masksOf()
+          .resolve(masked(`a ${text} z`))
+          .toString(),
+      ).toBe(`a ${text} z`);
+      for (const place of places)
+        expect([place(text), leaksIn(masked(place(text)), [secret])]).toEqual([place(text), []]);
+    }
+  }
+});
+
+test("a name gives a secret away in every notation", () => {
+  const notations = [
+    (name, value) => json({ [name]: value }),
+    (name, value) => json({ a: { [name]: [value] } }, null, 2),
+    (name, value) => json({ body: json({ [name]: value }) }),
+    (name, value) => json([{ name, value }]),
+    (name, value) => `{'${name}': b'${value}', 'n': 1}`,
+    (name, value) => `{:${name}=>"${value}"}`,
+    (name, value) => `a=1&${name}=${encodeURIComponent(value)}&z=2`,
+    (name, value) => `user[${name}]=${encodeURIComponent(value)}`,
+    (name, value) => `export ${name}="${value}"`,
+    (name, value) => `db:\n  ${name}: ${value}\n  port: 1`,
+    (name, value) => `<${name}>${value}</${name}>`,
+    (name, value) => `a:1:{s:${Buffer.byteLength(name)}:"${name}";s:${value.length}:"${value}";}`,
+    (name, value) => `${name}|s:${value.length}:"${value}";`,
+    (name, value) => btoa(String.fromCharCode(...Buffer.from(json({ [name]: value })))),
+  ];
+  for (const [name, value] of rounds("names").flatMap(secretsByName)) {
+    const texts = notations.map((write) => write(name, value));
+    expect(texts.filter((text) => leaksIn(masked(text), [value]).length > 0)).toEqual([]);
+    for (const names of [[name], ["user:1", name], [`user:1:${name}`], [`${name}:42`]]) {
+      expect([names, leaksIn(masked(value, names), [value])]).toEqual([names, []]);
+    }
+    expect(leaksIn(json(maskData(masksOf(), { rows: [{ [name]: value }, { field: name, value }] })), [value])).toEqual(
+      [],
+    );
+  }
+});
+
+test("session ids and tokens in key names are masked, also in a sentence", () => {
+  for (const { text, secret } of rounds("keys").flatMap(secretKeyNames)) {
+    expect([text, leaksIn(masked(text) + masked(`The key ${text} has no TTL.`), [secret])]).toEqual([text, []]);
+    expect(masksOf().resolve(masked(text)).toString()).toBe(text);
+  }
+});
+
+test("binary that holds or decodes to a secret is withheld", () => {
+  const random = createRandom("binary");
+  const values = [
+    ...secretsByForm(random).map(({ text }) => ({ note: text })),
+    ...secretsByName(random).map((pair) => Object.fromEntries([pair])),
+  ];
+  for (const value of values) {
+    const stored = [
+      gzipSync(json(value)),
+      brotliCompressSync(json(value)),
+      Buffer.from(encode(value)),
+      deflateSync(encode(value)),
+      deflateSync(json(value)).toString("base64"),
+    ];
+    for (const each of stored) {
+      expect(masksOf().show(each).shown).toMatch(/^\[masked:encoded:\w{16}\]$/);
+      expect(masksOf().show(each, [], { decode: true }).shown).toMatch(/^\{".*\[masked:/s);
+    }
+  }
+  const unknownFormat = Buffer.from("\xff\x02\x08password\x00\x07hunter2\xfe", "latin1");
+  expect(masksOf().show(unknownFormat).shown).toStartWith("[masked:encoded:");
+});
+
+test("under 0.5% of 3,000 ordinary values get a mask", () => {
+  const values = ordinaryValues(createRandom("ordinary"), 3_000);
+  const wrong = values.filter(([value, ...names]) => masksOf().mark(Buffer.from(value), names).secrets.length > 0);
+  if (process.env.SHOW_MASKED)
+    console.log(
+      wrong.map(([value, ...names]) => [masked(String(value), names), names]),
+      values.length,
+    );
+  expect(wrong.length / values.length).toBeLessThan(0.005);
+});
+
+test("masked JSON stays valid, and masking it again changes nothing", () => {
+  const words = [
+    "password",
+    "cvv",
+    "token",
+    "secrets",
+    "card",
+    "sid",
+    "value",
+    "name",
+    "id",
+    "x",
+    "://u:",
+    "@h",
+    "4111 1111 1111 1111",
+    "k3Jx9QpL2mZ8vB4nT7",
+    "Bearer ",
+    "s:3:",
+    "</pw>",
+    "<pw>",
+    " --pw ",
+  ];
+  const marks = [":", ": ", "=", '"', "'", "\\", "\n", ",", "{", "}", "[", "]", " ", ";", "é", "123"];
+  const text = fc.array(fc.constantFrom(...words, ...marks), { maxLength: 6 }).map((parts) => parts.join(""));
+  const { value } = fc.letrec((tie) => ({
+    value: fc.oneof(
+      { maxDepth: 3 },
+      text,
+      fc.integer(),
+      fc.double({ noNaN: true }),
+      fc.array(tie("value"), { maxLength: 3 }),
+      fc.dictionary(fc.oneof(fc.constantFrom(...words), text), tie("value"), { maxKeys: 3 }),
+      tie("value").map((each) => json(each)),
+    ),
+  }));
+  const property = fc.property(value, fc.constantFrom(0, 1), (given, indent) => {
+    const once = masked(json({ given }, null, indent));
+    expect(() => JSON.parse(once)).not.toThrow();
+  });
+  fc.assert(property, { seed: 16, numRuns: seeded(100_000) });
+  for (const { text: each } of [...secretsByForm(createRandom(1)), ...secretKeyNames(createRandom(1))])
+    expect(masked(masked(each))).toBe(masked(each));
+});
+
+test("wherever a value is cut, the pieces join to the masked whole", () => {
+  const random = createRandom("cuts");
+  const text = secretsByForm(random)
+    .map((each) => `é ${each.text} 😀`)
+    .join("");
+  const masks = masksOf();
+  const marked = masks.mark(Buffer.from(text));
+  for (const maxChars of [1, 7, 40, 41, 333]) {
+    let joined = "";
+    for (let offset = 0; offset < marked.bytes.length; ) {
+      const { shown, used } = masks.cut(partOf(marked, offset), { maxChars, maxBytes: 100 });
+      expect(Buffer.byteLength(json(shown))).toBeLessThanOrEqual(100);
+      joined += shown;
+      offset += used;
+    }
+    expect(joined).toBe(masked(text));
+  }
+});
+
+test("personal also masks e-mail addresses and phone numbers, and off masks nothing", () => {
+  const text = json({
+    to: "Hi\nada@example.com",
+    call: "+44 20 7946 0958 or (415) 555-0134",
+    phone: "4155550134",
+    at: "2026-01-02T10:00:00+01:00",
+    n: 4155550134,
+    logo: "a@2x.png",
+    password: "abc",
+  });
+  expect(
+    JSON.parse(
+      masksOf("personal")
+        .text(text)
+        .replace(/\[masked:(\w+):\w+\]/g, "<$1>"),
+    ),
+  ).toMatchObject({
+    ...JSON.parse(text),
+    to: "Hi\n<email>",
+    call: "<phone> or <phone>",
+    phone: "<phone>",
+    password: "<password>",
+  });
+  expect(masked(text).match(/masked/g)).toHaveLength(1);
+  expect(masksOf("off").text(text)).toBe(text);
+});
+
+test("a mask resolves only in its own environment, and the table is bounded", () => {
+  const mask = masked("hunter2", ["password"]);
+  expect(masksOf().resolve(mask).toString()).toBe("hunter2");
+  expect(() => masksOf("secrets", "other").resolve(mask)).toThrow("unknown");
+  expect(new Masks(createMaskTable(), "default", "secrets").text("hunter2", ["password"])).not.toBe(mask);
+  for (const index of range(40)) masked(String(index).padEnd(500_000, "x"), ["password"]);
+  expect(() => masksOf().resolve(mask)).toThrow("unknown");
+});
+
+test("a mask is noticed in text, escapes, hexadecimal and base64", () => {
+  const mask = masked("hunter2", ["password"]);
+  for (const lead of ["", "a", "ab", "a".repeat(53)]) {
+    const bytes = Buffer.from(`${lead}${mask}z`);
+    const base64 = bytes.toString("base64");
+    const forms = [
+      bytes,
+      `${bytes}`.replace("[", "\\u005b"),
+      encodeURIComponent(`${bytes}`),
+      bytes.toString("hex"),
+      base64,
+      base64.replace(/.{76}/g, "$&\r\n"),
+    ];
+    expect(forms.filter((form) => !holdsMask(form))).toEqual([]);
+  }
+  expect(holdsMask("the singer was masked: nobody knew")).toBe(false);
+});
+
+test("text that is made to be slow is searched in linear time", () => {
+  // A quadratic search of any of these would take minutes, and fail by the test's time limit.
+  const units = [
+    "sid=",
+    "sid:",
+    "sid_",
+    '{"sessions":',
+    "://a:",
+    "</a",
+    " --pw",
+    "eyJ-",
+    "$2",
+    "1111 ",
+    "sid='",
+    'sid=\\"',
+    "\\",
+    "-----BEGIN ",
+    'sid|s:9:"',
+    " ",
+    ":",
+    "aB",
+    "a@a.",
+    "sk-",
+    'sid="\\"',
+  ];
+  for (const unit of units) expect(masksOf("personal").text(unit.repeat(200_000 / unit.length))).toBeString();
+}, 30_000);
