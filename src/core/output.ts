@@ -3,7 +3,7 @@ import type { Failure } from "./failure.ts";
 import type { Request } from "./request.ts";
 import type { Reply, ToolResult } from "./tool.ts";
 import { cutText, fit } from "./truncate.ts";
-import { maskResult } from "./values/mask-data.ts";
+import { maskFields, noteMasks } from "./values/mask-data.ts";
 
 const MAX_ERROR_CHARS = 2_000;
 
@@ -19,10 +19,11 @@ export function shapeResult(request: Request, reply: Reply | undefined, failure:
   if (failure) {
     result.code = failure.code;
     result.error = cutText(masks.text(redact(failure.message)), MAX_ERROR_CHARS);
-    result.hint = failure.hint && redact(failure.hint);
+    result.hint = failure.hint && masks.text(redact(failure.hint));
     if (failure.code === "conflict") result.conflict = true;
   }
-  maskResult(masks, Object.assign(result, failure ? failure.fields : reply), offered.engine?.maskRules?.decodeHint);
+  Object.assign(result, maskFields(masks, (failure ? failure.fields : reply) ?? {}));
+  if (masks.hasMasked) noteMasks(result, offered.engine?.maskRules?.decodeHint);
   const text = fit(result, settings["max-reply-bytes"]);
   return failure ? { content: [{ type: "text", text }], isError: true } : { content: [{ type: "text", text }] };
 }

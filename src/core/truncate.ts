@@ -1,13 +1,17 @@
 import { isRecord } from "./arguments.ts";
-import type { Reply } from "./tool.ts";
+import type { Reply } from "./dialect.ts";
 
 export function jsonBytes(value: unknown): number {
   return Buffer.byteLength(JSON.stringify(value) ?? "null");
 }
 
+export function fitsAsJson(text: string, maxBytes: number): boolean {
+  return text.length * 6 + 2 <= maxBytes || (text.length <= maxBytes && jsonBytes(text) <= maxBytes);
+}
+
 /** The longest start of `text` that has at most `maxChars` characters and takes at most `maxBytes` as JSON. */
 export function cutText(text: string, maxChars: number, maxBytes = Infinity): string {
-  if (text.length <= maxChars && text.length * 6 + 2 <= maxBytes) return text;
+  if (text.length <= maxChars && fitsAsJson(text, maxBytes)) return text;
   let end = 0;
   let bytes = 2;
   for (let chars = 0; end < text.length && chars < maxChars; chars++) {

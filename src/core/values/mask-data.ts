@@ -9,39 +9,28 @@ import { ENCODED, MASK, MASK_START } from "./secrets/secret.ts";
 
 // Masks for data that is already a tree: documents, and every result on its way out.
 
-type Walk = { masks: Masks; count: number; hasEncoded: boolean };
-
-function maskText(text: string, secrecy: Secrecy | undefined, walk: Walk): string {
-  const { masks } = walk;
-  const shown = masks.cleared.has(text) ? text : masks.textUnder(text, secrecy);
-  if (shown.length > 24 && shown.includes(MASK_START)) {
-    for (const [, kind] of shown.matchAll(MASK)) {
-      walk.count++;
-      walk.hasEncoded ||= kind === ENCODED;
-    }
-  }
-  return shown;
+function maskText(text: string, secrecy: Secrecy | undefined, masks: Masks): string {
+  return masks.cleared.has(text) ? text : masks.textUnder(text, secrecy);
 }
 
-function maskBinary(record: Reply, base64: string, secrecy: Secrecy | undefined, walk: Walk): unknown {
-  const { masks } = walk;
+function maskBinary(record: Reply, base64: string, secrecy: Secrecy | undefined, masks: Masks): unknown {
   const isCleared = masks.cleared.has(base64) || base64.startsWith(MASK_START);
   const mask = isCleared ? undefined : masks.withheld(Buffer.from(base64, "base64"), secrecy);
   masks.cleared.add(base64);
-  if (mask && Object.keys(record).length === 1) return maskText(mask, undefined, walk);
-  return maskMembers(mask ? { ...record, base64: mask } : record, undefined, undefined, walk);
+  if (mask && Object.keys(record).length === 1) return mask;
+  return maskMembers(mask ? { ...record, base64: mask } : record, undefined, undefined, masks);
 }
 
 /** `subject` is what a `key`, `field` or `name` nearby says of a member called `value`. Unchanged parts are not copied. */
-function maskMembers(record: Reply, parent: Secrecy | undefined, outer: Secrecy | undefined, walk: Walk): Reply {
+function maskMembers(record: Reply, parent: Secrecy | undefined, outer: Secrecy | undefined, masks: Masks): Reply {
   const label = record.field ?? record.key ?? record.name ?? record.Name ?? record.Key;
   const subject = typeof label === "string" ? secrecyOfMember(outer, label) : outer;
   let changes: Map<string, [string, unknown]> | undefined;
   for (const name in record) {
     const value = record[name];
     const secrecy = subject && (name === "value" || name === "Value") ? subject : secrecyOfMember(parent, name);
-    const shownName = maskText(name, undefined, walk);
-    const shown = maskValue(value, secrecy, subject, walk);
+    const shownName = maskText(name, undefined, masks);
+    const shown = maskValue(value, secrecy, subject, masks);
     if (shownName === name && Object.is(shown, value)) continue;
     changes ??= new Map();
     changes.set(name, [shownName, shown]);
@@ -49,47 +38,54 @@ function maskMembers(record: Reply, parent: Secrecy | undefined, outer: Secrecy 
   return changes ? Object.fromEntries(Object.entries(record).map((entry) => changes.get(entry[0]) ?? entry)) : record;
 }
 
-function maskValue(value: unknown, secrecy: Secrecy | undefined, subject: Secrecy | undefined, walk: Walk): unknown {
-  if (typeof value === "string") return maskText(value, secrecy, walk);
-  if (Array.isArray(value)) return value.map((item) => maskValue(item, secrecy, subject, walk));
+function maskValue(value: unknown, secrecy: Secrecy | undefined, subject: Secrecy | undefined, masks: Masks): unknown {
+  if (typeof value === "string") return maskText(value, secrecy, masks);
+  if (Array.isArray(value)) return value.map((item) => maskValue(item, secrecy, subject, masks));
   if (typeof value === "number" || JSON.isRawJSON(value)) {
     const digits = secrecy && JSON.stringify(value);
-    const shown = digits && maskText(digits, secrecy, walk);
+    const shown = digits && maskText(digits, secrecy, masks);
     return shown === digits ? value : shown;
   }
   if (!isRecord(value)) return value;
   const { base64 } = value;
   return typeof base64 === "string"
-    ? maskBinary(value, base64, secrecy, walk)
-    : maskMembers(value, secrecy, subject, walk);
+    ? maskBinary(value, base64, secrecy, masks)
+    : maskMembers(value, secrecy, subject, masks);
 }
 
 /** A JSON value with every secret masked, by its form or by the names above it. */
 export function maskData(masks: Masks, value: unknown, name = ""): unknown {
   if (!masks.isOn) return value;
-  return maskValue(value, secrecyOfName(name), undefined, { masks, count: 0, hasEncoded: false });
+  return maskValue(value, secrecyOfName(name), undefined, masks);
 }
 
 /** `maskData` for a document. */
 export function maskRecord(masks: Masks, record: Reply): Reply {
-  return masks.isOn ? maskMembers(record, undefined, undefined, { masks, count: 0, hasEncoded: false }) : record;
+  return masks.isOn ? maskMembers(record, undefined, undefined, masks) : record;
 }
 
 /**
- * Masks whatever a tool left unmasked, and counts all masks in `masked`. The names of a result's own fields are ours,
- * so they say nothing: a confirmation token is no secret.
+ * Masks whatever a tool left unmasked. The names of a result's own fields are ours, so they say nothing: a confirmation
+ * token is no secret.
  */
-export function maskResult(masks: Masks, result: Reply, encodedHint?: string): void {
-  if (!masks.isOn) return;
-  const walk = { masks, count: 0, hasEncoded: false };
-  const subject = typeof result.key === "string" ? secrecyOfName(result.key) : undefined;
-  for (const name in result) {
-    const value = result[name];
-    if (typeof value !== "object" && (typeof value !== "string" || name === "next_cursor")) continue;
-    result[name] = maskValue(value, name === "value" ? subject : undefined, subject, walk);
+export function maskFields(masks: Masks, fields: Reply): Reply {
+  if (!masks.isOn || masks.cleared.has(fields)) return fields;
+  const subject = typeof fields.key === "string" ? secrecyOfName(fields.key) : undefined;
+  const masked: Reply = {};
+  for (const name in fields) {
+    const value = fields[name];
+    const isOurs = typeof value === "number" || name === "next_cursor";
+    masked[name] = isOurs ? value : maskValue(value, name === "value" ? subject : undefined, subject, masks);
   }
-  if (walk.count > 0) result.masked = walk.count;
-  if (walk.hasEncoded && encodedHint && !result.decoded) result.hint = [result.hint, encodedHint].join(" ").trim();
+  return masked;
+}
+
+/** Adds the count of a result's masks, and the way into a value that is withheld. */
+export function noteMasks(result: Reply, decodeHint: string | undefined): void {
+  const kinds = Array.from(JSON.stringify(result).matchAll(MASK), ([, kind]) => kind);
+  if (kinds.length > 0) result.masked = kinds.length;
+  if (kinds.includes(ENCODED) && decodeHint && !result.decoded)
+    result.hint = [result.hint, decodeHint].join(" ").trim();
 }
 
 /** A log whose audit lines hold masks in place of the secrets in key names, whoever writes them. */
@@ -98,9 +94,7 @@ export function withMaskedAudit(log: Log, table: MaskTable, config: Config): Log
     ...log,
     audit(fields) {
       const { name, settings } = config.environments.find((each) => each.name === fields.environment) ?? config.initial;
-      const line = { ...fields };
-      maskResult(new Masks(table, name, settings.mask), line);
-      log.audit(line);
+      log.audit(maskFields(new Masks(table, name, settings.mask), fields));
     },
   };
 }

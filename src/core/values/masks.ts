@@ -2,13 +2,13 @@ import { isUtf8 } from "node:buffer";
 import type { Settings } from "../../config/table.ts";
 import { invalid } from "../failure.ts";
 import { MB } from "../format.ts";
-import { cutText, jsonBytes } from "../truncate.ts";
+import { cutText, fitsAsJson, jsonBytes } from "../truncate.ts";
 import { formatOf } from "./decoders/formats.ts";
 import type { MaskTable } from "./mask-table.ts";
 import { firstPiece, type Piece, type Shown } from "./pieces.ts";
 import { eachPlace } from "./secrets/characters.ts";
 import { findSecrets, holdsSecret, merged, type Search } from "./secrets/find.ts";
-import { type Secrecy, secrecyOfMember } from "./secrets/names.ts";
+import { type Secrecy, secrecyOfMember, secrecyOfName } from "./secrets/names.ts";
 import { ENCODED, MASK, type Secret } from "./secrets/secret.ts";
 
 /** What a value is stored under, outermost first: its key and field, or its column. */
@@ -21,7 +21,12 @@ export type Limits = {
 };
 
 /** Bytes with the secrets that were found in all of them, so that any part can be shown. */
-export type Marked = { bytes: Buffer; secrets: Secret[] };
+export type Marked = {
+  bytes: Buffer;
+  secrets: Secret[];
+  /** The bytes as text, if they are that and hold no secret. */
+  text?: string;
+};
 
 export type Opened = Marked & { decoded?: string[] };
 
@@ -32,12 +37,6 @@ export type ShownValue = Piece & {
 };
 
 const MAX_DECODED_BYTES = 16 * MB;
-
-function secrecyOf(names: Names): Secrecy | undefined {
-  let secrecy: Secrecy | undefined;
-  for (const name of names) if (name !== undefined) secrecy = secrecyOfMember(secrecy, name.toString());
-  return secrecy;
-}
 
 export function unknownMask(): Error {
   return invalid(
@@ -74,10 +73,15 @@ export function partOf({ bytes, secrets }: Marked, start: number, end: number = 
 export class Masks {
   readonly isOn: boolean;
   readonly search: Search;
-  /** Text that has been through here, which the exit need not search again. */
-  readonly cleared: Set<string> = new Set();
+  /** Text, and whole replies, that have been through here. The exit need not search them again. */
+  readonly cleared: Set<string | object> = new Set();
   /** What the masks in the arguments stood for. A result that repeats an argument must not show them. */
   private readonly resolved: { text: string; kind: string }[] = [];
+
+  /** Whether any mask has been made. */
+  hasMasked = false;
+  /** Every element of a page has the same outermost name. */
+  private outermost: { name: Names[number]; secrecy: Secrecy | undefined } | undefined;
 
   constructor(
     private readonly table: MaskTable,
@@ -86,6 +90,18 @@ export class Masks {
   ) {
     this.isOn = level !== "off";
     this.search = { isPersonal: level === "personal", depth: 0 };
+  }
+
+  private secrecyOf(names: Names): Secrecy | undefined {
+    const name = names[0];
+    if (name !== undefined && name !== this.outermost?.name)
+      this.outermost = { name, secrecy: secrecyOfName(name.toString()) };
+    let secrecy = name === undefined ? undefined : this.outermost?.secrecy;
+    for (let at = 1; at < names.length; at++) {
+      const inner = names[at];
+      if (inner !== undefined) secrecy = secrecyOfMember(secrecy, inner.toString());
+    }
+    return secrecy;
   }
 
   private find(text: string, secrecy: Secrecy | undefined): Secret[] {
@@ -99,12 +115,12 @@ export class Masks {
 
   private maskOf({ kind, quote = "", isEscaped }: Secret, bytes: Buffer): string {
     const secret = isEscaped && bytes.includes("\\") ? Buffer.from(unescaped(bytes.toString())) : bytes;
-    return quote + this.table.maskOf(this.environment, kind, secret) + quote;
+    return quote + this.whole(secret, kind) + quote;
   }
 
   /** A whole text with its secrets masked. */
   text(text: string, names: Names = []): string {
-    return this.isOn ? this.textUnder(text, secrecyOf(names)) : text;
+    return this.isOn ? this.textUnder(text, this.secrecyOf(names)) : text;
   }
 
   textUnder(text: string, secrecy: Secrecy | undefined): string {
@@ -123,23 +139,25 @@ export class Masks {
     return holdsSecret(bytes, this.search, secrecy) ? this.whole(bytes) : undefined;
   }
 
-  /** One mask for all of an encoded value. */
+  /** One mask for all of these bytes. */
   whole(bytes: Buffer, kind: string = ENCODED): string {
+    this.hasMasked = true;
     return this.table.maskOf(this.environment, kind, bytes);
   }
 
   /** Finds the secrets of a whole value. One that is encoded is a secret as a whole. */
   mark(bytes: Buffer, names: Names = []): Marked {
-    if (!this.isOn) return { bytes, secrets: [] };
-    const secrecy = secrecyOf(names);
     const isText = isUtf8(bytes);
     const text = isText ? bytes.toString() : "";
+    if (!this.isOn) return { bytes, secrets: [], text: isText ? text : undefined };
+    const secrecy = this.secrecyOf(names);
     const secrets = isText ? this.find(text, secrecy) : [];
     if (secrets.length === 0) {
       // Text with control characters, such as protobuf, can be an encoding too. So can PHP's.
       const isEncoded = !isText || (bytes[0] ?? 32) < 32 || (bytes[1] === 58 && formatOf(bytes));
       const isSecret = isEncoded && holdsSecret(bytes, this.search, secrecy);
-      return { bytes, secrets: isSecret ? [{ kind: ENCODED, start: 0, end: bytes.length }] : secrets };
+      if (isSecret) return { bytes, secrets: [{ kind: ENCODED, start: 0, end: bytes.length }] };
+      return { bytes, secrets, text: isText ? text : undefined };
     }
     if (text.length === bytes.length) return { bytes, secrets };
     let [character, byte] = [0, 0];
@@ -155,8 +173,17 @@ export class Masks {
   }
 
   /** The longest start that is within the limits. It never ends inside a secret or a mask, and always moves on. */
-  cut({ bytes, secrets }: Marked, { maxChars = Infinity, maxBytes = Infinity }: Limits = {}): Piece {
-    let piece = firstPiece(secrets[0] ? bytes.subarray(0, secrets[0].start) : bytes, maxChars, maxBytes);
+  cut(marked: Marked, { maxChars = Infinity, maxBytes = Infinity }: Limits = {}): Piece {
+    const { bytes, text } = marked;
+    const fits = text !== undefined && text.length <= maxChars && fitsAsJson(text, maxBytes);
+    const piece = fits ? { shown: text, used: bytes.length } : this.cutAround(marked, maxChars, maxBytes);
+    if (this.isOn) this.cleared.add(typeof piece.shown === "string" ? piece.shown : piece.shown.base64);
+    return piece;
+  }
+
+  private cutAround({ bytes, secrets }: Marked, maxChars: number, maxBytes: number): Piece {
+    if (!secrets[0]) return firstPiece(bytes, maxChars, maxBytes);
+    let piece = firstPiece(bytes.subarray(0, secrets[0].start), maxChars, maxBytes);
     let [chars, room] = [maxChars, maxBytes];
     let text = "";
     for (const [at, secret] of secrets.entries()) {
@@ -172,9 +199,7 @@ export class Masks {
       const fitting = typeof next === "string" ? cutText(next, Infinity, room) : "";
       piece = { shown: fitting, used: secret.end + Buffer.byteLength(fitting) };
     }
-    if (text !== "") piece = { shown: text + piece.shown, used: piece.used };
-    if (this.isOn) this.cleared.add(typeof piece.shown === "string" ? piece.shown : piece.shown.base64);
-    return piece;
+    return text === "" ? piece : { shown: text + piece.shown, used: piece.used };
   }
 
   /** Marks a value, after decoding it to `decodeUpTo` bytes at most if that is given. What cannot be decoded stays. */

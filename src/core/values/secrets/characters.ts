@@ -13,59 +13,60 @@ export const NAME = 16;
 /** What a card number is written with. */
 export const GROUPED_DIGITS = 32;
 export const SPACE = 64;
+/** The characters of a token that are no letters or digits. */
+export const SIGN = 128;
 
-const PATTERNS: [flag: number, pattern: RegExp][] = [
-  [DIGIT, /\d/],
-  [LOWER, /[a-z]/],
-  [UPPER, /[A-Z]/],
-  [TOKEN, /[\w+/=.$%~-]/],
-  [NAME, /[\w.-]/],
-  [GROUPED_DIGITS, /[\d -]/],
-  [SPACE, /\s/],
+const SMALL = "abcdefghijklmnopqrstuvwxyz";
+const MEMBERS: [classes: number, characters: string][] = [
+  [DIGIT | TOKEN | NAME | GROUPED_DIGITS, "0123456789"],
+  [LOWER | TOKEN | NAME, SMALL],
+  [UPPER | TOKEN | NAME, SMALL.toUpperCase()],
+  [TOKEN | SIGN, "_.-+/=$%~"],
+  [NAME, "_.-"],
+  [GROUPED_DIGITS, " -"],
+  [SPACE, " \t\r\n"],
 ];
 
-const CLASSES = Uint8Array.from({ length: 128 }, (_, code) =>
-  PATTERNS.reduce((flags, [flag, pattern]) => (pattern.test(String.fromCharCode(code)) ? flags | flag : flags), 0),
-);
+/** For every UTF-16 code, so that the loops below need no test of the range. */
+const CLASSES = new Uint8Array(1 << 16).fill(NAME, 128);
+for (const [classes, characters] of MEMBERS) {
+  for (const code of Buffer.from(characters)) CLASSES[code] = (CLASSES[code] ?? 0) | classes;
+}
 
 /** The classes of one character. None past either end of the text. */
 export function classAt(text: string, at: number): number {
-  if (at < 0 || at >= text.length) return 0;
-  const code = text.charCodeAt(at);
-  return code < 128 ? (CLASSES[code] ?? 0) : NAME;
+  return at < 0 || at >= text.length ? 0 : (CLASSES[text.charCodeAt(at)] ?? 0);
 }
 
 /** The end of the run of these classes that starts at `from`, looking no further than `reach`. */
-export function runEnd(text: string, from: number, classes: number, reach = Infinity): number {
+export function runEnd(text: string, from: number, classes: number, reach: number = text.length): number {
+  const table = CLASSES;
+  const limit = Math.min(from + reach, text.length);
   let at = from;
-  while (at - from < reach && classAt(text, at) & classes) at++;
+  while (at < limit && (table[text.charCodeAt(at)] ?? 0) & classes) at++;
   return at;
 }
 
 /** The start of the run of these classes that ends at `from`, looking back no further than `reach`. */
-export function runStart(text: string, from: number, classes: number, reach = Infinity): number {
+export function runStart(text: string, from: number, classes: number, reach: number = from): number {
+  const table = CLASSES;
+  const limit = from > reach ? from - reach : 0;
   let at = from;
-  while (from - at < reach && classAt(text, at - 1) & classes) at--;
+  while (at > limit && (table[text.charCodeAt(at - 1)] ?? 0) & classes) at--;
   return at;
 }
 
-/** Visits each run of at least `length` characters of a class. Short words are stepped over, and never read. */
-export function eachLongRun(
-  text: string,
-  classes: number,
-  length: number,
-  visit: (start: number, end: number) => void,
-): void {
-  for (let last = length - 1; last < text.length; ) {
-    const start = runStart(text, last + 1, classes, length);
-    if (last + 1 - start < length) {
-      last = start + length - 1;
-      continue;
-    }
-    const end = runEnd(text, last, classes);
-    visit(start, end);
-    last = end + length;
+/** Where the next run of at least `length` characters of a class starts, or -1. Short words are stepped over unread. */
+export function nextLongRun(text: string, from: number, classes: number, length: number): number {
+  const table = CLASSES;
+  const end = text.length - length;
+  for (let start = from; start <= end; ) {
+    let at = start + length;
+    while (at > start && (table[text.charCodeAt(at - 1)] ?? 0) & classes) at--;
+    if (at === start) return start;
+    start = at;
   }
+  return -1;
 }
 
 /** Visits each place where `needle` stands. */

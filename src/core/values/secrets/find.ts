@@ -1,8 +1,22 @@
 import { isUtf8 } from "node:buffer";
 import { MB } from "../../format.ts";
 import { formatOf, mayBeEncoded } from "../decoders/formats.ts";
-import { ALPHANUMERIC, classAt, eachLongRun, LETTER, NAME, runStart, TOKEN } from "./characters.ts";
-import { addFormAt, addPersonal, addSpacedForms } from "./forms.ts";
+import {
+  ALPHANUMERIC,
+  classAt,
+  DIGIT,
+  LETTER,
+  LOWER,
+  looksRandom,
+  NAME,
+  nextLongRun,
+  runEnd,
+  runStart,
+  SIGN,
+  TOKEN,
+  UPPER,
+} from "./characters.ts";
+import { addFormAt, addLongerForms, addPersonal } from "./forms.ts";
 import { keptInsideStrings } from "./json-safe.ts";
 import { addGroup, addNamed, addTokenAfter } from "./named.ts";
 import { isSecretName, MAYBE_TOKEN, mayEndSecretName, type Secrecy, secrecyOfWord } from "./names.ts";
@@ -16,6 +30,9 @@ export type Search = {
 };
 
 const MIN_TOKEN_CHARS = 16;
+/** With its name, as in `pwd=abc`. */
+const MIN_SECRET_CHARS = 7;
+const MIN_NAME_LETTERS = 6;
 const MIN_BASE64_CHARS = 20;
 const ESCAPED_SLASH = /\\{1,7}\//g;
 const MAX_DEPTH = 4;
@@ -23,51 +40,73 @@ const MAX_DEPTH = 4;
 const MAX_GROWTH = 100;
 const DECODED_BYTES = { least: MB, most: 16 * MB };
 
-/** `stored` is the text with its escapes. */
-type RunSearch = Search & { stored: string };
-
-function addIfEncoded(start: number, end: number, search: RunSearch, found: Secret[]): void {
-  const text = search.stored;
-  const bytes = Buffer.from(text.slice(start, end), "base64");
-  const isKnown = isUtf8(bytes) || formatOf(bytes) || text.startsWith('"base64":"', start - 10);
-  const isWorthOpening = isKnown || mayBeEncoded(Buffer.from(text.slice(start, start + 24)));
+/** `stored` is the text with its escapes, which decoding base64 passes over. */
+function addIfEncoded(stored: string, start: number, end: number, search: Search, found: Secret[]): void {
+  // Words, numbers and hexadecimal are no base64.
+  if (runEnd(stored, start, LOWER | DIGIT | SIGN) >= end || runEnd(stored, start, UPPER | DIGIT | SIGN) >= end) return;
+  const bytes = Buffer.from(stored.slice(start, end), "base64");
+  const isKnown = isUtf8(bytes) || formatOf(bytes) || stored.startsWith('"base64":"', start - 10);
+  const isWorthOpening = isKnown || mayBeEncoded(Buffer.from(stored.slice(start, start + 24)));
   if (isWorthOpening && holdsSecret(bytes, { ...search, depth: search.depth + 1 })) {
-    found.push({ kind: ENCODED, start, end, isEscaped: true });
+    const padding = stored.startsWith("==", end) ? 2 : Number(stored[end] === "=");
+    found.push({ kind: ENCODED, start, end: end + padding, isEscaped: true });
   }
 }
 
-/** A run of the characters of keys and tokens. It may be a key, name one, or be base64 of something that holds one. */
-function addInRun(text: string, from: number, to: number, search: RunSearch, found: Secret[]): void {
+/**
+ * A run of the characters of keys and tokens, word by word. It may be a key, name one, or be base64 of something that
+ * holds one.
+ */
+function addInRun(text: string, stored: string, from: number, to: number, search: Search, found: Secret[]): void {
+  const before = from > 0 ? text.charCodeAt(from - 1) : 0;
+  if (before === 32 && /^bearer $/i.test(text.slice(from - 7, from)) && looksRandom(text.slice(from, to))) {
+    if (addFormAt(text, from, found) !== to) found.push({ kind: "token", start: from, end: to });
+    return;
+  }
   // The letter of an escape, or the length that a binary format puts before a string, is no part of a word.
-  const before = text.charCodeAt(from - 1);
-  const isAfterMark = before === 92 || before < 32 || before > 127;
-  let base64 = before === 92 && text[from] !== "/" ? from + 1 : from;
-  let letters = 0;
-  for (let at = from, previous = 0; at <= to; at++) {
-    const current = at < to ? classAt(text, at) : 0;
-    letters |= current;
-    const startsWord = !(previous & ALPHANUMERIC) || (isAfterMark && at === from + 1);
-    previous = current;
-    if (current & ALPHANUMERIC && !startsWord) continue;
-    const character = text[at];
-    const end = (startsWord || character === "$") && at < to ? addFormAt(text, at, found) : undefined;
-    if (end !== undefined) {
-      [at, base64, letters, previous] = [end - 1, end, 0, 0];
+  const afterMark =
+    before === 92 || (from > 0 && before < 32) || before > 127 ? addFormAt(text, from + 1, found) : undefined;
+  let base64 = afterMark ?? (before === 92 && text[from] !== "/" ? from + 1 : from);
+  for (let at = afterMark ?? from; at < to; ) {
+    const formEnd = addFormAt(text, at, found);
+    if (formEnd !== undefined) {
+      at = base64 = formEnd;
       continue;
     }
-    if (current & ALPHANUMERIC) continue;
-    const count = found.length;
-    if (at + MIN_TOKEN_CHARS <= to && character !== "=" && mayEndSecretName(text, at)) {
-      const secrecy = secrecyOfWord(text.slice(runStart(text, at, NAME, 40), at));
-      if (secrecy && secrecy !== MAYBE_TOKEN) addTokenAfter(text, at, secrecy, found);
+    const end = runEnd(text, at, ALPHANUMERIC);
+    const sign = text[end];
+    if (end + MIN_TOKEN_CHARS <= to && end > at && sign !== "=" && mayEndSecretName(text, end)) {
+      const count = found.length;
+      const secrecy = secrecyOfWord(text.slice(runStart(text, end, NAME, 40), end));
+      if (secrecy && secrecy !== MAYBE_TOKEN) addTokenAfter(text, end, secrecy, found);
       if (found.length > count) return;
     }
-    if (at < to && character !== "." && character !== "=") continue;
-    if (at - base64 >= MIN_BASE64_CHARS && (letters & LETTER) === LETTER) {
-      addIfEncoded(base64, at + (text.startsWith("==", at) ? 2 : Number(character === "=")), search, found);
+    if (end + 1 >= to || sign === "." || sign === "=") {
+      const last = sign === "." || sign === "=" ? end : to;
+      if (last - base64 >= MIN_BASE64_CHARS) addIfEncoded(stored, base64, last, search, found);
+      base64 = end + 1;
     }
-    base64 = at + 1;
-    letters = 0;
+    // A password hash starts with its sign.
+    at = sign === "$" && end > at ? end : end + 1;
+  }
+}
+
+function isUuidAt(text: string, at: number): boolean {
+  const hasDashes = text[at + 8] === "-" && text[at + 13] === "-" && text[at + 18] === "-" && text[at + 23] === "-";
+  return (
+    hasDashes && !(classAt(text, at + 36) & TOKEN) && classAt(text, at + 35) !== 0 && !text.startsWith("earer ", at - 6)
+  );
+}
+
+function addInRuns(stored: string, search: Search, found: Secret[]): void {
+  // PHP's JSON escapes slashes, which must not end a run. Doubling them leaves every place as it is.
+  const text = stored.includes("\\/") ? stored.replace(ESCAPED_SLASH, (escaped) => "/".repeat(escaped.length)) : stored;
+  for (let start = nextLongRun(text, 0, TOKEN, MIN_TOKEN_CHARS); start >= 0; ) {
+    // The commonest long word by far is no secret by itself.
+    const isUuid = isUuidAt(text, start);
+    const end = isUuid ? start + 36 : runEnd(text, start + MIN_TOKEN_CHARS, TOKEN);
+    if (!isUuid) addInRun(text, stored, start, end, search, found);
+    start = nextLongRun(text, end, TOKEN, MIN_TOKEN_CHARS);
   }
 }
 
@@ -96,32 +135,29 @@ export function merged(found: Secret[]): Secret[] {
   return joined;
 }
 
-/** Most of what a result holds is a short word or a number. */
-function isShortAndPlain(text: string): boolean {
-  if (text.length >= MIN_TOKEN_CHARS) return false;
-  for (let at = 0; at < text.length; at++) {
-    const code = text.charCodeAt(at);
-    if (code >= 58 && code <= 61) return false;
+function findIn(text: string, search: Search, secrecy: Secrecy | undefined): Secret[] {
+  const found: Secret[] = [];
+  if (text.length >= MIN_TOKEN_CHARS) addInRuns(text, search, found);
+  if (text.length >= MIN_SECRET_CHARS) {
+    addLongerForms(text, found);
+    addNamed(text, found);
   }
-  return true;
+  if (secrecy) addWhole(text, secrecy, found);
+  if (search.isPersonal) addPersonal(text, found);
+  return found;
 }
 
 /** The secrets in a text, in order. `secrecy` is what the name of the whole text says. Masks in it are passed over. */
-export function findSecrets(given: string, search: Search, secrecy?: Secrecy): Secret[] {
-  const found: Secret[] = [];
-  if (!secrecy && !search.isPersonal && isShortAndPlain(given)) return found;
-  const text = given.includes(MASK_START) ? given.replace(MASK, (mask) => "*".repeat(mask.length)) : given;
-  // PHP's JSON escapes slashes, which must not end a run. Doubling them leaves every place as it is.
-  const runs = text.includes("\\/") ? text.replace(ESCAPED_SLASH, (escaped) => "/".repeat(escaped.length)) : text;
-  eachLongRun(runs, TOKEN, MIN_TOKEN_CHARS, (start, end) =>
-    addInRun(runs, start, end, { ...search, stored: text }, found),
-  );
-  addSpacedForms(text, found);
-  addNamed(text, found);
-  if (secrecy) addWhole(text, secrecy, found);
-  if (search.isPersonal) addPersonal(text, found);
+export function findSecrets(text: string, search: Search, secrecy?: Secrecy): Secret[] {
+  let found = findIn(text, search, secrecy);
   if (found.length === 0) return found;
-  const wanted = search.isPersonal ? found : found.filter(({ kind }) => kind !== "phone");
+  if (text.includes(MASK_START))
+    found = findIn(
+      text.replace(MASK, (mask) => "*".repeat(mask.length)),
+      search,
+      secrecy,
+    );
+  const wanted = found.filter(({ kind }) => search.isPersonal || kind !== "phone");
   return merged(
     keptInsideStrings(
       text,
@@ -136,11 +172,12 @@ export function binaryShowsSecret(bytes: Buffer, search: Search): boolean {
   const isLegible = ({ start, end }: Secret): boolean => /^[ -~]{5}/.test(text.slice(start, end));
   if (findSecrets(text, search).some(isLegible)) return true;
   // A format that we do not know still spells the names of its fields.
-  let hasName = false;
-  eachLongRun(text, LETTER, 6, (start, end) => {
-    hasName ||= mayEndSecretName(text, end) && isSecretName(text.slice(start, end));
-  });
-  return hasName;
+  for (let start = nextLongRun(text, 0, LETTER, MIN_NAME_LETTERS); start >= 0; ) {
+    const end = runEnd(text, start, LETTER);
+    if (mayEndSecretName(text, end) && isSecretName(text.slice(start, end))) return true;
+    start = nextLongRun(text, end, LETTER, MIN_NAME_LETTERS);
+  }
+  return false;
 }
 
 /** Whether stored bytes hold a secret, or decode to one. What is too large to decode cannot be cleared. */

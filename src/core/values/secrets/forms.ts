@@ -2,11 +2,10 @@ import {
   ALPHANUMERIC,
   classAt,
   DIGIT,
-  eachLongRun,
   eachPlace,
   GROUPED_DIGITS,
-  looksRandom,
   matchAt,
+  nextLongRun,
   runEnd,
   SPACE,
 } from "./characters.ts";
@@ -71,25 +70,27 @@ export function addFormAt(text: string, at: number, found: Secret[]): number | u
   return undefined;
 }
 
+const KEY_START = "-----BEGIN ";
 const KEY_HEADER = /-----BEGIN [A-Z\d ]*PRIVATE KEY(?: BLOCK)?-----/y;
-const KEY_BODY = /[\w\s+/=\\:,.()-]*/y;
+const KEY_BODY = /[\w\s+/=\\:,.()-]{0,65536}/y;
 
-/** A key whose last line is missing is masked as far as it goes. */
-function addPrivateKey(text: string, start: number, found: Secret[]): void {
-  const header = (found.at(-1)?.end ?? 0) <= start && matchAt(KEY_HEADER, text, start)?.[0];
-  if (!header) return;
+/** A key whose last line is missing is masked as far as it goes. Gives where to look on. */
+function addPrivateKey(text: string, start: number, found: Secret[]): number {
+  const header = matchAt(KEY_HEADER, text, start)?.[0];
+  if (!header) return start + 1;
   const body = matchAt(KEY_BODY, text, start + header.length)?.[0] ?? "";
   const footer = header.replace("BEGIN", "END");
   let length = body.includes(footer) ? body.indexOf(footer) + footer.length : body.length;
   while (body[length - 1] === "\\") length--;
   if (length > 0) found.push({ kind: "private_key", start, end: start + header.length + length, isEscaped: true });
+  return start + header.length + length;
 }
 
 /** The password runs to the last @ before the host. One with a slash is told from a port and path by its first part. */
 const URL_LOGIN =
   /(:(?:\\*\/){2}[^\s:/"'<>\\?#[]{0,256}:)(?!\d{1,5}[/?#\\])([^\s"/\\]{1,4000}|(?:[^\s"@\\]|\\+\/){1,200})@(?=[\w[%/]|$)/y;
 
-export function addUrlPassword(text: string, colon: number, found: Secret[]): void {
+function addUrlPassword(text: string, colon: number, found: Secret[]): void {
   const [, before, password] = matchAt(URL_LOGIN, text, colon) ?? [];
   if (!before || !password || /^(?:\*+|\$\{\w+\})$/.test(password)) return;
   found.push({ kind: "password", start: colon + before.length, end: colon + before.length + password.length });
@@ -101,6 +102,7 @@ function passesLuhn(digits: string): boolean {
   return sum % 10 === 0;
 }
 
+const MIN_CARD_CHARS = 16;
 const GROUPED_CARD =
   /(?<!\d-?)(?:[2-6]\d{3}([ -])\d{4}\1\d{4}\1\d{4}(?:\1\d{3}(?!\d))?|3\d{3}([ -])\d{6}\2\d{4,5})(?!-?\d)/g;
 
@@ -114,22 +116,19 @@ function addCards(text: string, from: number, to: number, found: Secret[]): void
   }
 }
 
-const AFTER_BEARER = /earer ([\w+/=.~-]{8,})/y;
-
-/** The forms that have spaces in them. */
-export function addSpacedForms(text: string, found: Secret[]): void {
-  const keys: Secret[] = [];
-  eachPlace(text, "-----BEGIN ", (at) => addPrivateKey(text, at, keys));
-  for (const key of keys) found.push(key);
-  eachLongRun(text, GROUPED_DIGITS, 16, (start, end) => {
+/** The forms that are no single word. */
+export function addLongerForms(text: string, found: Secret[]): void {
+  if (text.includes("@")) {
+    for (const start of [":/", ":\\"]) eachPlace(text, start, (colon) => addUrlPassword(text, colon, found));
+  }
+  for (let at = text.indexOf(KEY_START); at >= 0; at = text.indexOf(KEY_START, at)) at = addPrivateKey(text, at, found);
+  for (let start = nextLongRun(text, 0, GROUPED_DIGITS, MIN_CARD_CHARS); start >= 0; ) {
+    const end = runEnd(text, start, GROUPED_DIGITS);
     // Indentation and bare numbers are runs of this class too.
     const first = runEnd(text, start, SPACE);
-    if (end - first >= 16 && runEnd(text, first, DIGIT) < end) addCards(text, start, end, found);
-  });
-  eachPlace(text, "earer ", (at) => {
-    const token = matchAt(AFTER_BEARER, text, at)?.[1];
-    if (token && looksRandom(token)) found.push({ kind: "token", start: at + 6, end: at + 6 + token.length });
-  });
+    if (end - first >= MIN_CARD_CHARS && runEnd(text, first, DIGIT) < end) addCards(text, start, end, found);
+    start = nextLongRun(text, end, GROUPED_DIGITS, MIN_CARD_CHARS);
+  }
 }
 
 const EMAIL =

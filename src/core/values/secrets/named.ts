@@ -13,7 +13,6 @@ import {
   SPACE,
   TOKEN,
 } from "./characters.ts";
-import { addUrlPassword } from "./forms.ts";
 import {
   CARD,
   MAYBE_TOKEN,
@@ -171,12 +170,17 @@ function addPhpValue(text: string, at: number, secrecy: Secrecy, found: Secret[]
   addIfCovered(text, { start, end }, secrecy, found);
 }
 
+/** The colon of `"name";s:6:"value"`, or of `name|s:6:"value"` in a session. */
+function isPhpAt(text: string, colon: number): boolean {
+  return (text[colon - 2] === ";" || text[colon - 2] === "|") && text[colon] === ":";
+}
+
 /** How far the text is dealt with. It keeps the work linear. */
 type Progress = { groupEnd: number; secretEnd: number };
 
 /** Looks at the name before a `:` or `=`. */
 function addAfterSeparator(text: string, separator: number, done: Progress, found: Secret[]): void {
-  const isPhp = (text[separator - 2] === ";" || text[separator - 2] === "|") && text[separator] === ":";
+  const isPhp = isPhpAt(text, separator);
   const afterName = isPhp ? separator - 2 : runStart(text, separator, SPACE, 8);
   let nameEnd = text[afterName - 1] === "]" ? afterName - 1 : afterName;
   const isQuoted = text[nameEnd - 1] === '"' || text[nameEnd - 1] === "'";
@@ -229,18 +233,29 @@ function addFlagValue(text: string, dashes: number, found: Secret[]): void {
   addIfCovered(text, { start: place.start, end: place.end }, secrecyOfWord(text.slice(dashes + 3, nameEnd)), found);
 }
 
-export function addNamed(text: string, found: Secret[]): void {
-  for (const separator of [":", "="]) {
-    const done = { groupEnd: 0, secretEnd: 0 };
-    eachPlace(text, separator, (at) => {
-      if (text[at + 1] === "/" || text[at + 1] === "\\") addUrlPassword(text, at, found);
-      const count = found.length;
-      const { groupEnd } = done;
-      if (at < done.secretEnd) return;
-      addAfterSeparator(text, at, done, found);
-      if (found.length > count && done.groupEnd === groupEnd) done.secretEnd = found.at(-1)?.end ?? 0;
-    });
+const [QUOTE, LOWER_A, LOWER_Z] = [34, 97, 122];
+
+function addAfterSeparators(text: string, separator: string, found: Secret[]): void {
+  let done: Progress | undefined;
+  for (let at = text.indexOf(separator, 1); at > 0; at = text.indexOf(separator, at + 1)) {
+    // Nearly every separator follows an ordinary name, in quotes or not, or a number.
+    const nameEnd = text.charCodeAt(at - 1) === QUOTE && at > 1 ? at - 1 : at;
+    const last = text.charCodeAt(nameEnd - 1);
+    const isUsual =
+      (last >= LOWER_A && last <= LOWER_Z && (nameEnd < at || !isPhpAt(text, at))) || (last > 47 && last < 58);
+    if (isUsual && !mayEndSecretName(text, nameEnd)) continue;
+    done ??= { groupEnd: 0, secretEnd: 0 };
+    if (at < done.secretEnd) continue;
+    const count = found.length;
+    const { groupEnd } = done;
+    addAfterSeparator(text, at, done, found);
+    if (found.length > count && done.groupEnd === groupEnd) done.secretEnd = found.at(-1)?.end ?? 0;
   }
-  eachPlace(text, "</", (at) => addXmlValue(text, at, found));
-  eachPlace(text, " --", (at) => addFlagValue(text, at, found));
+}
+
+export function addNamed(text: string, found: Secret[]): void {
+  addAfterSeparators(text, ":", found);
+  addAfterSeparators(text, "=", found);
+  if (text.includes("</")) eachPlace(text, "</", (at) => addXmlValue(text, at, found));
+  if (text.includes(" --")) eachPlace(text, " --", (at) => addFlagValue(text, at, found));
 }

@@ -1,4 +1,4 @@
-import { classAt, DIGIT, LETTER, looksRandom, runEnd } from "./characters.ts";
+import { DIGIT, looksRandom, runEnd } from "./characters.ts";
 
 // The names of secrets: of fields, columns, JSON members, variables and keys, for every engine.
 
@@ -82,28 +82,30 @@ const BY_WORDS = new Map(
   NAMES.flatMap(([meaning, names]) => names.split(/\s+/).map((name) => [name.replace("_", ""), meaning] as const)),
 );
 
-function endingAt(text: string, end: number): number {
-  return ((text.charCodeAt(end - 2) & 31) << 5) | (text.charCodeAt(end - 1) & 31);
-}
-
-/** The last two letters of a name, with the set of letters that can stand before them. */
+/** By the last two letters of a name, the set of letters that can stand before them. */
 const ENDINGS = new Int32Array(1024);
 const SECRET_NAMES = NAMES.flatMap(([meaning, names]) => (meaning === ORDINARY ? [] : names.split(/\s+/)));
-for (const word of [...SECRET_NAMES.map((name) => name.slice(name.indexOf("_") + 1)), ...QUALIFIERS]) {
-  const ending = endingAt(word, word.length);
-  ENDINGS[ending] = (ENDINGS[ending] ?? 0) | (word.length > 2 ? 1 << (word.charCodeAt(word.length - 3) & 31) : -1);
+for (const name of [...SECRET_NAMES, ...QUALIFIERS]) {
+  const word = name.slice(name.indexOf("_") + 1);
+  const [first = 0, second = 0, third] = Buffer.from(word)
+    .reverse()
+    .map((code) => code & 31);
+  const ending = (second << 5) | first;
+  if (word !== "id") ENDINGS[ending] = (ENDINGS[ending] ?? 0) | (third === undefined ? -1 : 1 << third);
 }
 
-/** Rules out nearly every name by its last three letters, without copying it. */
+/** Rules out nearly every name by its last three letters, without copying it. It runs for every colon of every value. */
 export function mayEndSecretName(text: string, end: number): boolean {
-  let last = end;
+  if (end < 2) return false;
+  const last = text.charCodeAt(end - 1);
+  const before = text.charCodeAt(end - 2);
+  if (last > 127) return true;
   // As in password2 and secret_v1.
-  while (last > end - 3 && !(classAt(text, last - 1) & LETTER)) {
-    if (text.charCodeAt(last - 1) > 127) return true;
-    last--;
-  }
-  if (last < end && text[last - 1] === "v") return true;
-  return ((ENDINGS[endingAt(text, last)] ?? 0) & (1 << (text.charCodeAt(last - 3) & 31))) !== 0;
+  if (last < 65 || last === 95) return before >= 65 && ((before | 32) === 118 || mayEndSecretName(text, end - 1));
+  const third = end > 2 ? text.charCodeAt(end - 3) : 0;
+  if (((ENDINGS[((before & 31) << 5) | (last & 31)] ?? 0) & (1 << (third & 31))) !== 0) return true;
+  // Names that end in "id" are everywhere, so the word before it decides.
+  return (last | 32) === 100 && (before | 32) === 105 && mayEndSecretName(text, end - 2);
 }
 
 function lookUp(name: string): Secrecy | undefined {

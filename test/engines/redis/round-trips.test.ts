@@ -1,0 +1,95 @@
+import { afterAll, beforeAll, expect, test } from "bun:test";
+import { range } from "../../support/paging.ts";
+import { connect } from "../../support/product.ts";
+import { startProxy } from "../../support/proxy.ts";
+import { useRedis } from "../../support/world.ts";
+
+const world = useRedis();
+let proxy;
+let product;
+beforeAll(async () => {
+  proxy = await startProxy(world.redis.port);
+  product = await connect(proxy.flags);
+  await product.call("redis_health");
+});
+afterAll(() => product.close());
+
+/**
+ * The longest chain of requests in which each was sent after the reply to the one before. Replies are held for a
+ * moment. On a busy machine a request can still come too late for its round, so the least of a few tries counts.
+ */
+async function roundTrips(tool, args, target) {
+  let [least, result] = [Infinity];
+  for (let hold = 4; least > target && hold < 300; hold *= 4) {
+    let [sent, answered] = [0, 0];
+    proxy.onRequest = (chunk, link) => {
+      sent = answered + 1;
+      link.upstream.write(chunk);
+    };
+    proxy.onReply = (chunk, link) => {
+      const round = sent;
+      setTimeout(() => {
+        answered = Math.max(answered, round);
+        link.client.write(chunk);
+      }, hold);
+    };
+    result = await product.call(tool, args);
+    least = Math.min(least, sent);
+  }
+  expect(result.ok).toBe(true);
+  return { trips: least, result };
+}
+
+async function fill(count, width) {
+  const items = range(count, (index) => `item ${index} `.padEnd(width, "."));
+  const { client } = world;
+  const batch = client.pipeline().set("string", items.join(""));
+  for (const [index, item] of items.entries()) {
+    batch.rpush("list", item).sadd("set", item).hset("hash", `f${index}`, item);
+    batch.zadd("zset", index % 7, item).xadd("stream", "*", "f", item);
+  }
+  await batch.exec();
+}
+
+const TYPES = ["string", "hash", "list", "set", "zset", "stream"];
+
+test.each([
+  [5, 10],
+  [10_000, 12],
+  [2_000, 300],
+])("each page of a key of %i elements of %i bytes takes two round trips", async (count, width) => {
+  await fill(count, width);
+  for (const key of TYPES) {
+    for (let page = 0, cursor; page < 4 && cursor !== "0"; page++) {
+      const { trips, result } = await roundTrips("redis_get_value", { key, cursor }, 2);
+      expect([key, page, trips]).toEqual([key, page, 2]);
+      cursor = result.next_cursor;
+    }
+  }
+});
+
+test("a key above 2 MB takes one more for its first page, to learn whether its elements are huge", async () => {
+  await fill(8_000, 400);
+  for (const key of TYPES) {
+    const first = await roundTrips("redis_get_value", { key }, 3);
+    const second = await roundTrips("redis_get_value", { key, cursor: first.result.next_cursor }, 2);
+    expect([key, first.trips, second.trips]).toEqual([key, key === "string" ? 2 : 3, 2]);
+  }
+});
+
+test("one element, a decoded value and fifty hashes each take two round trips", async () => {
+  await fill(300, 10);
+  const keys = range(50, (index) => `user:${index}`);
+  await Promise.all(keys.map((key, id) => world.client.hset(key, { id, name: `Name ${id}`, plan: "pro" })));
+  const reads = [{ key: "hash", field: "f7" }, { key: "list", field: "7" }, { key: "string", decode: true }, { keys }];
+  for (const args of reads) expect([args, (await roundTrips("redis_get_value", args, 2)).trips]).toEqual([args, 2]);
+});
+
+test("a scan goes through 4,000 keys in a round trip", async () => {
+  for (const batch of range(8)) await world.client.mset(range(10_000, (index) => [`k:${batch}:${index}`, ""]).flat());
+  const { trips, result } = await roundTrips("redis_scan_keys", { pattern: "rare:*" }, 23);
+  expect([result.finished, trips <= 23]).toEqual([true, true]);
+  const first = await roundTrips("redis_scan_keys", {}, 2);
+  const second = await roundTrips("redis_scan_keys", { cursor: first.result.next_cursor }, 1);
+  expect([first.trips, second.trips, second.result.count]).toEqual([2, 1, 100]);
+});
