@@ -153,19 +153,24 @@ function afterSeparators(text: string, from: number): number {
 }
 
 /** The members of an object, or the items of an array under their indexes. The text must be JSON. */
-export function* membersOf(text: string, parent: Span): Generator<Member> {
+export function* membersOf(
+  text: string,
+  parent: Span,
+  isWanted?: (index: number, name?: string) => boolean,
+): Generator<Member> {
   const kind = kindOf(text, parent);
   if (kind !== "object" && kind !== "array") return;
   let start = afterSeparators(text, parent.start + 1);
   for (let index = 0; start < text.length && text[start] !== "}" && text[start] !== "]"; index++) {
-    let name = String(index);
+    let name: string | undefined;
     if (kind === "object") {
       const nameEnd = endOfString(text, start);
       name = JSON.parse(text.slice(start, nameEnd));
       start = afterSeparators(text, nameEnd);
     }
     const end = endOfValue(text, start);
-    yield { name, start, end };
+    // Millions of members that nobody wants would become garbage faster than it is collected.
+    if (isWanted?.(index, name) ?? true) yield { name: name ?? String(index), start, end };
     start = afterSeparators(text, end);
   }
 }
@@ -175,8 +180,10 @@ export function locate(text: string, segments: string[]): Span | undefined {
   let span: Span | undefined = { start: text.length - text.trimStart().length, end: text.trimEnd().length };
   for (const segment of segments) {
     if (!span) break;
-    const found: Member[] = membersOf(text, span)
-      .filter(({ name }) => name === segment)
+    const place = String(Number(segment)) === segment ? Number(segment) : -1;
+    const isNamed = (index: number, name?: string): boolean =>
+      name === undefined ? index === place : name === segment;
+    const found: Member[] = membersOf(text, span, isNamed)
       .take(kindOf(text, span) === "array" ? 1 : 2)
       .toArray();
     if (found.length > 1) throw invalid("The path is ambiguous: an object on it has that name twice.");

@@ -127,15 +127,18 @@ test("an object with 2,000 large members gives all its names, in pages", async (
   expect(seen).toEqual(names);
 });
 
-test("a path into 5.5 million empty objects in 16 KB of gzip takes under 100 MB more", async () => {
+test.each([
+  ["/5500000", { value: "7" }],
+  ["", { outline: { length: 5_500_001 } }],
+])("the path %p into 5.5 million empty objects in 16 KB of gzip takes under 100 MB more", async (path, expected) => {
   await world.client.set("bomb", gzipSync(`[${"{},".repeat(5_500_000)}7]`));
-  const { call, pid } = await world.open();
+  const { call, pid, close } = await world.open();
   const peak = () => Number(/VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))[1]) / 1024;
   await call("redis_get_value", { key: "none" });
   const before = peak();
-  expect((await call("redis_get_value", { key: "bomb", decode: true, path: "/5500000" })).value).toBe("7");
-  if (process.env.SHOW) console.log(before, peak());
+  expect(await call("redis_get_value", { key: "bomb", decode: true, path })).toMatchObject(expected);
   expect(peak() - before).toBeLessThan(100);
+  await close();
 });
 
 test("fifty hashes come in one call, and more go on with a cursor", async () => {

@@ -71,7 +71,7 @@ export function nextLongRun(text: string, from: number, classes: number, length:
 
 /** Visits each place where `needle` stands. */
 export function eachPlace(text: string, needle: string, visit: (at: number) => void): void {
-  for (let at = text.indexOf(needle); at >= 0; at = text.indexOf(needle, at + 1)) visit(at);
+  for (let at = text.indexOf(needle); at >= 0; at = text.indexOf(needle, at + needle.length)) visit(at);
 }
 
 /** The match of a sticky pattern at one place. */

@@ -8,8 +8,8 @@ export const NO_PARENT = [
   'Call redis_get_value with path "" to see the structure.',
 ] as const;
 
-export function jsonTextOf(bytes: Buffer): string {
-  const text = isUtf8(bytes) ? bytes.toString() : "";
+export function jsonTextOf(value: Buffer | string): string {
+  const text = typeof value === "string" || isUtf8(value) ? value.toString() : "";
   if (isJsonText(text)) return text;
   throw invalid("The value is not JSON text, so it has no paths.", "Read it with redis_get_value, without path.");
 }

@@ -43,8 +43,8 @@ function outlineAt(reading: Reading, text: string, span: Span, part: (span: Span
   const most = skipped === undefined ? OUTLINED[type === "object" ? type : "array"] : MAX_NAMES_IN_PAGE;
   const lines: Reply[] = [];
   let length = 0;
-  for (const member of membersOf(text, span)) {
-    if (++length <= first || length > first + most) continue;
+  const isShown = (): boolean => ++length > first && length <= first + most;
+  for (const member of membersOf(text, span, isShown)) {
     const own = part(member);
     const size = own.bytes.length <= SHORT_VALUE_CHARS ? { value: masks.cut(own).shown } : { bytes: own.bytes.length };
     lines.push({
@@ -59,7 +59,7 @@ function outlineAt(reading: Reading, text: string, span: Span, part: (span: Span
 /** The JSON text at a path. One that does not fit starts with its outline, and then pages. */
 export function showMember(reading: Reading, whole: Marked, path: string): Slice {
   const segments = segmentsOf(path);
-  const text = jsonTextOf(whole.bytes);
+  const text = jsonTextOf(whole.text ?? whole.bytes);
   const span = locate(text, segments);
   if (!span) return NO_MEMBER;
 
