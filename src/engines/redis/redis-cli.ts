@@ -1,6 +1,6 @@
 import type { Settings } from "../../config/table.ts";
 import { posixWord } from "../../core/shell.ts";
-import { endpointOf } from "./driver/address.ts";
+import { endpointOf, reachableAddress } from "./driver/address.ts";
 
 function tlsFlags(settings: Settings): string[] {
   if (!settings["redis.ssl"]) return [];
@@ -22,7 +22,7 @@ function loginFlags(user: string, hasPassword: boolean): string[] {
 }
 
 function lineOf(settings: Settings, node: string, words: string[]): string {
-  const endpoint = endpointOf(node);
+  const endpoint = endpointOf(reachableAddress(node, settings));
   const where = "path" in endpoint ? ["-s", endpoint.path] : ["-h", endpoint.host, "-p", String(endpoint.port)];
   const line = ["redis-cli", ...where, ...tlsFlags(settings), ...words].map(posixWord).join(" ");
   const bastion = settings["redis.ssh"];

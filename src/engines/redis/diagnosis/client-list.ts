@@ -1,6 +1,6 @@
 import type { Command, Resp } from "../command.ts";
 import { type Fields, fieldsOf } from "./info.ts";
-import { OWN_NAME } from "./own-load.ts";
+import { CLIENT_NAME } from "../driver/server.ts";
 
 /** Redis takes about 6 µs to describe a client. */
 const LISTED_AT_ONCE = 800;
@@ -54,7 +54,7 @@ export async function listClients(send: (command: Command) => Promise<Resp>, inf
   const ownId = String(await asked);
   const all = replies.flatMap((reply) => String(reply).split("\n").filter(Boolean)).map((line) => fieldsOf(line, " "));
   const { own = [], other = [] } = Object.groupBy(all, ({ id, name }) =>
-    name === OWN_NAME || id === ownId ? "own" : "other",
+    name === CLIENT_NAME || id === ownId ? "own" : "other",
   );
   return { clients: other, own, isWhole: connected <= LISTED_AT_ONCE || all.length >= connected * WHOLE_FROM };
 }

@@ -4,6 +4,7 @@ import { duration } from "../../../core/format.ts";
 import type { Reply } from "../../../core/tool.ts";
 import { sumOf } from "../../../core/totals.ts";
 import { type Layout, layoutOf, type RedisCall } from "../dialect.ts";
+import { codeOf } from "../errors.ts";
 import { findQueueFaults } from "../queues/inspect.ts";
 import { CHECKS, type CheckName } from "./check-names.ts";
 import { clients } from "./checks/clients.ts";
@@ -78,7 +79,7 @@ async function outageOf(server: Server, layout: Layout): Promise<Finding | undef
     (cause: unknown) => cause,
   );
   if (!isOutage(error)) return undefined;
-  const isBusy = error.message.startsWith("BUSY");
+  const isBusy = codeOf(error) === "BUSY";
   if (layout.kind === "standalone" && !isBusy) throw explained(error, server.cli("PING"));
   const role = layout.primaries.includes(node) ? "primary" : layout.replicas.includes(node) ? "replica" : "sentinel";
   return {

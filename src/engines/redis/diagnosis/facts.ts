@@ -1,7 +1,7 @@
 import { MB } from "../../../core/format.ts";
-import { stringsOf } from "../replies.ts";
+import { serverTime } from "../dialect.ts";
 import { type Info, keyCounts } from "./info.ts";
-import { optional, type Server } from "./server.ts";
+import type { Server } from "./server.ts";
 
 /** Servers before 3.2 leave the limit out of INFO. */
 export async function limitOf(server: Server): Promise<{ limit: number; policy: string }> {
@@ -27,7 +27,6 @@ export function megabytes(bytes: number): string {
 }
 
 /** The server's time in seconds, since the local clock may differ. */
-export async function clockOf(server: Server): Promise<number> {
-  const time = await optional(server.read("TIME"));
-  return time ? Number(stringsOf(time)[0]) : Math.round(Date.now() / 1000);
+export async function secondsNow({ call, node }: Server): Promise<number> {
+  return Math.round((await serverTime(call, { node })) / 1000);
 }

@@ -1,9 +1,6 @@
 import { sumOf } from "../../../core/totals.ts";
 import type { Info } from "./info.ts";
 
-/** What our connections are called, in this process and any other. */
-export const OWN_NAME = "mcp-redis";
-
 /** What an analysis sends for each key, beside MEMORY USAGE. */
 const ANALYSIS = ["scan", "type", "pttl"];
 /** They look at a key without using its value, and Redis counts each as a hit or a miss all the same. */

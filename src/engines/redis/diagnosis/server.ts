@@ -1,8 +1,8 @@
-import { Failure } from "../../../core/failure.ts";
 import type { Finding, NotChecked, Severity } from "../../../core/findings.ts";
 import type { Reply } from "../../../core/tool.ts";
 import type { Command, Resp } from "../command.ts";
 import { ask, type RedisCall } from "../dialect.ts";
+import { codeOf, serverFailure } from "../errors.ts";
 import { entryOf } from "../guard/table.ts";
 import { redisCli } from "../redis-cli.ts";
 import { stringsOf } from "../replies.ts";
@@ -49,8 +49,9 @@ export function found(severity: Severity, summary: string, evidence: Reply, next
 
 /** The server's error may quote a key or user, so only its kind is kept. */
 function refusal(command: Command, error: Error): Error {
-  if (/^(BUSY|LOADING) /.test(error.message)) return new Failure("unavailable", error.message);
-  const isDenied = error.message.startsWith("NOPERM");
+  const failure = serverFailure(error);
+  if (failure.code === "unavailable") return failure;
+  const isDenied = codeOf(error)?.startsWith("NOPERM");
   const why = isDenied ? "is denied to this Redis user" : "is not available on this server";
   return new Unchecked(`${entryOf(command)?.name} ${why}.`, !isDenied);
 }

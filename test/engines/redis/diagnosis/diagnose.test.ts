@@ -4,23 +4,11 @@ import { freePort, until } from "../../../support/process.ts";
 import { connect } from "../../../support/product.ts";
 import { startProxy } from "../../../support/proxy.ts";
 import { plainClient, startRedis } from "../../../support/redis.ts";
-import { alarms, deafClient, fill, findingOf, forgetSetUp, stuckBullQueue, stuckStream, withRedis } from "./support.ts";
+import { alarms, deafClient, during, fill, findingOf, forgetSetUp, stuckBullQueue, stuckStream, withRedis } from "./support.ts";
 
 const TOOL = "redis_diagnose";
 /** Several tests wait for the same half second, so they wait together. */
 const together = test.concurrent;
-
-/** Repeats `act` while `work` runs. */
-async function during(act, work) {
-  let isOver = false;
-  const acting = (async () => {
-    while (!isOver) await act().catch(() => {});
-  })();
-  return work().finally(() => {
-    isOver = true;
-    return acting;
-  });
-}
 
 describe("one server with many faults", () => {
   let redis: Awaited<ReturnType<typeof startRedis>>;

@@ -2,7 +2,11 @@ import { connect as dial } from "node:net";
 import { Queue, Worker } from "bullmq";
 import { until } from "../../../support/process.ts";
 import { connect } from "../../../support/product.ts";
-import { startRedis } from "../../../support/redis.ts";
+import { plainClient, startRedis } from "../../../support/redis.ts";
+import { startProxy } from "../../../support/proxy.ts";
+import { keepDoing } from "../../../support/world.ts";
+import { redisProgram } from "../../../support/install.ts";
+import { dirname } from "node:path";
 
 /** Runs `work` on a Redis of its own with the product connected to it, and ends both. */
 export async function withRedis({ flags = [], ...options }, work) {
@@ -107,4 +111,96 @@ export async function fillShop(client, scale = 1) {
     15_000 * scale,
     "r('SET', 'ratelimit:10.' .. i % 256 .. '.' .. math.floor(i / 256) % 256 .. '.' .. math.floor(i / 65536), 1, 'EX', 86400)",
   );
+}
+
+/** Runs `work` while `act` repeats, from its first round on. */
+export async function during(act, work) {
+  await act(0).catch(() => {});
+  const stop = keepDoing((round) => act(round + 1).catch(() => {}));
+  return work().finally(stop);
+}
+
+/** A connection under a name, as an application's. */
+export async function namedClient(port, name) {
+  const client = plainClient({ port });
+  await client.client("SETNAME", name);
+  return client;
+}
+
+/** Of every ten commands, two read one key from `pricing`, and eight read or write many keys from `web`. */
+export function hotKeyRound(pricing, web) {
+  return async (round) => {
+    const others = Array.from({ length: 8 }, (_, at) =>
+      at % 2 ? web.get(`user:${round * 8 + at}:cart`) : web.set(`page:${round * 8 + at}`, "STORED", "EX", 60),
+    );
+    await Promise.all([pricing.get("prices:eur"), pricing.get("prices:eur"), ...others]);
+    await Bun.sleep(2);
+  };
+}
+
+/** Runs a line of a finding as a person would: in a shell, with the server's own redis-cli. */
+export async function runLine(line, program = redisProgram()) {
+  const child = Bun.spawn(["sh", "-c", line], { env: { PATH: `${dirname(program)}:${process.env.PATH}` }, stderr: "pipe" });
+  const [output, errors] = await Promise.all([child.stdout.text(), child.stderr.text()]);
+  if ((await child.exited) !== 0 || /^ERR/m.test(output)) throw new Error(`${line}: ${output}${errors}`);
+  return output;
+}
+
+/** The lines to run in a step or hint. */
+export function linesIn(text) {
+  const lines = [...text.matchAll(/`(redis-cli [^`]+)`/g)].map(([, line]) => line);
+  if (lines.length === 0) throw new Error(`No redis-cli line is in: ${text}`);
+  return lines;
+}
+
+/** A link whose replies take `delayMs`. `trips` is the longest chain of requests that each waited for a reply. */
+export async function startCountingLink(port, delayMs) {
+  let answered = 0;
+  const counts = { trips: 0 };
+  const proxy = await startProxy(port, {
+    onRequest(chunk, link) {
+      link.depth = answered + 1;
+      counts.trips = Math.max(counts.trips, link.depth);
+      link.upstream.write(chunk);
+    },
+    onReply(chunk, link) {
+      const { depth } = link;
+      const due = Bun.sleep(delayMs);
+      link.queue = Promise.all([link.queue, due]).then(() => {
+        answered = Math.max(answered, depth);
+        link.client.write(chunk);
+      });
+    },
+  });
+  return { ...proxy, delay(milliseconds) {
+ delayMs = milliseconds;
+ }, async tripsOf(work) {
+    const before = counts.trips;
+    const result = await work();
+    return { result, trips: counts.trips - before };
+  } };
+}
+
+/** A link that does `act` before each INFO passes, so that it falls inside every window however loaded the machine is. */
+function startActingLink(port, act) {
+  let rounds = 0;
+  return startProxy(port, {
+    onRequest(chunk, link) {
+      link.queue = Promise.resolve(link.queue)
+        .then(() => chunk.includes("INFO") && act(rounds++))
+        .then(() => link.upstream.write(chunk), () => {});
+    },
+  });
+}
+
+/** Gives `work` the `call` of a product behind such a link. */
+export async function inEachWindow(redis, act, work) {
+  const link = await startActingLink(redis.port, act);
+  const product = await connect(link.flags);
+  try {
+    return await work(product.call);
+  } finally {
+    await product.close();
+    link.stop();
+  }
 }

@@ -2,16 +2,17 @@ import { count, duration, percent } from "../../../../core/format.ts";
 import type { Reply } from "../../../../core/tool.ts";
 import { sumOf, topOf } from "../../../../core/totals.ts";
 import type { Resp } from "../../command.ts";
+import { CLIENT_NAME } from "../../driver/server.ts";
 import { isInsidePrefix } from "../../guard/check.ts";
 import { keywordOf } from "../../guard/parse.ts";
 import { arrayOf, buffersOf } from "../../replies.ts";
 import { clientName } from "../client.ts";
 import { keysIn } from "../command-keys.ts";
-import { clockOf } from "../facts.ts";
+import { secondsNow } from "../facts.ts";
 import type { Info } from "../info.ts";
 import { patternOfOne } from "../keyspace/label.ts";
 import { keyFields, shortName } from "../names.ts";
-import { applicationCosts, OWN_NAME, type Period } from "../own-load.ts";
+import { applicationCosts, type Period } from "../own-load.ts";
 import { type Found, found, optional, type Server, Unchecked } from "../server.ts";
 import { afterWatch } from "../wording.ts";
 
@@ -96,10 +97,10 @@ async function slowLog(server: Server): Promise<Found[]> {
       `The slow log is off. To turn it on, run ${server.cli("CONFIG", "SET", "slowlog-log-slower-than", "10000")}.`,
     );
   }
-  const now = await clockOf(server);
+  const now = await secondsNow(server);
   const slow = log
     .map((entry) => slowOf(entry, server))
-    .filter(({ ms, client }) => ms >= SLOW_MS && client !== OWN_NAME);
+    .filter(({ ms, client }) => ms >= SLOW_MS && client !== CLIENT_NAME);
   const groups = Map.groupBy(slow, (entry) => `${entry.name} ${entry.name === "KEYS" ? "" : patternOf(entry, server)}`);
   // What blocked Redis in the last hour comes before a larger stall of last month.
   const weightOf = (entries: Slow[]): number => sumOf(entries, ({ time, ms }) => (now - time < 3_600 ? ms : ms / 1000));

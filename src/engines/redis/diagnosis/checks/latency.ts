@@ -1,6 +1,6 @@
 import { count, duration, percent } from "../../../../core/format.ts";
 import { arrayOf } from "../../replies.ts";
-import { clockOf } from "../facts.ts";
+import { secondsNow } from "../facts.ts";
 import { commandsPerSecond, ownShareOfTime } from "../own-load.ts";
 import { type Found, found, type Server, Unchecked } from "../server.ts";
 import { afterWatch } from "../wording.ts";
@@ -33,7 +33,7 @@ async function spikes(server: Server): Promise<Found[]> {
       `The latency monitor is off. To record stalls, run ${server.cli("CONFIG", "SET", "latency-monitor-threshold", "100")}.`,
     );
   }
-  const now = await clockOf(server);
+  const now = await secondsNow(server);
   return events.flatMap(([name, time, latest, worst]) => {
     const [event, age] = [String(name), Math.max(0, now - Number(time))];
     if (Number(worst) < 50) return [];

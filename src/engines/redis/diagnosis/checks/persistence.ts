@@ -1,5 +1,5 @@
 import { count, duration } from "../../../../core/format.ts";
-import { clockOf } from "../facts.ts";
+import { secondsNow } from "../facts.ts";
 import { type Found, found, optional, type Server } from "../server.ts";
 
 function afterDiskRepair({ cli }: Server, command: string): string {
@@ -13,7 +13,7 @@ async function failedSave(server: Server): Promise<Found[]> {
     ["stop-writes-on-bgsave-error", "save"].map((name) => optional(server.config(name))),
   );
   const stops = stopsOnError === "yes" && schedule;
-  const age = (await clockOf(server)) - number("rdb_last_save_time");
+  const age = (await secondsNow(server)) - number("rdb_last_save_time");
   return found(
     "critical",
     `The last background save failed${stops ? ", so every write fails with MISCONF" : ""}. Nothing has been saved for ${duration(age)}.`,

@@ -1,6 +1,7 @@
 import { count } from "../../../../core/format.ts";
 import type { Resp } from "../../command.ts";
 import { ask } from "../../dialect.ts";
+import { codeOf } from "../../errors.ts";
 import { arrayOf, pairsOf } from "../../replies.ts";
 import { type Found, found, type Server } from "../server.ts";
 
@@ -30,7 +31,7 @@ async function primary(server: Server): Promise<Found[]> {
 async function quorum({ call, node }: Server): Promise<Found[]> {
   const command = ["SENTINEL", "CKQUORUM", call.settings["redis.sentinel-master"]];
   const [reply] = await ask(call, [command], { node, db: 0 });
-  if (!(reply instanceof Error && reply.message.startsWith("NOQUORUM"))) return [];
+  if (!(reply instanceof Error && codeOf(reply) === "NOQUORUM")) return [];
   const summary = "Too few sentinels are in touch to agree on a failover, so there will be none.";
   return found("critical", summary, { answer: reply.message }, "Restart the missing sentinels. Run at least three.");
 }

@@ -3,7 +3,7 @@ import { newId } from "../../../../core/state/database.ts";
 import { topOf } from "../../../../core/totals.ts";
 import type { Command, Resp } from "../../command.ts";
 import { ask, layoutOf, type RedisCall } from "../../dialect.ts";
-import { must } from "../../errors.ts";
+import { codeOf, isMissing, must } from "../../errors.ts";
 import { coverageOf, pagesOf, type Sweep, sizeOf, startSweep } from "../../read/sweep.ts";
 import { optionalNumber } from "../../replies.ts";
 import { type Memory, memoryOf } from "../forecast.ts";
@@ -72,7 +72,7 @@ export async function startCensus(call: RedisCall, pattern: string): Promise<Cen
 }
 
 function isDenied(reply: Resp | undefined): boolean {
-  return reply instanceof Error && /^(ERR|NOPERM)/.test(reply.message);
+  return isMissing(reply) || ["ERR", "NOPERM_KEY"].includes(codeOf(reply) ?? "");
 }
 
 async function roughSizes(call: RedisCall, keys: Buffer[]): Promise<Page["sizes"]> {
@@ -98,7 +98,7 @@ async function measure(call: RedisCall, census: Census, keys: Buffer[]): Promise
     keys.map((key) => ["MEMORY", "USAGE", key]),
   );
   // An ACL user may list keys that it may not read. Those are left out, as keys outside the prefix are.
-  const isForeign = (reply: Resp): boolean => reply instanceof Error && /^NOPERM.* to access /.test(reply.message);
+  const isForeign = (reply: Resp): boolean => codeOf(reply) === "NOPERM_KEY";
   if (!replies.some((reply) => isDenied(reply) && !isForeign(reply))) {
     return { keys, sizes: replies.map((reply) => (isForeign(reply) ? undefined : optionalNumber(must(reply)))) };
   }

@@ -14,7 +14,7 @@ import { createPatterns } from "../keyspace/patterns.ts";
 import { nameOf } from "../keyspace/shape.ts";
 import { addKey } from "../keyspace/tally.ts";
 import { keyFields } from "../names.ts";
-import { OWN_NAME } from "../own-load.ts";
+import { CLIENT_NAME } from "../../driver/server.ts";
 import { optional, type Server, serverAt } from "../server.ts";
 import { listenTo, measure, monitorBytesPerSecond, notesOnEnd, rounded, withPrimaries } from "./listening.ts";
 import { type Monitored, parseMonitorLine } from "./monitor-line.ts";
@@ -46,7 +46,7 @@ function usesOf(heard: Heard, lists: (ClientList | undefined)[], call: RedisCall
   for (const list of lists) {
     for (const client of list?.clients ?? []) clients.set(client.addr, client);
     // Where the server allows no names, the list still knows our connection by its id.
-    for (const client of list?.own ?? []) clients.set(client.addr, { ...client, name: OWN_NAME });
+    for (const client of list?.own ?? []) clients.set(client.addr, { ...client, name: CLIENT_NAME });
   }
   for (const { address, command } of lines) {
     const name = nameGivenBy(command);
@@ -58,7 +58,7 @@ function usesOf(heard: Heard, lists: (ClientList | undefined)[], call: RedisCall
   return lines.flatMap(({ address, db, command }): Use[] => {
     // A script's commands follow the command that ran it.
     if (address !== "lua") client = clients.get(address) ?? { addr: address };
-    if (client.name === OWN_NAME) return [];
+    if (client.name === CLIENT_NAME) return [];
     const inside = keysIn(command)
       .slice(0, MAX_KEYS_COUNTED)
       .filter((key) => isInsidePrefix(key, call.settings));

@@ -1,0 +1,75 @@
+import { expect, test } from "bun:test";
+import { connect } from "../../../support/product.ts";
+import { timesRun } from "../../../support/world.ts";
+import { fill, fillShop, findingOf, forgetSetUp, inEachWindow, startCountingLink, stuckBullQueue, stuckStream, withRedis } from "./support.ts";
+
+const together = test.concurrent;
+
+/** Counts the round trips of one call, on a product that is already connected. */
+async function counted(redis, tool, input) {
+  const link = await startCountingLink(redis.port, 0);
+  const { call, close } = await connect(link.flags);
+  await call("redis_health");
+  link.delay(150);
+  await forgetSetUp(redis.client);
+  const counts = await link.tripsOf(() => call(tool, input));
+  await close();
+  link.stop();
+  return { ...counts, scans: await timesRun(redis.client, "scan") };
+}
+
+test("a diagnosis takes at most 10 round trips beyond its scan", () =>
+  withRedis({}, async ({ client, redis }) => {
+    await Promise.all([fillShop(client, 0.002), stuckStream(client), stuckBullQueue(redis.port)]);
+    const { result, trips } = await counted(redis, "redis_diagnose", {});
+    console.log("diagnose", trips);
+    expect(findingOf(result, /never acknowledged/).evidence.queue).toBe("orders");
+    // So few keys take one SCAN.
+    expect(trips - 1).toBeLessThanOrEqual(10);
+  }));
+
+test("an analysis scans 4,000 keys for each round trip", () =>
+  withRedis({}, async ({ client, redis }) => {
+    await fill(client, 40_000, "r('SET', 'item:' .. i, 'x')");
+    const { result, trips, scans } = await counted(redis, "redis_analyze_keyspace", { seconds: 60 });
+    console.log("analysis", trips, scans);
+    expect(result).toMatchObject({ scanned: 40_000, finished: true });
+    expect(scans).toBeWithin(10, 12);
+    expect(trips - scans).toBeLessThanOrEqual(7);
+  }));
+
+together("with key names of 1 MB, no SCAN takes in more than a few", () =>
+  withRedis({ config: ["slowlog-log-slower-than 0", "slowlog-max-len 100000"] }, async ({ client, call }) => {
+    await fill(client, 30, "r('SET', 'long:' .. i .. string.rep('k', 1000000), 1) r('SET', 'short:' .. i, 1)");
+    await forgetSetUp(client);
+    expect((await call("redis_analyze_keyspace", { seconds: 60 })).scanned).toBe(60);
+    expect((await call("redis_analyze_keyspace", { seconds: 60, pattern: "short:*" })).scanned).toBe(30);
+    expect((await call("redis_diagnose")).ok).toBe(true);
+    const scans = (await client.slowlog("GET", 100_000)).map((entry) => entry[3]).filter(([name]) => name === "SCAN");
+    const counts = scans.map((command) => Number(command[command.indexOf("COUNT") + 1]));
+    console.log(counts.join());
+    expect(Math.max(...counts)).toBeLessThanOrEqual(16);
+  }),
+);
+
+together("an analysis is not taken for the application's load, and does not hide its misses", () =>
+  withRedis({ config: ["maxmemory 5mb", "maxmemory-policy allkeys-lru"] }, async ({ client, call }) => {
+    await client.set("evicted", "x".repeat(6_000_000)).catch(() => {});
+    await client.ping();
+    await client.config("SET", "maxmemory", "100mb");
+    await fill(client, 15_000, "r('SET', 'item:' .. i, 'x') r('GET', 'missing')");
+    await call("redis_analyze_keyspace", { seconds: 60 });
+    const result = await call("redis_diagnose", { checks: ["eviction", "latency", "commands"] });
+    expect(result.overview.commands_per_second).toBe(0);
+    expect(result.overview.most_expensive_commands.map(({ command }) => command).sort()).toEqual(["eval", "get", "set"]);
+    expect(findingOf(result, /lookups hit/).evidence).toEqual({ hits: 0, misses: 15_000 });
+  }),
+);
+
+together("a busy server's diagnosis points to the watch", () =>
+  withRedis({}, async ({ client, redis }) => {
+    const load = () => fill(client, 100_000, "r('GET', 'hot')");
+    const result = await inEachWindow(redis, load, (call) => call("redis_diagnose", { checks: ["latency"] }));
+    expect(findingOf(result, /busy with/).next).toStartWith("Call redis_watch");
+  }),
+);
