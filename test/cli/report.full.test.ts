@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { join } from "node:path";
-import { fill, fillShop, forgetSetUp, stuckStream } from "../engines/redis/diagnosis/support.ts";
+import { ageHistory, fill, fillShop, forgetSetUp, stuckStream } from "../engines/redis/diagnosis/support.ts";
 import { aptInstall } from "../support/install.ts";
 import { mustRun, tempFolder } from "../support/process.ts";
 import { runProduct } from "../support/product.ts";
@@ -23,6 +23,17 @@ function chromium(file, ...flags) {
   ]);
 }
 
+/** A daily report while one pattern leaks. The runs are real, and their dates are moved back. */
+async function reportAfterAWeek(client, args) {
+  const folder = tempFolder("state");
+  for (let day = 0; day < 7; day++) {
+    await fill(client, 1_500 * day, `r('SET', 'export:${day}' .. i, string.rep('e', 1500))`);
+    await forgetSetUp(client);
+    await runProduct(["report", ...args, "--state-dir", folder]);
+    ageHistory(folder, 24);
+  }
+}
+
 /** REPORT_SCREENSHOT=docs/report.png also saves the picture that the docs show. */
 test("Chromium shows a treemap whose areas are the patterns' shares, and key names as text", async () => {
   const { client, flags, stop } = await startRedis({ config: ["maxmemory 256mb", "maxmemory-policy volatile-lru"] });
@@ -32,8 +43,8 @@ test("Chromium shows a treemap whose areas are the patterns' shares, and key nam
   await stuckStream(client);
   await forgetSetUp(client);
   if (process.env.REPORT_SCREENSHOT) {
-    await runProduct(["report", file, ...flags]);
-    chromium(file, "--window-size=1148,857", "--hide-scrollbars", `--screenshot=${process.env.REPORT_SCREENSHOT}`);
+    await reportAfterAWeek(client, [file, ...flags]);
+    chromium(file, "--window-size=1148,1010", "--hide-scrollbars", `--screenshot=${process.env.REPORT_SCREENSHOT}`);
   }
 
   await client.set(MARKUP, "x".repeat(6_000_000));

@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import { existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { fill, fillShop } from "../engines/redis/diagnosis/support.ts";
+import { fill, fillShop, stuckBullQueue, stuckStream } from "../engines/redis/diagnosis/support.ts";
 import { freePort, tempFolder } from "../support/process.ts";
 import { runProduct } from "../support/product.ts";
 import { startRedis } from "../support/redis.ts";
@@ -25,6 +25,25 @@ test("the report holds the map and the findings, stays inside the prefix, and re
   expect(page).toContain("cache:&lt;b&gt;&quot;bold&quot;&lt;/b&gt;:");
   expect(page).not.toMatch(/session:|<script|https?:|xxxx/);
   expect(statSync(file).mode & 0o077).toBe(0);
+  await redis.stop();
+});
+
+test("a later report charts memory over time, and words its advice for a person", async () => {
+  const redis = await startRedis({ config: ["maxmemory 12mb"] });
+  const cwd = tempFolder();
+  const report = async () => {
+    await runProduct(["report", ...redis.flags, "--state-dir", join(cwd, "state")], { cwd });
+    return readFileSync(join(cwd, "redis-report.html"), "utf8");
+  };
+  await Promise.all([stuckStream(redis.client), stuckBullQueue(redis.port)]);
+  expect(await report()).toContain("This is the first run.");
+  await fill(redis.client, 7_000, "r('SET', 'cache:<i>:' .. i, string.rep('x', 1000))");
+  const page = await report();
+  expect(page).toMatch(/<polygon class="series0" points="[\d., ]+"><title>cache:&lt;i&gt;:&lt;n&gt;</);
+  expect(page).toMatch(/is full in \d+ (s|min)/);
+  expect(page).toContain(`<code class="run">redis-cli -h 127.0.0.1 -p ${redis.port} `);
+  expect(page).toContain("No worker is connected");
+  expect(page.slice(page.indexOf("<body>"))).not.toMatch(/redis_[a-z]|evidence\.|the user/);
   await redis.stop();
 });
 

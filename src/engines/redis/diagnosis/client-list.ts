@@ -1,6 +1,6 @@
 import type { Command, Resp } from "../command.ts";
-import { type Fields, fieldsOf } from "./info.ts";
 import { CLIENT_NAME } from "../driver/server.ts";
+import { type Fields, fieldsOf } from "./info.ts";
 
 /** Redis takes about 6 µs to describe a client. */
 const LISTED_AT_ONCE = 800;

@@ -8,12 +8,12 @@ import { optionalNumber, parseInfo, scanStepOf } from "../replies.ts";
 // One SCAN of one server, sized so that it holds Redis for a few milliseconds however long the names are.
 
 const MAX_NAME_BYTES_IN_STEP = MB;
-/** The first step where INFO does not say how large keys are, and how fast steps then grow. */
+/** The first step where INFO does not say how large keys are, and by how much a step may outgrow all before it. */
 const FIRST_STEP = 16;
-const GROWTH = 8;
+const GROWTH = 4;
 
 /** `most` is the largest COUNT that has proved safe there. Each step adjusts it. */
-export type Scanner = { node: string; most: number };
+export type Scanner = { node: string; most: number; seen?: number; seenBytes?: number };
 export type KeysStep = {
   next: string;
   names: Buffer[];
@@ -51,11 +51,18 @@ export async function scanKeys(
     `${count}`,
     ...(type ? ["TYPE", type] : []),
   ];
-  const { next, items } = scanStepOf((await ask(call, [command], { node: scanner.node }))[0]);
+  // TYPE hides names too, and cannot be tested here, so the same step is also taken without it.
+  const unfiltered = type && scanner.most < MAX_STEP ? [["SCAN", at, "COUNT", `${count}`]] : [];
+  const [reply, sample = reply] = await ask(call, [command, ...unfiltered], { node: scanner.node });
+  const { next, items } = scanStepOf(reply);
   // COUNT is about how many keys the server looks at before it leaves some out.
   const visited = type || (serverMatches && match !== "*") ? Math.max(count, items.length) : items.length;
-  const fitting = countFor(sumOf(items, ({ length }) => length) / visited || 1);
-  scanner.most = Math.min(fitting, Math.max(scanner.most, GROWTH * count));
+  const bytes = sumOf(sample === reply ? items : scanStepOf(sample).items, ({ length }) => length);
+  scanner.seen = (scanner.seen ?? 0) + visited;
+  scanner.seenBytes = (scanner.seenBytes ?? 0) + bytes;
+  // One step of short names does not undo what the steps before it have shown.
+  const fitting = countFor(Math.max(bytes / visited || 1, scanner.seenBytes / scanner.seen || 1));
+  scanner.most = Math.min(fitting, Math.max(scanner.most, GROWTH * scanner.seen));
   if (serverMatches) return { next, names: items, visited };
   const glob = parseGlob(Buffer.from(match));
   return { next, names: items.filter((name) => matchesGlob(glob, name)), visited };

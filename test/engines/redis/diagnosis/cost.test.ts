@@ -1,7 +1,18 @@
 import { expect, test } from "bun:test";
+import { until } from "../../../support/process.ts";
 import { connect } from "../../../support/product.ts";
 import { timesRun } from "../../../support/world.ts";
-import { fill, fillShop, findingOf, forgetSetUp, inEachWindow, startCountingLink, stuckBullQueue, stuckStream, withRedis } from "./support.ts";
+import {
+  fill,
+  fillShop,
+  findingOf,
+  forgetSetUp,
+  inEachWindow,
+  startCountingLink,
+  stuckBullQueue,
+  stuckStream,
+  withRedis,
+} from "./support.ts";
 
 const together = test.concurrent;
 
@@ -22,9 +33,8 @@ test("a diagnosis takes at most 10 round trips beyond its scan", () =>
   withRedis({}, async ({ client, redis }) => {
     await Promise.all([fillShop(client, 0.002), stuckStream(client), stuckBullQueue(redis.port)]);
     const { result, trips } = await counted(redis, "redis_diagnose", {});
-    console.log("diagnose", trips);
     expect(findingOf(result, /never acknowledged/).evidence.queue).toBe("orders");
-    // So few keys take one SCAN.
+    // The scans run side by side, and so few keys take one step or two.
     expect(trips - 1).toBeLessThanOrEqual(10);
   }));
 
@@ -32,36 +42,43 @@ test("an analysis scans 4,000 keys for each round trip", () =>
   withRedis({}, async ({ client, redis }) => {
     await fill(client, 40_000, "r('SET', 'item:' .. i, 'x')");
     const { result, trips, scans } = await counted(redis, "redis_analyze_keyspace", { seconds: 60 });
-    console.log("analysis", trips, scans);
     expect(result).toMatchObject({ scanned: 40_000, finished: true });
     expect(scans).toBeWithin(10, 12);
     expect(trips - scans).toBeLessThanOrEqual(7);
   }));
 
-together("with key names of 1 MB, no SCAN takes in more than a few", () =>
+together("with key names of 1 MB, a SCAN takes in only a few", () =>
   withRedis({ config: ["slowlog-log-slower-than 0", "slowlog-max-len 100000"] }, async ({ client, call }) => {
-    await fill(client, 30, "r('SET', 'long:' .. i .. string.rep('k', 1000000), 1) r('SET', 'short:' .. i, 1)");
+    await fill(
+      client,
+      20,
+      "r('SET', 'long:' .. i .. string.rep('k', 1000000), 1) if i % 5 == 0 then r('SET', 'short:' .. i, 1) end",
+    );
     await forgetSetUp(client);
-    expect((await call("redis_analyze_keyspace", { seconds: 60 })).scanned).toBe(60);
-    expect((await call("redis_analyze_keyspace", { seconds: 60, pattern: "short:*" })).scanned).toBe(30);
+    expect((await call("redis_analyze_keyspace", { seconds: 60 })).scanned).toBe(24);
+    expect((await call("redis_analyze_keyspace", { seconds: 60, pattern: "short:*" })).scanned).toBe(4);
     expect((await call("redis_diagnose")).ok).toBe(true);
     const scans = (await client.slowlog("GET", 100_000)).map((entry) => entry[3]).filter(([name]) => name === "SCAN");
     const counts = scans.map((command) => Number(command[command.indexOf("COUNT") + 1]));
-    console.log(counts.join());
-    expect(Math.max(...counts)).toBeLessThanOrEqual(16);
+    // The first names may happen to be the short ones, so it is the mean that is sure.
+    expect(counts.reduce((a, b) => a + b) / counts.length).toBeLessThan(3);
   }),
 );
 
 together("an analysis is not taken for the application's load, and does not hide its misses", () =>
   withRedis({ config: ["maxmemory 5mb", "maxmemory-policy allkeys-lru"] }, async ({ client, call }) => {
-    await client.set("evicted", "x".repeat(6_000_000)).catch(() => {});
-    await client.ping();
+    await fill(client, 6_000, "r('SET', 'evicted:' .. i, string.rep('x', 1000))");
+    await until(async () => !(await client.info("stats")).includes("evicted_keys:0"));
     await client.config("SET", "maxmemory", "100mb");
     await fill(client, 15_000, "r('SET', 'item:' .. i, 'x') r('GET', 'missing')");
     await call("redis_analyze_keyspace", { seconds: 60 });
     const result = await call("redis_diagnose", { checks: ["eviction", "latency", "commands"] });
     expect(result.overview.commands_per_second).toBe(0);
-    expect(result.overview.most_expensive_commands.map(({ command }) => command).sort()).toEqual(["eval", "get", "set"]);
+    expect(result.overview.most_expensive_commands.map(({ command }) => command).sort()).toEqual([
+      "eval",
+      "get",
+      "set",
+    ]);
     expect(findingOf(result, /lookups hit/).evidence).toEqual({ hits: 0, misses: 15_000 });
   }),
 );

@@ -4,7 +4,17 @@ import { freePort, until } from "../../../support/process.ts";
 import { connect } from "../../../support/product.ts";
 import { startProxy } from "../../../support/proxy.ts";
 import { plainClient, startRedis } from "../../../support/redis.ts";
-import { alarms, deafClient, during, fill, findingOf, forgetSetUp, stuckBullQueue, stuckStream, withRedis } from "./support.ts";
+import {
+  alarms,
+  deafClient,
+  during,
+  fill,
+  findingOf,
+  forgetSetUp,
+  stuckBullQueue,
+  stuckStream,
+  withRedis,
+} from "./support.ts";
 
 const TOOL = "redis_diagnose";
 /** Several tests wait for the same half second, so they wait together. */

@@ -1,55 +1,66 @@
-import { Database } from "bun:sqlite";
 import { expect, test } from "bun:test";
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { statePath } from "../../../../src/core/state/folder.ts";
 import { growthOf } from "../../../../src/engines/redis/diagnosis/keyspace/growth.ts";
 import { seeded as randomFrom } from "../../../support/faults.ts";
 import { tempFolder } from "../../../support/process.ts";
 import { connect, runProduct } from "../../../support/product.ts";
 import { seeded } from "../../../support/scale.ts";
-import { alarms, fill, findingOf, inEachWindow, startCountingLink, withRedis } from "./support.ts";
+import { ageHistory, alarms, fill, findingOf, inEachWindow, startCountingLink, withRedis } from "./support.ts";
 
 const TOOL = "redis_analyze_keyspace";
-const HOUR_MS = 3_600_000;
 const together = test.concurrent;
-const leak = (client, batch, keys = 3_000) => fill(client, keys, `r('SET', 'export:' .. ${batch} .. i, string.rep('STORED', 170))`);
-
-/** Makes every run so far look older. */
-function age(folder, hours) {
-  using sql = new Database(statePath({ "state-dir": folder }));
-  sql.run("PRAGMA busy_timeout = 5000");
-  sql.run("UPDATE history SET time = time - ?1, expires = expires - ?1", [hours * HOUR_MS]);
-}
+const leak = (client, batch, keys = 3_000) =>
+  fill(client, keys, `r('SET', 'export:' .. ${batch} .. i, string.rep('STORED', 170))`);
 
 together("two separate runs of `call` report a leak with its pattern and the time until memory is full", () =>
   withRedis({ config: ["maxmemory 64mb"] }, async ({ client, redis }) => {
     const folder = tempFolder("state");
     async function call(tool, input = {}, ...flags) {
-      const { stdout } = await runProduct(["call", tool, JSON.stringify(input), ...redis.flags, "--state-dir", folder, ...flags]);
+      const { stdout } = await runProduct([
+        "call",
+        tool,
+        JSON.stringify(input),
+        ...redis.flags,
+        "--state-dir",
+        folder,
+        ...flags,
+      ]);
       return JSON.parse(stdout);
     }
     await fill(client, 2_000, "r('SET', 'user:' .. i, string.rep('STORED', 170))");
     expect((await call(TOOL)).growth).toBeUndefined();
     await call("redis_diagnose", { checks: ["memory"] });
-    age(folder, 1);
+    ageHistory(folder, 1);
     await leak(client, 1, 6_000);
     const result = await call(TOOL);
-    const { severity, evidence } = findingOf(result, /grew by .* in the 60 min .* maxmemory \(64 MB\) is full in \d+ h/);
+    const { severity, evidence } = findingOf(
+      result,
+      /grew by .* in the 60 min .* maxmemory \(64 MB\) is full in \d+ h/,
+    );
     expect([severity, evidence.pattern, evidence.added_keys]).toEqual(["warning", "export:<n>", 6_000]);
     const used = Number(/used_memory:(\d+)/.exec(await client.info("memory"))[1]);
-    expect(evidence.seconds_until_full / ((3_600 * (64 * 2 ** 20 - used)) / evidence.added_bytes)).toBeWithin(0.8, 1.25);
+    expect(evidence.seconds_until_full / ((3_600 * (64 * 2 ** 20 - used)) / evidence.added_bytes)).toBeWithin(
+      0.8,
+      1.25,
+    );
     expect(result.growth.seconds_until_full).toBe(evidence.seconds_until_full);
-    expect(findingOf(await call("redis_diagnose", { checks: ["memory"] }), /is full in \d+ h/).severity).toBe("warning");
+    expect(findingOf(await call("redis_diagnose", { checks: ["memory"] }), /is full in \d+ h/).severity).toBe(
+      "warning",
+    );
 
-    age(folder, 1);
+    ageHistory(folder, 1);
     const [since, whole] = [await call(TOOL), await call(TOOL, { since_hours: 2 })];
     expect(since.growth.patterns).toEqual([]);
     expect(whole.growth.patterns).toMatchObject([{ pattern: "export:<n>", keys: 6_000 }]);
     expect(alarms(await call("redis_diagnose", { checks: ["memory"] }))).toEqual([]);
-    const others = [call(TOOL, { db: 1 }), call(TOOL, { pattern: "user:*" }), call(TOOL, {}, "--key-prefix", "export:")];
+    const others = [
+      call(TOOL, { db: 1 }),
+      call(TOOL, { pattern: "user:*" }),
+      call(TOOL, {}, "--key-prefix", "export:"),
+    ];
     for (const other of await Promise.all(others)) expect([other.ok, other.growth]).toEqual([true, undefined]);
-    age(folder, 30 * 24);
+    ageHistory(folder, 30 * 24);
     expect((await call(TOOL)).growth).toBeUndefined();
   }),
 );
@@ -57,7 +68,10 @@ together("two separate runs of `call` report a leak with its pattern and the tim
 together("the history holds no value and no secret, even with masks off, and a result no part of one", () =>
   withRedis({}, async ({ client, redis }) => {
     const folder = tempFolder("state");
-    const secrets = ["sk_live_qeCqqHqLyjWDarjtTqzdpqdc", `eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiJhbGljZSJ9${"abcdWXYZ".repeat(40)}.SflKxwRJSMeKKFqQTqfwpMeJfqqPOkqyJV`];
+    const secrets = [
+      "sk_live_qeCqqHqLyjWDarjtTqzdpqdc",
+      `eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiJhbGljZSJ9${"abcdWXYZ".repeat(40)}.SflKxwRJSMeKKFqQTqfwpMeJfqqPOkqyJV`,
+    ];
     await fill(client, 50, `r('HSET', 'usage:${secrets[0]}:' .. i, 'password', 'STORED')`);
     await client.set(`revoked:${secrets[1]}`, "STORED".repeat(100));
     const parts = /STORED|HqLyjW|abcdWXYZ|eyJzdWIi|SflKxw/;
@@ -85,7 +99,9 @@ together("without a writable folder the process remembers its own runs", () => {
     await client.set("a", 1);
     expect((await call(TOOL)).hint).toContain("only this process remembers");
     await leak(client, 1);
-    expect(findingOf(await call("redis_diagnose", { checks: ["keyspace"] }), /grew by/).evidence.pattern).toBe("export:<n>");
+    expect(findingOf(await call("redis_diagnose", { checks: ["keyspace"] }), /grew by/).evidence.pattern).toBe(
+      "export:<n>",
+    );
   });
 });
 
@@ -93,7 +109,11 @@ together("an unfinished analysis and a full one show no growth, unless there is 
   withRedis({}, async ({ client, redis }) => {
     await fill(client, 30_000, "r('SET', 'item:' .. i, string.rep('x', i % 3000 == 0 and 400000 or 10))");
     await fill(client, 12, "r('SET', 'report:' .. i, string.rep('x', 300000))");
-    await fill(client, 8_000, "r('SET', 'tenant:' .. string.char(97 + i % 26, 97 + i % 23, 97 + i % 3) .. ':' .. i, 'x')");
+    await fill(
+      client,
+      8_000,
+      "r('SET', 'tenant:' .. string.char(97 + i % 26, 97 + i % 23, 97 + i % 3) .. ':' .. i, 'x')",
+    );
     const link = await startCountingLink(redis.port, 0);
     const { call, close } = await connect(link.flags);
     async function sample() {
@@ -123,16 +143,30 @@ together("memory that runs out within seconds is found in one call, and a single
   }),
 );
 
-const snapshot = (coverage, patterns) => ({ coverage, bytes: 0, omittedBytes: 0, memory: [], patterns: patterns.map((row) => ({ pattern: row.shape, error: 0, ...row })) });
+const snapshot = (coverage, patterns) => ({
+  coverage,
+  bytes: 0,
+  omittedBytes: 0,
+  memory: [],
+  patterns: patterns.map((row) => ({ pattern: row.shape, error: 0, ...row })),
+});
 
 test("no sample of an unchanged keyspace shows growth against the whole", () => {
   const random = randomFrom(7);
   for (let round = 0; round < seeded(3_000); round++) {
     const coverage = 0.01 + random() * 0.9;
-    const sizes = Array.from({ length: Math.ceil(random() ** 3 * 3_000) }, () => Math.round(100 / (random() + 1e-4) ** 1.2));
+    const sizes = Array.from({ length: Math.ceil(random() ** 3 * 3_000) }, () =>
+      Math.round(100 / (random() + 1e-4) ** 1.2),
+    );
     const seen = sizes.filter(() => random() < coverage);
-    const rowsOf = (all, scale) => all.length === 0 ? [] : [{ shape: "a:<n>", keys: Math.round(all.length * scale), bytes: all.reduce((a, b) => a + b) * scale }];
-    const [sample, whole] = [snapshot(coverage, rowsOf(seen, seen.length < 5 ? 1 : 1 / coverage)), snapshot(1, rowsOf(sizes, 1))];
+    const rowsOf = (all, scale) =>
+      all.length === 0
+        ? []
+        : [{ shape: "a:<n>", keys: Math.round(all.length * scale), bytes: all.reduce((a, b) => a + b) * scale }];
+    const [sample, whole] = [
+      snapshot(coverage, rowsOf(seen, seen.length < 5 ? 1 : 1 / coverage)),
+      snapshot(1, rowsOf(sizes, 1)),
+    ];
     expect([round, growthOf(sample, whole, 1).patterns, growthOf(whole, sample, 1).patterns]).toEqual([round, [], []]);
   }
 });
@@ -140,6 +174,11 @@ test("no sample of an unchanged keyspace shows growth against the whole", () => 
 test("a pattern that one run splits and another joins has not grown, and a new one has", () => {
   const row = (shape, keys) => ({ shape, keys, bytes: keys * 1_000 });
   const joined = snapshot(1, [row("tenant:<id>:<n>", 9_000), row("<id>:<n>", 500)]);
-  const split = snapshot(1, [row("tenant:<id>:<n>", 6_000), row("tenant:acme:<n>", 3_000), row("<id>:<n>", 500), row("export:<n>", 800)]);
+  const split = snapshot(1, [
+    row("tenant:<id>:<n>", 6_000),
+    row("tenant:acme:<n>", 3_000),
+    row("<id>:<n>", 500),
+    row("export:<n>", 800),
+  ]);
   expect(growthOf(joined, split, 1).patterns).toMatchObject([{ pattern: "export:<n>", keys: 800 }]);
 });

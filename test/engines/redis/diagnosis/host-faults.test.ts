@@ -28,7 +28,8 @@ async function findingsWith({ info = {}, settings = {}, clientList }) {
     settings: { "redis.key-prefix": [], "redis.address-map": [], "redis.pool.max-total": 8 },
     redact: String,
     masks: new Masks(undefined, "default", "off"),
-    read: async ({ commands }) => (commands ? Promise.all(commands.map(answer)) : { kind: "standalone", clockOffsetMs: 0 }),
+    read: async ({ commands }) =>
+      commands ? Promise.all(commands.map(answer)) : { kind: "standalone", clockOffsetMs: 0 },
   };
   const server = serverAt(call, `127.0.0.1:${redis.port}`, 1);
   const probes = [...memory, ...latency, ...clients, ...persistence, ...replication, ...config];

@@ -24,13 +24,29 @@ async function expectCured(call, checks, summaries, before = () => {}) {
 
 together("risky settings, missing persistence, too few replicas and generated scripts", () =>
   withRedis(
-    { config: ["hash-max-ziplist-entries 99999", "zset-max-ziplist-entries 99999", "tcp-keepalive 0", "client-output-buffer-limit pubsub 0 0 0", "appendfsync always"] },
+    {
+      config: [
+        "hash-max-ziplist-entries 99999",
+        "zset-max-ziplist-entries 99999",
+        "tcp-keepalive 0",
+        "client-output-buffer-limit pubsub 0 0 0",
+        "appendfsync always",
+      ],
+    },
     async ({ client, call }) => {
       await client.pipeline(Array.from({ length: 1_100 }, (_, at) => ["eval", `return ${at}`, 0])).exec();
       await client.config("SET", "min-replicas-to-write", 1);
       // appendfsync has no effect until the append-only file is on.
       expect(JSON.stringify(await call(TOOL, { checks: ["config"] }))).not.toContain("appendfsync");
-      const faults = [/hash-max/, /zset-max/, /tcp-keepalive/, /slow subscriber/, /restart loses/, /NOREPLICAS/, /Lua scripts/];
+      const faults = [
+        /hash-max/,
+        /zset-max/,
+        /tcp-keepalive/,
+        /slow subscriber/,
+        /restart loses/,
+        /NOREPLICAS/,
+        /Lua scripts/,
+      ];
       await expectCured(call, ["config", "persistence", "replication", "memory"], faults);
       await expectCured(call, ["config"], [/appendfsync/]);
     },
@@ -42,7 +58,9 @@ together("a full buffer, a forgotten MONITOR and too many clients", () =>
     await client.set("blob", "x".repeat(1_000_000));
     const sockets = Array.from({ length: 21 }, () => deafClient(redis.port, "PING"));
     sockets.push(deafClient(redis.port, ...Array(30).fill("GET blob")), deafClient(redis.port, "MONITOR"));
-    await until(async () => /omem=\d{8}/.test(await client.client("LIST")) && /flags=O/.test(await client.client("LIST")));
+    await until(
+      async () => /omem=\d{8}/.test(await client.client("LIST")) && /flags=O/.test(await client.client("LIST")),
+    );
     await expectCured(call, ["clients"], [/output buffer holds/, /runs MONITOR/, /of at most/]);
     for (const socket of sockets) socket.destroy();
   }),
@@ -101,7 +119,12 @@ together("a script that never ends, by the finding's line or by the refusal's", 
     ];
     for (const step of steps) {
       const ended = looping.eval("while true do end", 0).catch((error) => error.message);
-      await until(() => client.get("a").then(() => false, (error) => error.message.startsWith("BUSY")));
+      await until(() =>
+        client.get("a").then(
+          () => false,
+          (error) => error.message.startsWith("BUSY"),
+        ),
+      );
       await follow({ next: await step() });
       expect(await ended).toContain("killed");
     }
@@ -120,7 +143,11 @@ together("a refused server command comes back as a line, with its arguments as t
     await follow({ next: await hintFor("CLIENT", "KILL", "ID", String(id)) });
     expect(await client.client("LIST", "ID", id)).toBe("");
     victim.disconnect();
-    for (const words of ["CONFIG SET maxmemory 1gb requirepass hunter2", "ACL SETUSER app on >hunter2", "MIGRATE h 1 k 0 9 AUTH hunter2"]) {
+    for (const words of [
+      "CONFIG SET maxmemory 1gb requirepass hunter2",
+      "ACL SETUSER app on >hunter2",
+      "MIGRATE h 1 k 0 9 AUTH hunter2",
+    ]) {
       const hint = await hintFor(...words.split(" "));
       expect([linesIn(hint).length, hint.includes("hunter2")]).toEqual([1, false]);
     }
@@ -128,7 +155,11 @@ together("a refused server command comes back as a line, with its arguments as t
 );
 
 async function keysThatLast(client) {
-  await fill(client, 2_000, "r('SET', 'session:' .. i, string.rep('x', 1000)) r('SET', 'session:' .. i .. ':orders', 1)");
+  await fill(
+    client,
+    2_000,
+    "r('SET', 'session:' .. i, string.rep('x', 1000)) r('SET', 'session:' .. i .. ':orders', 1)",
+  );
   await fill(client, 2_000, `r('SET', 'feed "a":' .. i, string.rep('x', 1000), 'EX', 1800000000)`);
 }
 
@@ -143,7 +174,9 @@ together("on a read-only server no step names a hidden tool, and the line gives 
     await client.set("blob", "x".repeat(6_000_000));
     const { call, client: mcp, close } = await connect([...redis.flags, "--read-only"]);
     const result = await call(TOOL);
-    const refusals = await Promise.all(["FLUSHALL", "RESTORE a 0 b", "FT.DROP a", "BLPOP a 0"].map((command) => call("redis_query", { command })));
+    const refusals = await Promise.all(
+      ["FLUSHALL", "RESTORE a 0 b", "FT.DROP a", "BLPOP a 0"].map((command) => call("redis_query", { command })),
+    );
     const offered = (await mcp.listTools()).tools.map(({ name }) => name);
     const named = JSON.stringify([result, refusals]).match(/redis_[a-z_]+/g);
     expect(named.filter((name) => !offered.includes(name))).toEqual([]);

@@ -1,12 +1,14 @@
+import { Database } from "bun:sqlite";
 import { connect as dial } from "node:net";
+import { dirname } from "node:path";
 import { Queue, Worker } from "bullmq";
+import { statePath } from "../../../../src/core/state/folder.ts";
+import { redisProgram } from "../../../support/install.ts";
 import { until } from "../../../support/process.ts";
 import { connect } from "../../../support/product.ts";
-import { plainClient, startRedis } from "../../../support/redis.ts";
 import { startProxy } from "../../../support/proxy.ts";
+import { plainClient, startRedis } from "../../../support/redis.ts";
 import { keepDoing } from "../../../support/world.ts";
-import { redisProgram } from "../../../support/install.ts";
-import { dirname } from "node:path";
 
 /** Runs `work` on a Redis of its own with the product connected to it, and ends both. */
 export async function withRedis({ flags = [], ...options }, work) {
@@ -140,7 +142,10 @@ export function hotKeyRound(pricing, web) {
 
 /** Runs a line of a finding as a person would: in a shell, with the server's own redis-cli. */
 export async function runLine(line, program = redisProgram()) {
-  const child = Bun.spawn(["sh", "-c", line], { env: { PATH: `${dirname(program)}:${process.env.PATH}` }, stderr: "pipe" });
+  const child = Bun.spawn(["sh", "-c", line], {
+    env: { PATH: `${dirname(program)}:${process.env.PATH}` },
+    stderr: "pipe",
+  });
   const [output, errors] = await Promise.all([child.stdout.text(), child.stderr.text()]);
   if ((await child.exited) !== 0 || /^ERR/m.test(output)) throw new Error(`${line}: ${output}${errors}`);
   return output;
@@ -172,13 +177,17 @@ export async function startCountingLink(port, delayMs) {
       });
     },
   });
-  return { ...proxy, delay(milliseconds) {
- delayMs = milliseconds;
- }, async tripsOf(work) {
-    const before = counts.trips;
-    const result = await work();
-    return { result, trips: counts.trips - before };
-  } };
+  return {
+    ...proxy,
+    delay(milliseconds) {
+      delayMs = milliseconds;
+    },
+    async tripsOf(work) {
+      const before = counts.trips;
+      const result = await work();
+      return { result, trips: counts.trips - before };
+    },
+  };
 }
 
 /** A link that does `act` before each INFO passes, so that it falls inside every window however loaded the machine is. */
@@ -188,7 +197,10 @@ function startActingLink(port, act) {
     onRequest(chunk, link) {
       link.queue = Promise.resolve(link.queue)
         .then(() => chunk.includes("INFO") && act(rounds++))
-        .then(() => link.upstream.write(chunk), () => {});
+        .then(
+          () => link.upstream.write(chunk),
+          () => {},
+        );
     },
   });
 }
@@ -203,4 +215,11 @@ export async function inEachWindow(redis, act, work) {
     await product.close();
     link.stop();
   }
+}
+
+/** Makes every run so far look older. */
+export function ageHistory(folder, hours) {
+  using sql = new Database(statePath({ "state-dir": folder }));
+  sql.run("PRAGMA busy_timeout = 5000");
+  sql.run("UPDATE history SET time = time - ?1, expires = expires - ?1", [hours * 3_600_000]);
 }

@@ -6,7 +6,18 @@ import { startProxy } from "../../../support/proxy.ts";
 import { plainClient } from "../../../support/redis.ts";
 import { SERVERS } from "../../../support/servers.ts";
 import { startCluster } from "../../../support/topologies.ts";
-import { alarms, deafClient, during, fill, findingOf, hotKeyRound, linesIn, namedClient, runLine, withRedis } from "./support.ts";
+import {
+  alarms,
+  deafClient,
+  during,
+  fill,
+  findingOf,
+  hotKeyRound,
+  linesIn,
+  namedClient,
+  runLine,
+  withRedis,
+} from "./support.ts";
 
 const TOOL = "redis_watch";
 const newest = SERVERS["Redis 8.8"]();
@@ -22,7 +33,10 @@ test.each(Object.keys(SERVERS))("%s: a hot key is named with its client, and a p
     const result = await during(hotKeyRound(pricing, web), () => call(TOOL, { what: "traffic" }));
     expectHotKey(result);
     expect(result.commands.map(({ command }) => command)).toEqual(["GET", "SET"]);
-    const scripted = await during(() => pricing.eval("return redis.call('GET', 'inner')", 0).then(() => web.ping()), () => call(TOOL, { seconds: 1 }));
+    const scripted = await during(
+      () => pricing.eval("return redis.call('GET', 'inner')", 0).then(() => web.ping()),
+      () => call(TOOL, { seconds: 1 }),
+    );
     expect(scripted.hot_keys).toMatchObject([{ key: "inner", client: { name: "pricing" } }]);
     for (const each of [pricing, web]) each.disconnect();
     expect((await call("redis_info", { section: "config" })).sections.config["maxmemory-policy"]).toBe("noeviction");
@@ -34,7 +48,8 @@ test.each(Object.keys(SERVERS))("%s: a hot key is named with its client, and a p
     const rule = (await runProduct(["acl", ...redis.flags, "--read-only"])).stdout.trim().split(" ");
     await client.call(...rule, ">secret-word");
     const restricted = await connect([...redis.flags, "--username", rule[2], "--password", "secret-word"]);
-    for (const what of ["traffic", "channels", "clients"]) expect(await restricted.call(TOOL, { what, seconds: 1 })).toMatchObject({ ok: true });
+    for (const what of ["traffic", "channels", "clients"])
+      expect(await restricted.call(TOOL, { what, seconds: 1 })).toMatchObject({ ok: true });
     await restricted.close();
   }),
 );
@@ -49,12 +64,23 @@ test("a cluster: a hot key among all primaries, each message once, and a half-mo
   expect((await call(TOOL, { what: "clients", match: "web" })).clients[0].connections).toBeGreaterThanOrEqual(3);
 
   const home = await cluster.on("room");
-  const subscribers = [...cluster.primaries.map(({ port }) => port), home.options.port].map((port) => plainClient({ port }));
+  const subscribers = [...cluster.primaries.map(({ port }) => port), home.options.port].map((port) =>
+    plainClient({ port }),
+  );
   await Promise.all(subscribers.map((each, at) => (at < 3 ? each.subscribe("news") : each.ssubscribe("room"))));
-  const publish = () => home.pipeline().publish("news", "a").spublish("room", "b").exec().then(() => Bun.sleep(5));
+  const publish = () =>
+    home
+      .pipeline()
+      .publish("news", "a")
+      .spublish("room", "b")
+      .exec()
+      .then(() => Bun.sleep(5));
   const { channels } = await during(publish, () => call(TOOL, { what: "channels" }));
   const [news, room] = channels.toSorted((a, b) => b.subscribers - a.subscribers);
-  expect([news, room]).toMatchObject([{ channel: "news", subscribers: 3 }, { channel: "room", sharded: true, subscribers: 1 }]);
+  expect([news, room]).toMatchObject([
+    { channel: "news", subscribers: 3 },
+    { channel: "room", sharded: true, subscribers: 1 },
+  ]);
   expect(news.per_second / room.per_second).toBeWithin(0.7, 1.4);
   for (const each of [pricing, web, ...subscribers]) each.disconnect();
 
@@ -87,21 +113,27 @@ test("sizes in bytes are not taken for counts of elements", () =>
   }));
 
 test.each(Object.keys(SERVERS))("%s: thousands of clients are listed in pages, and the one at fault is named", (name) =>
-  withRedis({ program: SERVERS[name](), config: ["slowlog-log-slower-than 0", "slowlog-max-len 10000"] }, async ({ client, call, redis }) => {
-    const sockets = [];
-    for (let at = 1; at <= 2_000; at++) {
-      sockets.push(deafClient(redis.port, `CLIENT SETNAME api-${at}`));
-      if (at % 200 === 0) await until(async () => Number(/connected_clients:(\d+)/.exec(await client.info("clients"))[1]) > at);
-    }
-    sockets.push(deafClient(redis.port, "CLIENT SETNAME forgotten", "MONITOR"));
-    await until(async () => /flags=O/.test(await client.client("LIST")));
-    await client.slowlog("RESET");
-    const result = await call("redis_diagnose", { checks: ["clients"] });
-    expect(findingOf(result, /runs MONITOR/).evidence.clients[0].name).toBe("forgotten");
-    expect(result.not_checked).toEqual([]);
-    expect((await call(TOOL, { what: "clients" })).clients[0].connections).toBe(2_000);
-    const lists = (await client.slowlog("GET", 10_000)).map((entry) => entry[3]).filter(([, what]) => what === "LIST");
-    expect(new Set(lists.map(([, , by]) => by))).toEqual(new Set(["ID"]));
-    for (const socket of sockets) socket.destroy();
-  }),
+  withRedis(
+    { program: SERVERS[name](), config: ["slowlog-log-slower-than 0", "slowlog-max-len 10000"] },
+    async ({ client, call, redis }) => {
+      const sockets = [];
+      for (let at = 1; at <= 2_000; at++) {
+        sockets.push(deafClient(redis.port, `CLIENT SETNAME api-${at}`));
+        if (at % 200 === 0)
+          await until(async () => Number(/connected_clients:(\d+)/.exec(await client.info("clients"))[1]) > at);
+      }
+      sockets.push(deafClient(redis.port, "CLIENT SETNAME forgotten", "MONITOR"));
+      await until(async () => /flags=O/.test(await client.client("LIST")));
+      await client.slowlog("RESET");
+      const result = await call("redis_diagnose", { checks: ["clients"] });
+      expect(findingOf(result, /runs MONITOR/).evidence.clients[0].name).toBe("forgotten");
+      expect(result.not_checked).toEqual([]);
+      expect((await call(TOOL, { what: "clients" })).clients[0].connections).toBe(2_000);
+      const lists = (await client.slowlog("GET", 10_000))
+        .map((entry) => entry[3])
+        .filter(([, what]) => what === "LIST");
+      expect(new Set(lists.map(([, , by]) => by))).toEqual(new Set(["ID"]));
+      for (const socket of sockets) socket.destroy();
+    },
+  ),
 );

@@ -10,7 +10,17 @@ import { startProxy } from "../../../support/proxy.ts";
 import { plainClient, startRedis } from "../../../support/redis.ts";
 import { seeded } from "../../../support/scale.ts";
 import { timesRun } from "../../../support/world.ts";
-import { deafClient, during, fill, hotKeyRound, inEachWindow, linesIn, namedClient, runLine, withRedis } from "./support.ts";
+import {
+  deafClient,
+  during,
+  fill,
+  hotKeyRound,
+  inEachWindow,
+  linesIn,
+  namedClient,
+  runLine,
+  withRedis,
+} from "./support.ts";
 
 const TOOL = "redis_watch";
 const together = test.concurrent;
@@ -29,7 +39,11 @@ together("a key with a fifth of the traffic is named with its client, and our ow
         analyse(),
       ]),
     );
-    expect(result.hot_keys[0]).toMatchObject({ key: "prices:eur", command: "GET", client: { name: "pricing", share: 1 } });
+    expect(result.hot_keys[0]).toMatchObject({
+      key: "prices:eur",
+      command: "GET",
+      client: { name: "pricing", share: 1 },
+    });
     expect(result.hot_keys[0].share).toBeWithin(0.15, 0.25);
     expect(result.patterns.map(({ pattern }) => pattern).sort()).toEqual(["page:<n>", "prices:eur", "user:<n>:cart"]);
     expect(result.commands.map(({ command }) => command)).toEqual(["GET", "SET"]);
@@ -86,7 +100,8 @@ together("traffic that could fill a quarter of the free memory is refused, with 
       await call(TOOL, { seconds: 10 }),
       await call(TOOL, { what: "channels", seconds: 10 }),
     ]);
-    for (const result of results) expect(result).toMatchObject({ code: "refused", error: expect.stringContaining("a quarter") });
+    for (const result of results)
+      expect(result).toMatchObject({ code: "refused", error: expect.stringContaining("a quarter") });
     expect([await timesRun(client, "monitor"), await timesRun(client, "psubscribe")]).toEqual([0, 0]);
     const [known] = await client.command("INFO", "HOTKEYS");
     expect(results[0].hint).toContain(known ? "HOTKEYS START" : "--hotkeys");
@@ -149,12 +164,21 @@ together("channels show their subscribers, rates and a decoded, masked message",
     await Promise.all(subscribers.map((each, at) => each.subscribe("orders", `quiet:${at}`)));
     const message = gzipSync(JSON.stringify({ id: 7, password: "hunter2-hunter2" }));
     const publish = () =>
-      client.pipeline().publish("orders", message).publish("orders", message).publish("unheard", "x".repeat(5_000)).exec().then(() => Bun.sleep(10));
+      client
+        .pipeline()
+        .publish("orders", message)
+        .publish("orders", message)
+        .publish("unheard", "x".repeat(5_000))
+        .exec()
+        .then(() => Bun.sleep(10));
     const [result, matched] = await during(publish, () =>
       Promise.all([undefined, "quiet:*"].map((match) => call(TOOL, { what: "channels", seconds: 1, match }))),
     );
     const [orders, unheard] = result.channels;
-    expect([orders, unheard]).toMatchObject([{ channel: "orders", subscribers: 2 }, { channel: "unheard", subscribers: 0 }]);
+    expect([orders, unheard]).toMatchObject([
+      { channel: "orders", subscribers: 2 },
+      { channel: "unheard", subscribers: 0 },
+    ]);
     expect(orders.per_second / unheard.per_second).toBeCloseTo(2, 1);
     expect(result.messages).toMatchObject([
       { channel: "orders", decoded: ["gzip"], message: expect.stringMatching(/^\{"id":7,"password":"\[masked/) },
@@ -174,7 +198,11 @@ together("clients are grouped by pool, with their buffers, and ours are left out
     await until(async () => /omem=\d{8}/.test(await client.client("LIST")));
     const result = await call(TOOL, { what: "clients" });
     expect(result.connections).toBe(32);
-    expect(result.clients[0]).toMatchObject({ name: expect.stringMatching(/^api-/), address: "127.0.0.1", connections: 30 });
+    expect(result.clients[0]).toMatchObject({
+      name: expect.stringMatching(/^api-/),
+      address: "127.0.0.1",
+      connections: 30,
+    });
     expect(result.clients[0].idle_seconds.max).toBeLessThanOrEqual(result.clients[0].age_seconds.max);
     const [exporter] = (await call(TOOL, { what: "clients", match: "exp*" })).clients;
     expect(exporter.output_buffer_bytes).toBeGreaterThan(10e6);
@@ -184,7 +212,11 @@ together("clients are grouped by pool, with their buffers, and ours are left out
 
 together("the settings show without any secret", () =>
   withRedis(
-    { config: ["requirepass one-secret", "masterauth two-secret", "maxmemory 50mb"], client: { password: "one-secret" }, flags: ["--password", "one-secret", "--mask", "off"] },
+    {
+      config: ["requirepass one-secret", "masterauth two-secret", "maxmemory 50mb"],
+      client: { password: "one-secret" },
+      flags: ["--password", "one-secret", "--mask", "off"],
+    },
     async ({ call }) => {
       const { config } = (await call("redis_info", { section: "config" })).sections;
       expect(config).toMatchObject({ maxmemory: "52428800", "maxmemory-policy": "noeviction", appendonly: "no" });
@@ -197,8 +229,11 @@ together("any bytes come back from a real MONITOR as they were sent, and globs m
   const redis = await startRedis();
   const random = randomFrom(18);
   const pick = (choices) => choices[Math.floor(random() * choices.length)];
-  const word = (choices, most) => Buffer.from(Array.from({ length: Math.floor(random() * most) }, () => pick(choices)).join(""), "latin1");
-  const sent = Array.from({ length: seeded(2_000) }, () => [0, 1].map(() => word([...'a "\\x4\n\r\t\x07\b\0\xff]['], 9)));
+  const word = (choices, most) =>
+    Buffer.from(Array.from({ length: Math.floor(random() * most) }, () => pick(choices)).join(""), "latin1");
+  const sent = Array.from({ length: seeded(2_000) }, () =>
+    [0, 1].map(() => word([...'a "\\x4\n\r\t\x07\b\0\xff]['], 9)),
+  );
   let text = "";
   const monitor = deafClient(redis.port, "MONITOR").on("data", (chunk) => {
     text += chunk.toString("latin1");
@@ -208,7 +243,10 @@ together("any bytes come back from a real MONITOR as they were sent, and globs m
   await Promise.all(sent.map((args) => redis.client.set(...args)));
   await until(() => text.split("\r\n").length === sent.length + 2);
   monitor.destroy();
-  const heard = text.split("\r\n").slice(1, -1).map((line) => parseMonitorLine(Buffer.from(line.slice(1), "latin1")));
+  const heard = text
+    .split("\r\n")
+    .slice(1, -1)
+    .map((line) => parseMonitorLine(Buffer.from(line.slice(1), "latin1")));
   expect(heard.map(({ command }) => command.slice(1))).toEqual(sent);
 
   await redis.client.flushall();

@@ -1,6 +1,7 @@
 import type { Reply } from "../../../../core/tool.ts";
 import { sumOf, topOf } from "../../../../core/totals.ts";
 import { ask, type Heard, type RedisCall } from "../../dialect.ts";
+import { CLIENT_NAME } from "../../driver/server.ts";
 import { isInsidePrefix } from "../../guard/check.ts";
 import { matchesGlob, parseGlob } from "../../guard/glob.ts";
 import { keywordOf } from "../../guard/parse.ts";
@@ -14,7 +15,6 @@ import { createPatterns } from "../keyspace/patterns.ts";
 import { nameOf } from "../keyspace/shape.ts";
 import { addKey } from "../keyspace/tally.ts";
 import { keyFields } from "../names.ts";
-import { CLIENT_NAME } from "../../driver/server.ts";
 import { optional, type Server, serverAt } from "../server.ts";
 import { listenTo, measure, monitorBytesPerSecond, notesOnEnd, rounded, withPrimaries } from "./listening.ts";
 import { type Monitored, parseMonitorLine } from "./monitor-line.ts";
