@@ -3,7 +3,7 @@
 # The values below are the defaults; `mcp-redis --help` lists every setting.
 
 redis:
-  # Where Redis is. A URL can stand in for host, port, username, password, database and ssl:
+  # Where Redis is. A URL, or your provider's connection string, can stand in for the lines after it:
   # url: rediss://user@cache.example.com:6380/0
   # host: 127.0.0.1
   # port: 6379
@@ -12,6 +12,7 @@ redis:
   # database: 0
   # ssl: false
   # ssl-ca: ca.pem                # paths are relative to this file
+  # ssh: me@bastion.example.com   # reach Redis through this host
   databases: 16
   connect-timeout-ms: 3000
   socket-timeout-ms: 5000
@@ -21,6 +22,14 @@ redis:
   key-prefix: "" # "app:", or a list: ["app:", "jobs:"]
   confirm-all-writes: false # true previews even the writes that can be undone
   max-delete-keys: 100 # keys that one call may delete, overwrite or expire
+  # max-bulk-keys: 10000000       # keys in one job; where max-delete-keys is not 100, the default is that number
+  mask: secrets # what results hide: secrets, personal (also e-mail addresses and phone numbers) or off
+  allow-reveal: true # false removes the tool that shows the text behind a mask
+
+  # What is kept on disk, so that a write can be undone.
+  undo:
+    keep-days: 7
+    max-bytes: 2GB
 
   # How much it sees at once.
   max-reply-bytes: 20000

@@ -4,7 +4,6 @@ import type { Config } from "../config/load.ts";
 import type { Environment } from "../config/resolve.ts";
 import { rows } from "../config/table.ts";
 import { mayHoldCredentials } from "../config/tables/gateway.ts";
-import type { Engine } from "../core/engine.ts";
 import { size } from "../core/format.ts";
 import { createLog, type Log } from "../core/log.ts";
 import { createRunner, type Runner } from "../core/runner.ts";
@@ -35,9 +34,9 @@ export function settingLines(
     });
 }
 
-async function tryEngine(runner: Runner, engine: Engine, environment: Environment): Promise<[boolean, string]> {
+async function tryEngine(runner: Runner, healthTool: string, environment: Environment): Promise<[boolean, string]> {
   const session = runner.openSession({ environment });
-  const result = await runner.call(session, engine.healthTool as string, {}, quietChannel());
+  const result = await runner.call(session, healthTool, {}, quietChannel());
   const { ok, error, hint, version, target, topology } = JSON.parse(result.content[0]?.text ?? "");
   if (ok) return [true, ["connected", target && `to ${target}`, version, topology].filter(Boolean).join(" ")];
   return [false, `FAILED. ${error}${hint ? `\n    ${hint}` : ""}`];
@@ -85,7 +84,7 @@ export async function run(config: Config, _: CommandLine, isGateway: boolean): P
       // With named environments, the default one may be left without an address on purpose.
       const isExpected = isSetUp || config.environments.length === 1 || environment === config.initial;
       if (!engine.healthTool || !isExpected) continue;
-      const [ok, message] = await tryEngine(runner, engine, environment);
+      const [ok, message] = await tryEngine(runner, engine.healthTool, environment);
       isHealthy &&= ok;
       await print(`  ${engine.name}: ${message}`);
     }

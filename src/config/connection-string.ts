@@ -155,10 +155,12 @@ function partsOf(written: string): Part[] {
     return urlListParts(text.slice(start.length).split(new RegExp(`[;,]\\s*${RegExp.escape(start)}`)), scheme);
   }
   if (/^[^@?]*?(^|,)\s*\w+\s*=/.test(text)) return commaListParts(text);
+  // A word alone could be a password in the wrong field, and a damaged scheme would pass for a user name.
+  if (!/[:/.@]|^localhost$/.test(text) || /^[^/:]+:\//.test(text)) {
+    fail("the URL must start with redis://, rediss:// or unix://.");
+  }
   // With no scheme, nothing is said about TLS.
   const parts = urlParts(text.startsWith("/") && !text.startsWith("//") ? "unix" : "tcp", text.replace(/^\/\//, ""));
-  // A word alone could be anything, such as a password in the wrong field.
-  if (!/[:/.@]|^localhost$/.test(text)) fail("the URL must start with redis://, rediss:// or unix://.");
   return parts.filter(([key, value]) => key !== "redis.ssl" || value !== "false");
 }
 

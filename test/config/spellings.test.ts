@@ -52,6 +52,8 @@ test.each([
 });
 
 test.each([
+  ["'redis://:pw@host", "must start with redis://"],
+  ["redis:/:pw@host", "must start with redis://"],
   ["http://host", "must start with redis://"],
   ["sentinel://a:26379;sentinel://b:26379", "Set sentinel-master"],
   ["redis://host?pasword=x", "Did you mean password"],
