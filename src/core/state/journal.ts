@@ -32,7 +32,7 @@ export type JournalReader = {
   find(id: string): Promise<UndoRecord | undefined>;
   isOwn(record: UndoRecord): boolean;
   /** One part at a time, newest first, so that a record of any size takes little memory. */
-  parts(id: string): AsyncGenerator<UndoPart>;
+  parts(id: string, below?: number): AsyncGenerator<UndoPart>;
   /** Why a record of this size could not be saved now. */
   obstacle(bytes: number): Promise<string | undefined>;
 };
@@ -143,7 +143,7 @@ export function createJournal(
       return row ? recordOf(row) : undefined;
     },
     isOwn: (record) => record.target === target,
-    async *parts(id) {
+    async *parts(id, below = Number.MAX_SAFE_INTEGER) {
       const before = (number: number): Promise<UndoPart | null | undefined> =>
         state.read(({ sql }) =>
           sql
@@ -151,7 +151,7 @@ export function createJournal(
               JOIN undo_data ON part = number WHERE record = ? AND number < ? ORDER BY number DESC LIMIT 1`)
             .get(id, number),
         );
-      for (let part = await before(Number.MAX_SAFE_INTEGER); part; part = await before(part.number)) yield part;
+      for (let part = await before(below); part; part = await before(part.number)) yield part;
     },
     obstacle: (bytes) => savingObstacle(state, settings, bytes),
     recorder: (owner, earlier) => createRecorder(state, settings, { ...owner, target: target ?? "" }, earlier),

@@ -5,7 +5,7 @@ import type { Backend } from "../../core/engine.ts";
 import { refused } from "../../core/failure.ts";
 import type { Log } from "../../core/log.ts";
 import type { Arg, Command, Resp } from "./command.ts";
-import type { Change, Heard, Listen, Read, Redis } from "./dialect.ts";
+import type { Heard, Listen, Read, Redis } from "./dialect.ts";
 import { seedsOf } from "./driver/address.ts";
 import { createDriver } from "./driver/driver.ts";
 import { checkCommand } from "./guard/check.ts";
@@ -13,9 +13,11 @@ import { checkCommands } from "./guard/check-batch.ts";
 import { checkCost } from "./guard/cost.ts";
 import { checkChannels } from "./guard/pattern.ts";
 import { screenReply } from "./guard/reply.ts";
-import type { Classified } from "./guard/types.ts";
+import type { Classified, Origin } from "./guard/types.ts";
 import { show } from "./replies.ts";
-import { applyChange } from "./write/apply.ts";
+import type { CheckedPart, Part } from "./write/change.ts";
+import type { Writer } from "./write/link.ts";
+import { MAX_FETCH_BYTES } from "./write/queries.ts";
 
 function checkDatabase(db: number, settings: Settings): number {
   const count = settings["redis.databases"];
@@ -38,7 +40,7 @@ function targetOf(settings: Settings): string {
 
 function summarise(checked: Classified[]): WriteSummary {
   const keys = checked.flatMap((each) => each.keys.map((use) => show(use.key)));
-  return { names: checked.map((each) => each.name), keys: [...new Set(keys)] };
+  return { names: [...new Set(checked.map((each) => each.name))], keys: [...new Set(keys)] };
 }
 
 export function openBackend({ settings }: Environment, log: Log): Backend<Redis> {
@@ -52,13 +54,13 @@ export function openBackend({ settings }: Environment, log: Log): Backend<Redis>
   }
 
   /** What the caller shaped is sized before it is sent. Tools bound their own reads. */
-  async function withinCost(checked: Classified[], db: number): Promise<void> {
+  async function withinCost(checked: Classified[], db: number, origin: Origin = "raw"): Promise<void> {
     const sizeUp = (commands: Command[], other: number = db): Promise<Resp[]> =>
       send(
         commands.map((command) => checkCommand(command, "internal", settings)),
         other,
       );
-    for (const each of checked) await checkCost(each, sizeUp, settings);
+    await Promise.all(checked.map((each) => checkCost(each, sizeUp, origin)));
   }
 
   function checkRead(op: Redis["read"], scope: Redis["scope"]): Redis["checkedRead"] | Promise<Redis["checkedRead"]> {
@@ -72,15 +74,38 @@ export function openBackend({ settings }: Environment, log: Log): Backend<Redis>
     return op.origin === "raw" ? withinCost(checked, db).then(() => passed) : passed;
   }
 
-  async function checkWrite(op: Change, { db }: Redis["scope"]): Promise<Redis["checkedWrite"]> {
-    const parts = op.parts.map((part) => {
-      checkDatabase(part.db ?? db, settings);
-      return { ...part, checked: part.commands.map((command) => checkCommand(command, op.origin, settings)) };
-    });
-    const checked = parts.flatMap((part) => part.checked);
-    if (op.origin !== "internal") await withinCost(checked, db);
-    return { ...summarise(checked), scope: { db: parts[0]?.db ?? db }, change: { ...op, parts }, db };
+  function keysNamedBy(db: number, command: Command): Arg[] {
+    checkDatabase(db, settings);
+    return checkCommand(command, "internal", settings).keys.map(({ key }) => key);
   }
+
+  function checkPart(part: Part, origin: Origin, home: number): CheckedPart {
+    const { commands, db = home, keepsExpiry, when, inverse } = part;
+    checkDatabase(db, settings);
+    const checked = commands.map((command) => checkCommand(command, origin, settings));
+    const conditionKeys = when?.flatMap(({ command }) => keysNamedBy(db, command));
+    for (const command of inverse ? [...inverse.commands, ...inverse.when.map((test) => test.command)] : [])
+      keysNamedBy(db, command);
+    return { commands, db, keepsExpiry, when, inverse, checked, conditionKeys };
+  }
+
+  async function checkWrite(op: Redis["write"], { db }: Redis["scope"]): Promise<Redis["checkedWrite"]> {
+    // The keys of an undo are on disk, and pass the guard as they are read from there.
+    if (op.kind === "restore") return { names: ["UNDO"], keys: op.keys, scope: { db: op.db }, op, db };
+    const parts = op.parts.map((part) => checkPart(part, op.origin, db));
+    const checked = parts.flatMap((part) => part.checked);
+    if (op.origin !== "internal") await withinCost(checked, db, op.origin);
+    return { ...summarise(checked), scope: { db: parts[0]?.db ?? db }, op: { ...op, parts }, db };
+  }
+
+  let writePath: typeof import("./write/index.ts") | undefined;
+  const writer: Writer = {
+    driver,
+    timeoutMs: settings["redis.socket-timeout-ms"],
+    read: (db, commands, maxBytes = MAX_FETCH_BYTES) =>
+      send(checkCommands(commands, "internal", settings), db, { maxBytes }),
+    guard: keysNamedBy,
+  };
 
   async function readRaw(op: Read, checked: Classified[], db: number): Promise<Resp[]> {
     const replies = await send(checked, db, op);
@@ -110,7 +135,12 @@ export function openBackend({ settings }: Environment, log: Log): Backend<Redis>
       if (op.kind === "server") return driver.server(op);
       return op.origin === "raw" ? readRaw(op, op.checked, op.db) : send(op.checked, op.db, op);
     },
-    write: ({ change, db }, terms) => applyChange(change, db, terms, driver),
+    async write({ op, db }, terms) {
+      writePath ??= await import("./write/index.ts");
+      return op.kind === "restore"
+        ? writePath.restore(op, terms, writer)
+        : writePath.applyChange(op, db, terms, writer);
+    },
     describe: () => ({
       target: seedsOf(settings).join(", "),
       db: settings["redis.database"],

@@ -6,8 +6,7 @@ import type { Features } from "./driver/features.ts";
 import type { Layout, Server, Where } from "./driver/server.ts";
 import { must } from "./errors.ts";
 import type { Classified, Origin } from "./guard/types.ts";
-import type { Expectation } from "./write/expectations.ts";
-import { type Fetch, fetchByDatabase, MAX_FETCH_BYTES } from "./write/queries.ts";
+import type { Change, CheckedChange, Restore, Written } from "./write/change.ts";
 
 export { isAtLeast } from "./driver/server.ts";
 export type { Layout };
@@ -28,30 +27,6 @@ export type Read = {
   /** The reply may pass the byte limit, so it must not share a connection. */
   alone?: boolean;
 };
-
-/** Commands that run as one transaction. */
-export type Part = {
-  commands: Command[];
-  db?: number;
-  /** They replace their first key, which is to keep its expiry time. */
-  keepsExpiry?: boolean;
-};
-export type CheckedPart = Part & { checked: Classified[] };
-
-/** A write. Its parts are independent, so a large one can run in batches and on several nodes. */
-export type Change = {
-  kind: "change";
-  parts: Part[];
-  origin: Origin;
-  /** What must hold when it runs. */
-  expect: Expectation[];
-  /** It takes a write back, and is itself not recorded. */
-  isUndo?: boolean;
-  /** Its preview said that it can be undone, so the confirmation covers no loss for good. */
-  promisesUndo?: boolean;
-};
-
-export type CheckedChange = Omit<Change, "parts"> & { parts: CheckedPart[] };
 
 /** Listens to one server on a connection of its own: to every command, or to the channels that match a glob. */
 export type Listen = {
@@ -77,10 +52,9 @@ export type Redis = {
   read: Read | Question;
   checkedRead: ((Read & { checked: Classified[] }) | Question) & { db: number };
   answers: { read: Resp[]; listen: Heard; layout: Layout; features: Features; server: Server };
-  write: Change;
-  checkedWrite: WriteSummary & { change: CheckedChange; db: number };
-  /** One reply for each command, in order. */
-  written: Resp[];
+  write: Change | Restore;
+  checkedWrite: WriteSummary & { op: CheckedChange | Restore; db: number };
+  written: Written;
   scope: { db: number };
 };
 export type RedisCall = Call<Redis>;
@@ -97,10 +71,6 @@ export function ask(call: RedisCall, commands: Command[], options?: ReadOptions)
 /** `none` for a key that does not exist. */
 export async function typeOf(call: RedisCall, key: Arg): Promise<string> {
   return String(must((await ask(call, [["TYPE", key]]))[0]));
-}
-
-export function fetchOf(call: RedisCall): Fetch {
-  return fetchByDatabase((db, commands) => ask(call, commands, { db, maxBytes: MAX_FETCH_BYTES }));
 }
 
 /** `fresh` asks the cluster or the sentinels again. */

@@ -1,9 +1,15 @@
 import type { Plan, Reply } from "../../core/tool.ts";
 import type { Resp } from "./command.ts";
-import type { Change, Redis, RedisCall } from "./dialect.ts";
+import type { Redis, RedisCall } from "./dialect.ts";
 import type { Describe } from "./preview/preview.ts";
+import type { Change, Written } from "./write/change.ts";
 
 type Draft = Pick<Change, "parts"> & Partial<Change>;
+
+/** The answer to a change: one reply for each command, in order. */
+export function repliesOf(answer: Written): Resp[] {
+  return Array.isArray(answer) ? answer : [];
+}
 
 /** A write as the core takes it. Unless `describe` says otherwise, its preview shows each key before and after. */
 export function planOf(
@@ -15,7 +21,7 @@ export function planOf(
   const change: Change = { kind: "change", origin: "tool", expect: [], ...draft };
   return {
     op: change,
-    result,
+    result: (answer) => result(repliesOf(answer)),
     async preview(noUndo) {
       const { describeMany, describeValues, previewChange } = await import("./preview/preview.ts");
       return previewChange(call, change, describe === "many" ? describeMany : (describe ?? describeValues), noUndo);

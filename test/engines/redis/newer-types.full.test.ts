@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { piecesOfDump } from "../../../src/engines/redis/write/module-dump.ts";
+import { piecesOfDump } from "../../../src/engines/redis/keys/vectorset/undo.ts";
 import { allPages, range } from "../../support/paging.ts";
 import { SERVERS } from "../../support/servers.ts";
 import { useRedis } from "../../support/world.ts";

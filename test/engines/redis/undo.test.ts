@@ -1,6 +1,7 @@
 import { expect, test } from "bun:test";
 import { allPages, confirmed, range } from "../../support/paging.ts";
 import { plainClient } from "../../support/redis.ts";
+import { seeded } from "../../support/scale.ts";
 import { keepDoing, useRedis } from "../../support/world.ts";
 
 const world = useRedis();
@@ -53,43 +54,32 @@ test("reads that rehash or cache inside a key are no change", async () => {
   for (const write of writes) expect((await undo(write)).ok).toBe(true);
 });
 
-test("on a key above 1 MB, adding runs without undo and losing asks first", async () => {
+test("on a key above 1 MB, elements are undone, adding runs without undo, and losing the whole asks first", async () => {
   const { client } = world;
   await client.hset("hash", "large", LARGE, ...range(300, (index) => [`f${index}`, "old"]).flat());
-  expect(await call("redis_set_hash", { key: "hash", fields: { added: "1" } })).toMatchObject({
-    ok: true,
-    no_undo: expect.stringContaining("1 MB"),
-  });
+  await client.set("text", LARGE);
+  expect(await execute("APPEND text more")).toMatchObject({ ok: true, no_undo: expect.stringContaining("1 MB") });
   const overwrite = { key: "hash", fields: { f7: "new" } };
-  const { code, preview, confirmation_token } = await call("redis_set_hash", overwrite);
-  expect([code, preview.undoable, preview.changes[0].before.touched]).toEqual([
-    "confirmation_required",
-    false,
-    [{ field: "f7", value: "old" }],
-  ]);
+  const { preview, confirmation_token } = await call("preview_write", { tool: "redis_set_hash", arguments: overwrite });
+  expect([preview.undoable, preview.changes[0].before.touched]).toEqual([true, [{ field: "f7", value: "old" }]]);
   await client.hset("hash", "f8", "another field");
-  expect((await call("redis_set_hash", { ...overwrite, confirmation_token })).ok).toBe(true);
-  for (const command of ["DEL hash", "EXPIRE hash 5", "HDEL hash large", "SET hash v", "SUNIONSTORE hash none"]) {
+  const writes = [await call("redis_set_hash", { ...overwrite, confirmation_token }), await execute("HDEL hash large")];
+  for (const write of writes.toReversed()) expect((await undo(write)).ok).toBe(true);
+  expect(await client.hmget("hash", "f7", "f8", "large")).toEqual(["old", "another field", LARGE]);
+  for (const command of ["DEL hash", "EXPIRE hash 5", "SET hash v", "SUNIONSTORE hash none"]) {
     expect([command, (await execute(command)).code]).toEqual([command, "confirmation_required"]);
   }
-  expect(await client.hlen("hash")).toBe(302);
+  expect(await client.hlen("hash")).toBe(301);
 });
 
-test("keys above 16 MB together ask first, and so does a page that would push out its own run", async () => {
-  await Promise.all(
-    range(90, (index) => world.client.set(`blob:${index}`, crypto.getRandomValues(Buffer.alloc(900_000)))),
-  );
-  const { call } = await world.open();
+test("keys above 16 MB together ask first, and no page pushes out an earlier one", async () => {
+  const blob = () => crypto.getRandomValues(Buffer.alloc(900_000));
+  await Promise.all(range(24, (index) => world.client.set(`blob:${index}`, blob())));
   expect((await call("redis_delete_by_pattern", { pattern: "blob:*" })).error).toContain("16 MB");
-  const pages = [];
-  do
-    pages.push(
-      await call("redis_delete_by_pattern", { pattern: "blob:*", limit: 10, cursor: pages.at(-1)?.next_cursor }),
-    );
-  while (pages.at(-1).ok && !pages.at(-1).finished);
-  expect(pages.pop().error).toContain("earlier page");
-  for (const { undo_id } of pages) expect((await call("redis_undo", { undo_id })).ok).toBe(true);
-  expect(await world.client.dbsize()).toBe(90);
+  const pages = await allPages(call, "redis_delete_by_pattern", { pattern: "blob:*", limit: 10 });
+  expect(await world.client.dbsize()).toBe(0);
+  for (const page of pages.filter(({ deleted }) => deleted)) expect((await undo(page)).restored).toBe(page.deleted);
+  expect(await world.client.dbsize()).toBe(24);
 });
 
 test("a confirmed pattern delete takes the previewed keys and no others", async () => {
@@ -123,7 +113,8 @@ test("a delete that was previewed as undoable asks again once it is not", async 
 
 test.each(["LPOP queue", "RPOP queue 1"])("a confirmed %s takes only the element that was shown", async (command) => {
   await world.client.rpush("queue", "shown", "next", LARGE, "next", "shown");
-  const { preview, confirmation_token } = await execute(command);
+  const { call } = await world.open(["--confirm-all-writes"]);
+  const { preview, confirmation_token } = await call("redis_execute", { command });
   expect(preview.changes[0].before.value[0]).toBe("shown");
   await world.client.call(...command.split(" "));
   expect((await call("redis_execute", { command, confirmation_token })).code).toBe("conflict");
@@ -181,7 +172,7 @@ test("with a second client writing, no undo or confirmed write destroys its chan
   await other.sadd("set", "start");
   const outcomes = new Set();
   const stop = keepDoing((count) => other.sadd("set", `theirs ${count}`).then(() => count % 3 || Bun.sleep(count % 7)));
-  for (const round of range(300)) {
+  for (const round of range(seeded(300))) {
     outcomes.add((await undo(await execute(`SADD set mine${round}`))).code);
     // Whatever a confirmed delete takes must be what its preview showed.
     const { preview, confirmation_token } = await call("preview_write", {
@@ -197,7 +188,7 @@ test("with a second client writing, no undo or confirmed write destroys its chan
   }
   const written = await stop();
   expect((await other.smembers("set")).filter((member) => member.startsWith("theirs"))).toHaveLength(written);
-  expect([...outcomes].sort()).toEqual(["conflict", undefined]);
+  expect([...outcomes].sort()).toEqual([undefined]);
   other.disconnect();
 });
 

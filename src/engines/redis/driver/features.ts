@@ -16,9 +16,11 @@ export type Features = Server & {
   fieldExpiry: boolean;
   unlink: boolean;
   keepTtl: boolean;
+  /** LPOS, LMOVE, SMISMEMBER and ZMSCORE. */
+  since62: boolean;
   /** WATCH, UNWATCH, MULTI and EXEC. */
   transactions: boolean;
-  /** EVAL. */
+  /** EVAL, with scripts that replicas do not run again. */
   scripts: boolean;
 };
 
@@ -112,7 +114,8 @@ export async function learnFeatures(server: Server, key: Buffer, user: string, p
     fieldExpiry: works(fieldExpiry),
     unlink: has("UNLINK", 4),
     keepTtl: isSince(6),
+    since62: isSince(6.2) && works(since62),
     transactions: transaction.every(works),
-    scripts: works(script),
+    scripts: works(script) && isSince(3.2),
   };
 }

@@ -3,7 +3,7 @@ import { Failure, invalid, refused } from "../../../core/failure.ts";
 import { type Arg, bytesOf, type Command } from "../command.ts";
 import { show } from "../replies.ts";
 import { refusalOf } from "./commands/refused.ts";
-import { keysOf, traitsOf } from "./effects.ts";
+import { classifyWrite, keysOf } from "./effects.ts";
 import { checkKey, checkPrefix, checkValue, isInsidePrefix, namePrefixes } from "./limits.ts";
 import { argsNamed, hasOption, keywordOf, type Parsed, parseCommand } from "./parse.ts";
 import { checkGlob, checkReach, narrowPattern } from "./pattern.ts";
@@ -84,7 +84,7 @@ function checkKeyless({ entry }: Parsed, origin: Origin, settings: Settings): vo
 
 /** Keeps a SCAN to the prefixes as far as one glob can. Its reply is screened as well. */
 function narrowScan(parsed: Parsed, command: Command, settings: Settings): void {
-  if (hasOption(parsed, "MATCH")) checkReach(argsNamed(parsed, "pattern")[0] as Arg, settings);
+  if (hasOption(parsed, "MATCH")) checkReach(argsNamed(parsed, "pattern")[0] ?? "", settings);
   else if (settings["redis.key-prefix"].length > 0) command.push("MATCH", narrowPattern("*", settings));
 }
 
@@ -100,11 +100,11 @@ export function checkCommand(command: Command, origin: Origin, settings: Setting
     keys = keysOf(parsed);
     checkArguments(parsed, origin, settings);
     if (keys.length === 0) checkKeyless(parsed, origin, settings);
-    const spelt = (words as Command).concat(command.slice(words.length));
+    const spelt = command.toSpliced(0, words.length, ...words);
     if (name === "SCAN" && origin === "raw") narrowScan(parsed, spelt, settings);
     if (effect === "read") return { name, command: spelt, effect, keys };
     checkWrite(parsed, keys, origin, settings);
-    return { name, command: spelt, effect, keys, ...traitsOf(parsed, keys) };
+    return classifyWrite(parsed, spelt, keys);
   } catch (error) {
     throw audited(error, entry?.name ?? keywordOf(command[0]), keys);
   }

@@ -1,4 +1,4 @@
-import type { Settings } from "../../../config/table.ts";
+import { refused } from "../../../core/failure.ts";
 import { audited } from "./check.ts";
 import { ARRAY_RULES } from "./cost/arrays.ts";
 import { COLLECTION_RULES } from "./cost/collections.ts";
@@ -10,8 +10,8 @@ import { STREAM_RULES } from "./cost/streams.ts";
 import { STRING_RULES } from "./cost/strings.ts";
 import { VECTOR_RULES } from "./cost/vectors.ts";
 import { parseCommand } from "./parse.ts";
-import { type Entry, entryNamed } from "./table.ts";
-import type { Classified } from "./types.ts";
+import { entryNamed } from "./table.ts";
+import type { Classified, Origin } from "./types.ts";
 
 /** The numbers of a vector cost far less than members, each of which is looked up. */
 const MAX_ARGUMENTS = { ordinary: 2_000, vector: 10_000 };
@@ -28,13 +28,16 @@ function costRuleOf(name: string): Rule | undefined {
 }
 
 /** Sizes a command whose cost grows with its keys or arguments, and refuses it if it would stall Redis. */
-export async function checkCost({ name, command, keys }: Classified, read: Read, _settings: Settings): Promise<void> {
+export async function checkCost(classified: Classified, read: Read, origin: Origin = "raw"): Promise<void> {
+  const { name, command, keys } = classified;
+  const entry = entryNamed(name);
+  if (!entry) throw refused(`${name} is not in the command table.`);
   try {
-    const sizing = sizingOf(parseCommand(entryNamed(name) as Entry, command), keys, read);
+    const sizing = sizingOf(classified.parsed ?? parseCommand(entry, command), keys, read);
     const most = sizing.has("VALUES") ? MAX_ARGUMENTS.vector : MAX_ARGUMENTS.ordinary;
-    limit(sizing, command.length, most, "arguments", "Split it into several calls.");
-    await costRuleOf(name)?.(sizing);
-    await checkFreeing(sizing);
+    // The typed tools have a limit of their own, in elements.
+    if (origin === "raw") limit(sizing, command.length, most, "arguments", "Split it into several calls.");
+    await Promise.all([costRuleOf(name)?.(sizing), checkFreeing(sizing)]);
   } catch (error) {
     throw audited(error, name, keys);
   }

@@ -4,59 +4,48 @@ import type { Classified, KeyUse } from "./types.ts";
 
 const ROLES = { "": "read", "+": "add", "-": "lose", "!": "lose" } as const;
 
-const hasNoTime = (parsed: Parsed): boolean => argsNamed(parsed, "time").length === 0;
-const isOnlyIfNew = (parsed: Parsed): boolean => hasOption(parsed, "NX");
-
-/** Commands that can lose data, and the forms in which they cannot. */
-const LOSES_NOTHING: Record<string, (parsed: Parsed) => boolean> = {
-  SET: isOnlyIfNew,
-  MSETEX: isOnlyIfNew,
-  GEOADD: isOnlyIfNew,
-  "JSON.SET": isOnlyIfNew,
-  GETEX: hasNoTime,
-  HGETEX: hasNoTime,
-  INCREX: hasNoTime,
-  ZADD: (parsed) => hasOption(parsed, "NX", "INCR"),
-  HSETEX: (parsed) => hasOption(parsed, "NX", "FNX"),
-  COPY: (parsed) => !hasOption(parsed, "REPLACE"),
-  XADD: (parsed) => !hasOption(parsed, "MAXLEN", "MINID"),
-  BITFIELD: (parsed) => !hasOption(parsed, "SET", "INCRBY"),
-};
-
-/** The read that shows one part of a key, the argument that names the part, and the writes that change only those. */
-const PART_READS: [read: string, part: string, writes: RegExp][] = [
-  ["HGET", "field", /^H(M?SET|SETEX|DEL|GETDEL|GETEX|P?EXPIRE(AT)?)$/],
-  ["ZSCORE", "member", /^(ZADD|ZREM|GEOADD)$/],
-  ["LINDEX", "index", /^LSET$/],
-  ["ARGET", "index", /^AR(MSET|DEL)$/],
-  ["VEMB", "member", /^V(ADD|REM)$/],
-];
+/** Some commands that can lose data have forms in which they cannot. */
+function isHarmless(parsed: Parsed): boolean {
+  const { harmless } = parsed.entry.traits;
+  if (!harmless) return false;
+  if (harmless.lacking) return argsNamed(parsed, harmless.lacking).length === 0;
+  return harmless.with ? hasOption(parsed, ...harmless.with) : !hasOption(parsed, ...(harmless.without ?? []));
+}
 
 export function keysOf(parsed: Parsed): KeyUse[] {
-  const { name } = parsed.entry;
-  const isHarmless = LOSES_NOTHING[name]?.(parsed);
+  const losesNothing = isHarmless(parsed);
   const keys: KeyUse[] = [];
-  for (const { arg, mark, name: slot } of parsed.found) {
-    if (mark !== undefined) keys.push({ key: arg, role: isHarmless && mark !== "" ? "add" : ROLES[mark] });
-    if (slot !== "db") continue;
+  for (const { arg, mark, name } of parsed.found) {
+    if (mark !== undefined) keys.push({ key: arg, role: losesNothing && mark !== "" ? "add" : ROLES[mark] });
+    const target = keys.at(-1);
+    if (name !== "db" || !target) continue;
     // MOVE names its key once for both databases. COPY has named its destination last.
-    const target = keys.at(-1) as KeyUse;
     const db = Number(textOf(arg));
-    if (name === "MOVE") keys.push({ ...target, db });
+    if (keys.length === 1) keys.push({ ...target, db });
     else target.db = db;
   }
   return keys;
 }
 
-/** What the write flow needs to know beyond the keys. */
-export function traitsOf(parsed: Parsed, keys: KeyUse[]): Partial<Classified> {
-  const { name, creates, group } = parsed.entry;
-  const [read, part] = PART_READS.find(([, , writes]) => writes.test(name)) ?? [];
-  const key = keys[0]?.key ?? "";
+/** A write, with what the write path needs to know beyond its keys. */
+export function classifyWrite(parsed: Parsed, command: Command, keys: KeyUse[]): Classified {
+  const { name, creates, group, traits } = parsed.entry;
+  const { parts } = traits;
   return {
+    name,
+    command,
+    effect: "write",
+    keys,
     creates,
-    touches: read && part ? argsNamed(parsed, part).map((each): Command => [read, key, each]) : undefined,
-    expiresFields: (read === "HGET" && !hasNoTime(parsed)) || undefined,
-    beyondUndo: name === "TS.CREATE" ? undefined : group.beyondUndo,
+    touches: parts && argsNamed(parsed, parts.argument).map((each): Command => [parts.read, keys[0]?.key ?? "", each]),
+    beyondUndo: group.beyondUndo,
+    parsed,
   };
+}
+
+/** How long the key has left after a command that sets its expiry. Infinity for any other. */
+export function timeLeftAfter(parsed: Parsed, now: number): number {
+  const [time] = argsNamed(parsed, "time");
+  const { expiry } = parsed.entry.traits;
+  return !expiry || time === undefined ? Infinity : Number(textOf(time)) * expiry.unit - (expiry.isTime ? now : 0);
 }

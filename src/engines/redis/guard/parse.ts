@@ -1,7 +1,7 @@
 import { type Failure, invalid, refused } from "../../../core/failure.ts";
 import type { Arg, Command } from "../command.ts";
+import type { Entry } from "./commands/group.ts";
 import { type Choice, type KeyMark, type Repeat, type Slot, type Term, usageOf } from "./syntax.ts";
-import type { Entry } from "./table.ts";
 
 /** One argument, with its name in the syntax and its place in the command. */
 export type Found = { name: string; arg: Arg; at: number; mark?: KeyMark };

@@ -1,14 +1,13 @@
 import type { Arg, Command } from "../command.ts";
 import { DATA_GROUPS } from "./commands/data.ts";
-import type { Group } from "./commands/group.ts";
+import type { Entry, Row } from "./commands/group.ts";
 import { INTERNAL_GROUP } from "./commands/internal.ts";
 import { MODULE_GROUPS } from "./commands/modules.ts";
+import { TRAITS } from "./commands/traits.ts";
 import { keywordOf } from "./parse.ts";
-import { compileSyntax, type Term } from "./syntax.ts";
+import { compileSyntax } from "./syntax.ts";
 import type { Classified } from "./types.ts";
 
-type Row = { name: string; syntax: string; effect: Classified["effect"]; creates?: string; group: Group };
-export type Entry = Row & { words: string[]; terms: Term[]; isInternal: boolean };
 export type Listed = { name: string; effect: Classified["effect"] };
 
 let rows: Map<string, Row> | undefined;
@@ -35,7 +34,9 @@ export function entryNamed(name: string): Entry | undefined {
   const row = entries.has(name) ? undefined : allRows().get(name);
   if (row) {
     const isInternal = row.group === INTERNAL_GROUP;
-    entries.set(name, { ...row, words: name.split(" "), terms: compileSyntax(row.syntax), isInternal });
+    const own = TRAITS.filter(([names]) => names.split(",").includes(name)).map(([, traits]) => traits);
+    const traits = Object.assign({ isFromModule: MODULE_GROUPS.includes(row.group) }, ...own);
+    entries.set(name, { ...row, words: name.split(" "), terms: compileSyntax(row.syntax), isInternal, traits });
   }
   return entries.get(name);
 }

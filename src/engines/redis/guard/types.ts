@@ -1,4 +1,5 @@
 import type { Arg, Command } from "../command.ts";
+import type { Parsed } from "./parse.ts";
 
 /** What a command does to one key. */
 export type KeyUse = {
@@ -28,10 +29,10 @@ export type Classified = {
    * (HGET for each field of an HSET). If each answers nil, the write loses nothing.
    */
   touches?: Command[];
-  /** It can give hash fields an expiry (HEXPIRE, HSETEX, ...). */
-  expiresFields?: boolean;
   /** Why a snapshot of its keys would not take this write back, as when a module changes keys that it does not name. */
   beyondUndo?: string;
+  /** For a write: its arguments by name, and its row of the table. */
+  parsed?: Parsed;
 };
 
 /** Who wrote a command, which decides what it may be. */

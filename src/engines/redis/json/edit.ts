@@ -2,6 +2,7 @@ import { Failure, invalid } from "../../../core/failure.ts";
 import type { Plan } from "../../../core/tool.ts";
 import { segmentsOf } from "../../../core/values/exact-json.ts";
 import type { Arg, Command } from "../command.ts";
+import { type Condition, gives } from "../conditions.ts";
 import { type Redis, type RedisCall, typeOf } from "../dialect.ts";
 import { checkValue } from "../guard/check.ts";
 import { JSON_TYPE } from "../keys/index.ts";
@@ -10,15 +11,14 @@ import { askOne, askWhole, requireWholeFits } from "../keys/paging/reading.ts";
 import { planOf } from "../plan.ts";
 import { sourceOf } from "../read/value.ts";
 import { numberOf, optionalBuffer, show } from "../replies.ts";
-import type { Expectation } from "../write/expectations.ts";
-import { digestOf } from "../write/state.ts";
+import type { Expectation } from "../write/change.ts";
 import { jsonTextOf, NO_PARENT, withMember } from "./text.ts";
 
 /** `earlier` is the JSON text that is replaced, if there is any. */
 type Edit = {
   command: Command;
   earlier?: Arg;
-  unchanged?: Pick<Extract<Expectation, { probes: unknown }>, "probes" | "digest">;
+  unchanged?: Condition;
 };
 
 async function editString(call: RedisCall, key: Arg, path: string, value: string): Promise<Edit> {
@@ -29,7 +29,7 @@ async function editString(call: RedisCall, key: Arg, path: string, value: string
   return {
     command: ["SET", key, text, "KEEPTTL"],
     earlier,
-    unchanged: { probes: [["GET", key]], digest: digestOf([stored]) },
+    unchanged: gives(["GET", key], stored),
   };
 }
 
@@ -58,7 +58,7 @@ export async function planJsonEdit(call: RedisCall, key: Arg, path: string, valu
   const { command, earlier, unchanged } = await (type === "string" ? editString : editDocument)(call, key, path, value);
   const place = { db: call.scope.db, key };
   const expect: Expectation[] = [{ ...place, types: [type] }];
-  if (unchanged) expect.push({ ...place, since: "it was read", ...unchanged });
+  if (unchanged) expect.push({ ...place, since: "it was read", when: [unchanged] });
   const brief = (text: Arg): unknown => {
     const { shown, used, length } = call.masks.show(text, [key, ...segmentsOf(path)], {
       maxChars: 2_000,

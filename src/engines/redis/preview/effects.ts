@@ -1,71 +1,89 @@
 import type { Reply } from "../../../core/tool.ts";
-import { firstPiece } from "../../../core/values/pieces.ts";
-import { type Arg, bytesOf } from "../command.ts";
+import type { Masks, Names } from "../../../core/values/masks.ts";
+import type { Arg, Command } from "../command.ts";
 import { groupsOf, showScore } from "../replies.ts";
-import type { Use } from "../write/risk.ts";
+import type { Use } from "../write/tasks.ts";
 
 const SHOWN = { items: 20, chars: 200, valueChars: 2_000 };
 
-export function brief(arg: Arg | undefined, maxChars: number = SHOWN.chars): unknown {
-  const bytes = bytesOf(arg ?? "");
-  const { shown, used } = firstPiece(bytes, maxChars, 2 * maxChars);
-  return used < bytes.length ? { start: shown, length: bytes.length } : shown;
+/** The start of stored bytes, masked before they are cut. */
+export function brief(masks: Masks, arg: Arg | undefined, names: Names = [], maxChars: number = SHOWN.chars): unknown {
+  const { shown, used, length } = masks.show(arg ?? "", names, { maxChars, maxBytes: 2 * maxChars });
+  return used < length ? { start: shown, length } : shown;
 }
 
-export function leading<T>(items: T[], show: (item: T) => unknown): unknown[] {
+export function firstFew<T>(items: T[], show: (item: T, at: number) => unknown): unknown[] {
   const rest = items.length - SHOWN.items;
-  return [...items.slice(0, SHOWN.items).map((item) => show(item)), ...(rest > 0 ? [{ omitted: rest }] : [])];
+  return [...items.slice(0, SHOWN.items).map(show), ...(rest > 0 ? [{ omitted: rest }] : [])];
 }
 
-const fields = (args: Arg[]): unknown[] =>
-  leading(groupsOf(args, 2), ([field, value]) => ({ field: brief(field), value: brief(value) }));
-const value = (arg: Arg | undefined): unknown => brief(arg, SHOWN.valueChars);
-const gone = (): Reply => ({ exists: false });
+/** A command as it will run. Each argument is masked as a value of the one before it, as a field's value is. */
+export function showCommand(masks: Masks, command: Command): unknown[] {
+  return firstFew(command, (arg, at) => brief(masks, arg, at > 1 ? [command[1], command[at - 1]] : []));
+}
 
-function afterSet([given, option, seconds, ...more]: Arg[]): Reply | undefined {
+/** Shows what is written into one key. */
+type Shower = (arg: Arg | undefined, field?: Arg, maxChars?: number) => unknown;
+type Effect = (args: Arg[], show: Shower) => Reply | undefined;
+
+const gone: Effect = () => ({ exists: false });
+
+const setsFields: Effect = (args, show) => ({
+  sets: firstFew(groupsOf(args, 2), ([field, value]) => ({ field: show(field), value: show(value, field) })),
+});
+
+const setsValue: Effect = ([given, option, seconds, ...more], show) => {
   const word = option === undefined ? undefined : String(option).toUpperCase();
-  if (word === undefined) return { value: value(given), ttl_seconds: null };
-  if (word === "KEEPTTL" && seconds === undefined) return { value: value(given) };
-  return word === "EX" && more.length === 0 ? { value: value(given), ttl_seconds: Number(String(seconds)) } : undefined;
-}
+  const value = show(given, undefined, SHOWN.valueChars);
+  if (word === undefined) return { value, ttl_seconds: null };
+  if (word === "KEEPTTL" && seconds === undefined) return { value };
+  return word === "EX" && more.length === 0 ? { value, ttl_seconds: Number(String(seconds)) } : undefined;
+};
 
-function afterExpire([seconds, condition]: Arg[]): Reply | undefined {
+const expires: Effect = ([seconds, condition]) => {
   const ttl = Number(String(seconds));
-  return condition !== undefined ? undefined : ttl > 0 ? { ttl_seconds: ttl } : gone();
-}
+  return condition !== undefined ? undefined : ttl > 0 ? { ttl_seconds: ttl } : { exists: false };
+};
 
-function afterScores(args: Arg[]): Reply | undefined {
-  if (/^(NX|XX|GT|LT|CH|INCR)$/i.test(String(args[0]))) return undefined;
-  const pairs = groupsOf(args, 2);
-  return { sets: leading(pairs, ([score, member]) => ({ member: brief(member), score: showScore(score) })) };
+const setsScores: Effect = (args, show) => {
+  const isOption = /^[a-z]+$/i.test(String(args[0])) && !/^inf/i.test(String(args[0]));
+  if (isOption) return undefined;
+  return {
+    sets: firstFew(groupsOf(args, 2), ([score, member]) => ({ member: show(member), score: showScore(score) })),
+  };
+};
+
+function lists(name: string): Effect {
+  return (args, show) => ({ [name]: firstFew(args, (arg) => show(arg)) });
 }
 
 /** What a command leaves of its key, given the arguments after the key, where that needs no server to tell. */
-const EFFECTS: Record<string, (args: Arg[]) => Reply | undefined> = {
+const EFFECTS: Record<string, Effect> = {
   DEL: gone,
   UNLINK: gone,
   GETDEL: gone,
-  SET: afterSet,
-  GETSET: afterSet,
-  SETEX: ([seconds = "", given = ""]) => afterSet([given, "EX", seconds]),
-  EXPIRE: afterExpire,
+  SET: setsValue,
+  GETSET: setsValue,
+  SETEX: ([seconds = "", given = ""], show) => setsValue([given, "EX", seconds], show),
+  EXPIRE: expires,
   PERSIST: () => ({ ttl_seconds: null }),
-  HSET: (args) => ({ sets: fields(args) }),
-  HMSET: (args) => ({ sets: fields(args) }),
-  ZADD: afterScores,
-  RPUSH: (args) => ({ appends: leading(args, brief) }),
-  LPUSH: (args) => ({ prepends: leading(args, brief) }),
-  SADD: (args) => ({ adds: leading(args, brief) }),
-  HDEL: (args) => ({ removes: leading(args, brief) }),
-  SREM: (args) => ({ removes: leading(args, brief) }),
-  ZREM: (args) => ({ removes: leading(args, brief) }),
+  HSET: setsFields,
+  HMSET: setsFields,
+  ZADD: setsScores,
+  RPUSH: lists("appends"),
+  LPUSH: lists("prepends"),
+  SADD: lists("adds"),
+  HDEL: lists("removes"),
+  SREM: lists("removes"),
+  ZREM: lists("removes"),
 };
 
 /** What the write does to one key. A command with no simpler reading is shown as it is. */
-export function afterOf(uses: Use[]): Reply {
+export function afterOf(masks: Masks, uses: Use[]): Reply {
   let after: Reply = {};
-  for (const { by } of uses) {
-    const effect = EFFECTS[by.name]?.(by.command.slice(2)) ?? { runs: leading(by.command, brief) };
+  for (const { by, key } of uses) {
+    const show: Shower = (arg, field, maxChars) => brief(masks, arg, [key, field], maxChars);
+    const effect = EFFECTS[by.name]?.(by.command.slice(2), show) ?? { runs: showCommand(masks, by.command) };
     after = { ...(after.exists === false ? { replaces_contents: true } : after), ...effect };
   }
   return after;

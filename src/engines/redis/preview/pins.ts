@@ -1,24 +1,28 @@
+// What must be unchanged for a confirmed write to run: whatever it would overwrite or remove, as far as affordable.
 import type { Command } from "../command.ts";
+import { gives } from "../conditions.ts";
+import type { Features } from "../driver/features.ts";
 import { must, ReplyTooLarge } from "../errors.ts";
 import type { Classified } from "../guard/types.ts";
-import { lengthCommand } from "../keys/index.ts";
-import type { Expectation } from "../write/expectations.ts";
-import type { Features } from "../write/features.ts";
-import { type Fetch, idOf, inBatches } from "../write/queries.ts";
-import { MAX_UNDO_BYTES, onlyRemoves, type Use } from "../write/risk.ts";
-import { digestOf, isLong, type KeyState, readStates } from "../write/state.ts";
-import { BATCH, MAX_UNDO_KEY_BYTES, type Survey, type Surveyed } from "../write/survey.ts";
+import { keyTypeOf, lengthCommand } from "../keys/index.ts";
+import type { Expectation } from "../write/change.ts";
+import { type InspectedKey, type Inspection, MAX_UNDO_BYTES, MAX_UNDO_KEY_BYTES } from "../write/inspect.ts";
+import { dumpAll, fingerprintNow, type Look } from "../write/look.ts";
+import { MAX_ELEMENT_BYTES, type Send } from "../write/queries.ts";
+import { traitsOf, type Use } from "../write/tasks.ts";
 
 /** No preview can show a key above this, so its delete does not depend on its content. */
 const MAX_SHOWN_BYTES = 64 * 1024;
+const SINCE = "the preview";
 
 /** What a preview holds of one key until its token is used. */
 type Grip = "type" | "content" | Command[];
 
 /** For a pop or a move, the end of its first key that it takes from. */
-export function endTakenBy({ name, command }: Classified): "first" | "last" | undefined {
-  if (name === "LMOVE") return /^left$/i.test(String(command[3])) ? "first" : "last";
-  return /^(LPOP|ZPOPMIN)$/.test(name) ? "first" : /^(RPOP|RPOPLPUSH|ZPOPMAX)$/.test(name) ? "last" : undefined;
+export function endTakenBy(by: Classified): "first" | "last" | undefined {
+  const { takesFrom } = traitsOf(by);
+  if (takesFrom !== "given") return takesFrom;
+  return String(by.command[3]).toUpperCase() === "LEFT" ? "first" : "last";
 }
 
 /** The read that shows just the elements that a pop takes. */
@@ -29,57 +33,69 @@ function poppedBy({ by, key }: Use, type: string): Command | undefined {
   return [type === "list" ? "LRANGE" : "ZRANGE", key, ...(end === "first" ? [0, count - 1] : [-count, -1]).map(String)];
 }
 
-function gripOn({ key, type, bytes }: Surveyed, uses: Use[], features: Features): Grip {
-  const losing = uses.filter(({ role }) => role === "lose");
-  if (type === "none" || losing.length === 0) return "type";
+function gripOn({ of, needsDump, saved }: InspectedKey, look: Look, isRecorded: boolean, features: Features): Grip {
+  const { key, type, bytes = 0 } = look;
+  const losing = of.uses.filter(({ role }) => role === "lose");
+  const [first] = losing;
+  if (type === "none" || !first) return "type";
   if (losing.every(({ by }) => by.touches)) return losing.flatMap(({ by }) => by.touches ?? []);
-  const popped = losing.length === 1 && poppedBy(losing[0] as Use, type);
+  const popped = losing.length === 1 && poppedBy(first, type);
   if (popped) return [popped];
-  const isRemoval = uses.every((use) => onlyRemoves(use) || use.by.name === "XADD");
-  const isReadable =
-    features.dump || ["string", "hash", "set", "zset"].includes(type) || (type === "list" && !isLong(bytes));
-  if (isReadable && bytes <= (isRemoval ? MAX_SHOWN_BYTES : MAX_UNDO_KEY_BYTES)) return "content";
+  // What a trim removes is saved, and a live queue is never the same twice.
+  if (isRecorded && saved === "elements" && !needsDump) return "type";
+  if (losing.every(({ by }) => traitsOf(by).ignoresNewEntries)) return "type";
+  const isRemoval = of.uses.every(({ by }) => traitsOf(by).onlyRemoves);
+  const isSmall = bytes <= (isRemoval ? MAX_SHOWN_BYTES : MAX_UNDO_KEY_BYTES);
+  if (isSmall && features.dump && !look.refusal) return "content";
+  const contents = bytes <= MAX_SHOWN_BYTES && keyTypeOf(type)?.contents?.(key);
+  if (contents) return [contents];
   if (isRemoval) return "type";
-  return [
-    ...lengthCommand(type, key),
-    ...(type === "string" ? [["GETRANGE", key, "0", String(MAX_UNDO_KEY_BYTES)]] : []),
-  ];
+  const start = type === "string" ? [["GETRANGE", key, "0", String(MAX_UNDO_KEY_BYTES)]] : [];
+  return [...lengthCommand(type, key), ...start];
 }
 
-async function pinProbes({ db, key }: Surveyed, probes: Command[], fetch: Fetch): Promise<Expectation[]> {
+async function pinReads({ db, key }: Look, commands: Command[], read: Send): Promise<Expectation[]> {
+  if (commands.length === 0) return [];
   try {
-    const [replies = []] = await fetch([{ db, commands: probes }]);
+    const replies = (await read(db, commands, MAX_ELEMENT_BYTES)).map(must);
     // Parts that do not exist yet are only added.
     const isLoose = replies.every((reply) => reply === null);
-    return [{ db, key, since: "the preview", probes, digest: digestOf(replies.map(must)), isLoose }];
+    const when = commands.map((command, at) => ({ ...gives(command, replies[at] ?? null), isLoose }));
+    return [{ db, key, since: SINCE, when }];
   } catch (error) {
     if (error instanceof ReplyTooLarge) return [];
     throw error;
   }
 }
 
-/** What must be unchanged for a confirmed write to run: whatever it would overwrite or remove, as far as affordable. */
-export async function pinsOf(uses: Use[], keys: Survey, features: Features, fetch: Fetch): Promise<Expectation[]> {
+export type Pinning = { read: Send; features: Features; isRecorded: boolean; isTooBusy: boolean };
+
+/** Its reads start before it first waits. */
+export async function pinsOf(inspections: Inspection[], pinning: Pinning): Promise<Expectation[]> {
+  const { read, features, isRecorded, isTooBusy } = pinning;
+  const keys = inspections.flatMap((inspection) => inspection.keys);
   const pins: Expectation[] = [];
-  const wanted: (Surveyed & { isLong: boolean; mayBeGone: boolean })[] = [];
+  const reading: Promise<Expectation[]>[] = [];
+  const whole = new Map<Look, boolean>();
   let budget = MAX_UNDO_BYTES;
-  for (const [id, own] of Map.groupBy(uses, idOf)) {
-    const found = keys.get(id) as Surveyed;
-    const { db, key, type } = found;
+  for (const key of keys) {
+    if (!key.look) continue;
+    const look = { ...key.look, infoFor: key.look.type };
     // A key of a pattern that has expired meanwhile is no reason to keep the others.
-    const mayBeGone = keys.size > 1 && own.every((use) => onlyRemoves(use) && use.by.keys.length === 1);
-    pins.push({ db, key, since: "the preview", types: [type], mayBeGone });
-    const grip = gripOn(found, own, features);
-    if (Array.isArray(grip)) pins.push(...(await pinProbes(found, grip, fetch)));
-    if (grip !== "content" || found.bytes > budget) continue;
-    budget -= found.bytes;
-    wanted.push({ ...found, isLong: isLong(found.bytes), mayBeGone });
+    const mayBeGone =
+      keys.length > 1 && key.of.uses.every(({ by }) => traitsOf(by).onlyRemoves && by.keys.length === 1);
+    const types = isTooBusy || key.saved === "elements" ? [...new Set([look.type, "none"])] : [look.type];
+    pins.push({ db: look.db, key: look.key, since: SINCE, types, mayBeGone });
+    const grip = isTooBusy ? "type" : gripOn(key, look, isRecorded, features);
+    if (Array.isArray(grip)) reading.push(pinReads(look, grip, read));
+    if (grip !== "content" || (look.bytes ?? 0) > budget) continue;
+    budget -= look.bytes ?? 0;
+    whole.set(look, mayBeGone);
   }
-  for (const batch of inBatches(wanted, BATCH.keys, BATCH.bytes, ({ bytes }) => bytes)) {
-    const states = await readStates(batch, features, fetch);
-    for (const [at, { db, key, mayBeGone }] of batch.entries()) {
-      pins.push({ db, key, since: "the preview", state: states[at] as KeyState, withExpiry: false, mayBeGone });
-    }
+  const [, ...probed] = await Promise.all([dumpAll([...whole.keys()], read, features), ...reading]);
+  for (const [look, mayBeGone] of whole) {
+    const content = fingerprintNow(look);
+    if (content) pins.push({ db: look.db, key: look.key, since: SINCE, content, mayBeGone });
   }
-  return pins;
+  return [...pins, ...probed.flat()];
 }

@@ -1,79 +1,75 @@
 import { replyRoom } from "../../../core/reply-budget.ts";
 import type { Reply } from "../../../core/tool.ts";
 import { sumOf } from "../../../core/totals.ts";
-import { type Change, featuresOf, fetchOf, type RedisCall } from "../dialect.ts";
+import { ask, featuresOf, type RedisCall } from "../dialect.ts";
 import { checkCommand } from "../guard/check.ts";
+import { showName } from "../read/names.ts";
 import { readValue } from "../read/value.ts";
-import { show } from "../replies.ts";
-import { verify } from "../write/expectations.ts";
-import { idOf } from "../write/queries.ts";
-import { distinct, type Use, undoObstacle, usesOf } from "../write/risk.ts";
-import { type Survey, type Surveyed, survey } from "../write/survey.ts";
-import { afterOf, brief, leading } from "./effects.ts";
+import { assess } from "../write/apply.ts";
+import type { Change } from "../write/change.ts";
+import { type Inspection, obstacleOfAll, recordBytesOf, TOO_BUSY } from "../write/inspect.ts";
+import { BATCH } from "../write/link.ts";
+import type { Look } from "../write/look.ts";
+import { MAX_FETCH_BYTES, type Send } from "../write/queries.ts";
+import { isWritten, tasksOf, type Use } from "../write/tasks.ts";
+import { afterOf, brief, firstFew, showCommand } from "./effects.ts";
 import { endTakenBy, pinsOf } from "./pins.ts";
 
 const MAX_SHOWN_KEYS = 10;
 const MAX_SHOWN_ELEMENTS = 20;
+/** The reads of `Classified.touches` whose part `redis_get_value` can show as a field. */
+const FIELD_READS = ["HGET", "ZSCORE", "LINDEX"];
 
 /** Words a preview, given the keys as they stand. */
-export type Describe = (keys: Survey, uses: Use[], call: RedisCall) => Reply | Promise<Reply>;
+export type Describe = (inspections: Inspection[], call: RedisCall) => Reply | Promise<Reply>;
 
-async function beforeOf(
-  call: RedisCall,
-  { db, key, type, bytes }: Surveyed,
-  uses: Use[],
-  room: number,
-): Promise<Reply> {
+async function beforeOf(call: RedisCall, { db, key, type, bytes }: Look, uses: Use[], room: number): Promise<Reply> {
   if (type === "none") return { exists: false };
   const size = { type, bytes: Number.isFinite(bytes) ? bytes : undefined };
   if (db !== call.scope.db) return size;
   const count = type === "string" ? undefined : MAX_SHOWN_ELEMENTS;
-  const { exists, next_cursor, finished, hint, offset, degraded, ...shown } = await readValue(
-    call,
-    key,
-    { count, reverse: uses.some(({ by }) => endTakenBy(by) === "last") && ["list", "zset"].includes(type) },
-    room,
-  );
-  const touches = uses
-    .flatMap(({ by }) => by.touches ?? [])
-    .filter(([name]) => /^(HGET|ZSCORE|LINDEX)$/.test(String(name)));
+  const reverse = uses.some(({ by }) => endTakenBy(by) === "last") && ["list", "zset"].includes(type);
+  const touches = uses.flatMap(({ by }) => by.touches ?? []).filter(([name]) => FIELD_READS.includes(String(name)));
+  const parts = touches.slice(0, MAX_SHOWN_ELEMENTS).map(async ([, , field]) => {
+    const view = { field: String(field), count: 200 };
+    const { value = null } = await readValue(call, key, view, 400).catch((): Reply => ({}));
+    return { field: brief(call.masks, field), value };
+  });
+  const [page, touched] = await Promise.all([readValue(call, key, { count, reverse }, room), Promise.all(parts)]);
+  const { exists, next_cursor, finished, hint, offset, degraded, ...shown } = page;
   if (finished || touches.length === 0) return { ...size, ...shown };
   // The first page of a large key may hold none of the parts that the write is about.
-  const parts = touches.slice(0, MAX_SHOWN_ELEMENTS).map(async ([, , field]) => {
-    const { value = null } = await readValue(call, key, { field: String(field), count: 200 }, 400).catch(
-      (): Reply => ({}),
-    );
-    return { field: brief(field), value };
-  });
-  return { ...size, length: shown.length, ttl_seconds: shown.ttl_seconds, touched: await Promise.all(parts) };
+  return { ...size, length: shown.length, ttl_seconds: shown.ttl_seconds, touched };
 }
 
-export const describeValues: Describe = async (keys, uses, call) => {
-  const written = [...Map.groupBy(uses, idOf)].filter(([, own]) => own.some(({ role }) => role !== "read"));
+export const describeValues: Describe = async (inspections, call) => {
+  const written = inspections.flatMap(({ keys }) => keys).filter(({ of }) => isWritten(of));
   const shown = written.slice(0, MAX_SHOWN_KEYS);
   const room = Math.min(4_000, replyRoom(call.settings) / (3 * shown.length));
-  const changes = shown.map(async ([id, own]) => {
-    const found = keys.get(id) as Surveyed;
-    const db = found.db === call.scope.db ? undefined : found.db;
-    return { key: show(found.key), db, before: await beforeOf(call, found, own, room), after: afterOf(own) };
-  });
-  const others = written.slice(MAX_SHOWN_KEYS).map(([, [use]]) => use?.key);
-  const command = uses.length === 0 ? undefined : [...new Set(uses.map(({ by }) => by.name))].join(", ");
+  const changes = shown.map(async ({ of, look }) => ({
+    key: showName(call.masks, of.key),
+    db: of.db === call.scope.db ? undefined : of.db,
+    before: look && (await beforeOf(call, look, of.uses, room)),
+    after: afterOf(call.masks, of.uses),
+  }));
+  const others = written.slice(MAX_SHOWN_KEYS);
+  const keyless = inspections.flatMap(({ task }) => task.part.checked).find(({ keys }) => keys.length === 0);
   return {
-    command,
+    runs: keyless && showCommand(call.masks, keyless.command),
     changes: await Promise.all(changes),
-    other_keys: others.length > 0 ? leading(others, brief) : undefined,
+    other_keys: others.length > 0 ? firstFew(others, ({ of }) => brief(call.masks, of.key)) : undefined,
   };
 };
 
-export const describeMany: Describe = (keys) => {
-  const found = [...keys.values()].filter(({ type }) => type !== "none");
+export const describeMany: Describe = (inspections, { masks }) => {
+  const looks = inspections.flatMap(({ keys }) => keys.flatMap(({ look }) => look ?? []));
+  const found = looks.filter(({ type }) => type !== "none");
   const sized = found.filter(({ bytes }) => Number.isFinite(bytes));
   return {
     count: found.length,
-    bytes: sumOf(sized, ({ bytes }) => bytes),
+    bytes: sumOf(sized, ({ bytes = 0 }) => bytes),
     keys_of_unknown_size: found.length - sized.length || undefined,
-    sample_keys: found.slice(0, MAX_SHOWN_ELEMENTS).map(({ key }) => brief(key)),
+    sample_keys: found.slice(0, MAX_SHOWN_ELEMENTS).map(({ key }) => brief(masks, key)),
   };
 };
 
@@ -84,21 +80,31 @@ export async function previewChange(
   describe: Describe,
   knownObstacle: string | undefined,
 ): Promise<{ shown: Reply; op: Change }> {
-  const fetch = fetchOf(call);
+  const read: Send = (db, commands, maxBytes = MAX_FETCH_BYTES) => ask(call, commands, { db, maxBytes });
   const parts = change.parts.map((part) => ({
     ...part,
     checked: part.commands.map((command) => checkCommand(command, change.origin, call.settings)),
   }));
-  const uses = usesOf(parts, call.scope.db);
-  const features = await featuresOf(call, uses[0]?.key ?? "");
-  const keys = await survey(distinct(uses), features, fetch);
-  await verify(change.expect, keys, features, fetch);
+  // A token that has to ask again starts from the data as it is now.
+  const expect = change.expect.filter(({ since }) => since !== "the preview");
+  const checked = { ...change, parts, expect };
+  const tasks = tasksOf(checked, call.scope.db);
+  const features = await featuresOf(call, tasks[0]?.keys[0]?.key ?? "");
+  const inspections: Inspection[] = [];
+  for (let at = 0; at < tasks.length; at += BATCH.keys) {
+    inspections.push(...(await assess(tasks.slice(at, at + BATCH.keys), checked, read, features)));
+  }
+  const noUndo =
+    knownObstacle ?? obstacleOfAll(inspections) ?? (await call.journal.obstacle(recordBytesOf(inspections)));
+  const isTooBusy = noUndo === TOO_BUSY;
   // Pinned first and shown second: a change in between is then a conflict, and never an unseen loss.
-  const pins = await pinsOf(uses, keys, features, fetch);
-  const room = Infinity;
-  const noUndo = change.isUndo
-    ? "An undo is not recorded."
-    : (knownObstacle ?? undoObstacle(uses, keys, features, room));
-  const shown = { ...(await describe(keys, uses, call)), undoable: !noUndo, no_undo: noUndo };
-  return { shown, op: { ...change, promisesUndo: !noUndo, expect: [...pins, ...change.expect] } };
+  const [pins, described] = await Promise.all([
+    pinsOf(inspections, { read, features, isRecorded: !noUndo, isTooBusy }),
+    describe(inspections, call),
+  ]);
+  const command = [...new Set(parts.flatMap((part) => part.checked.map(({ name }) => name)))].join(", ");
+  return {
+    shown: { command, ...described, undoable: !noUndo, no_undo: noUndo },
+    op: { ...change, promisesUndo: !noUndo, isTooBusy, expect: [...pins, ...expect] },
+  };
 }

@@ -2,7 +2,8 @@ import * as v from "valibot";
 import { refused } from "../../../core/failure.ts";
 import { flag, integer, text } from "../../../core/schema.ts";
 import type { NothingToWrite, Plan, Reply } from "../../../core/tool.ts";
-import type { Command } from "../command.ts";
+import type { Command, Resp } from "../command.ts";
+import { gives } from "../conditions.ts";
 import { decodeCursor, paging } from "../cursor.ts";
 import { ask, type Redis, type RedisCall, tool } from "../dialect.ts";
 import { must } from "../errors.ts";
@@ -11,9 +12,11 @@ import { addWhile } from "../keys/paging/page.ts";
 import { SCAN_MS } from "../keys/paging/scan.ts";
 import { planOf } from "../plan.ts";
 import { takeKept, walkKeys } from "../read/keys.ts";
-import type { Expectation } from "../write/expectations.ts";
-import { digestOf } from "../write/state.ts";
+import { showName } from "../read/names.ts";
+import { Skipped } from "../write/change.ts";
 import { cursor, db, ttlSeconds } from "./inputs.ts";
+
+const MAX_NAMED = 20;
 
 const common = {
   pattern: text("Glob, such as session:*"),
@@ -57,9 +60,8 @@ async function planSweep(
   const { pattern } = input;
   if (pattern === "") throw refused("The pattern is empty.", "Name the keys, as in session:*.");
   const limit = Math.min(input.limit ?? Infinity, settings["redis.max-delete-keys"]);
-  const job = [sweep.counted, scope.db, pattern, sweep.terms];
+  const job = [call.environment, sweep.counted, scope.db, pattern, sweep.terms];
   const from = decodeCursor(job, input.cursor);
-  const run = from?.[0] ?? crypto.randomUUID().slice(0, 8);
 
   const found = new Map<string, Buffer>();
   function collect(names: Buffer[]): number {
@@ -79,7 +81,7 @@ async function planSweep(
     const keep = ttls.map((ttl) => must(ttl) === "-1");
     return takeKept(names, keep, collect);
   }
-  const position = await walkKeys(call, from?.slice(1), {
+  const position = await walkKeys(call, from, {
     pattern,
     take: sweep.onlyWithoutTtl ? collectWithoutTtl : collect,
     wanted: () => limit - found.size,
@@ -87,28 +89,28 @@ async function planSweep(
   });
 
   const keys = [...found.values()];
-  const resultOf = (count: number): Reply => ({
-    pattern,
-    [sweep.counted]: count,
-    ...paging(job, position && [run, ...position]),
-    hint:
-      position && `More keys may match, and one call takes at most ${limit}. Repeat it with cursor set to next_cursor.`,
-  });
-  if (keys.length === 0) return { reply: resultOf(0) };
+  function resultOf(replies: Resp[]): Reply {
+    const busy = keys.filter((_, at) => replies[at] instanceof Skipped && replies[at].reason !== "condition");
+    const more = `More keys may match, and one call takes at most ${limit}. Repeat it with cursor set to next_cursor.`;
+    const bulk = call.isOffered("redis_bulk") ? " For many more, redis_bulk takes them all with one approval." : "";
+    const left =
+      busy.length > 0 ? "The keys under skipped_keys changed too fast to be saved. Name each to be asked. " : "";
+    return {
+      pattern,
+      [sweep.counted]: replies.filter((reply) => reply === "1").length,
+      skipped: busy.length || undefined,
+      skipped_keys: busy.length > 0 ? busy.slice(0, MAX_NAMED).map((key) => showName(call.masks, key)) : undefined,
+      ...paging(job, position),
+      hint: `${left}${position ? more + bulk : ""}`.trim() || undefined,
+    };
+  }
+  if (keys.length === 0) return { reply: resultOf([]) };
 
-  const noTtl = {
-    db: scope.db,
-    since: "it was read",
-    digest: digestOf(["-1"]),
-    mayBeGone: true,
-    isLoose: true,
-  } as const;
-  const expect = sweep.onlyWithoutTtl
-    ? keys.map((key): Expectation => ({ ...noTtl, key, probes: [["PTTL", key]] }))
-    : [];
-  const parts = keys.map((key) => ({ commands: [sweep.commandFor(key)] }));
-  const result = (replies: unknown[]): Reply => resultOf(replies.filter((reply) => reply === "1").length);
-  const plan = planOf(call, { origin: "internal", parts, expect }, result, "many");
+  const parts = keys.map((key) => ({
+    commands: [sweep.commandFor(key)],
+    when: sweep.onlyWithoutTtl ? [gives(["PTTL", key], "-1")] : undefined,
+  }));
+  const plan = planOf(call, { origin: "internal", parts }, resultOf, "many");
   return {
     ...plan,
     confirm: matchesEverything(pattern, settings) ? "The pattern matches every key." : undefined,
@@ -122,7 +124,7 @@ async function planSweep(
 
 export const deleteByPattern = tool({
   name: "redis_delete_by_pattern",
-  description: "Delete the keys that match a pattern, one page a call. Go on with next_cursor until finished.",
+  description: "Delete the keys that match a pattern, 100 a call by default. Go on with next_cursor until finished.",
   input: common,
   effect: "destroy",
   plan: (input, call) =>
@@ -132,7 +134,7 @@ export const deleteByPattern = tool({
 export const expireByPattern = tool({
   name: "redis_expire_by_pattern",
   description:
-    "Give a TTL to the matching keys that have none, one page a call. Go on with next_cursor until finished.",
+    "Give a TTL to the matching keys that have none, 100 a call by default. Go on with next_cursor until finished.",
   input: { ...common, ttl_seconds: ttlSeconds, overwrite_ttl: v.optional(flag("Also change keys that have a TTL")) },
   effect: "destroy",
   plan: ({ ttl_seconds, overwrite_ttl = false, ...input }, call) =>

@@ -1,131 +1,158 @@
-import { serialize } from "node:v8";
+// Writes a change, batch by batch: read what it will change, save that on disk, then compare and write in one step.
 import type { WriteResult, WriteTerms } from "../../../core/engine.ts";
-import { asFailure, Failure, refused } from "../../../core/failure.ts";
+import { Failure, refused } from "../../../core/failure.ts";
 import { sumOf } from "../../../core/totals.ts";
-import type { Arg, Resp } from "../command.ts";
-import type { CheckedChange as Change, CheckedPart as Part, Redis } from "../dialect.ts";
-import type { Driver } from "../driver/driver.ts";
-import { Dropped } from "../errors.ts";
+import type { Resp } from "../command.ts";
+import { type Condition, holds } from "../conditions.ts";
+import type { Redis } from "../dialect.ts";
+import type { Features } from "../driver/features.ts";
 import { show } from "../replies.ts";
-import { type Batch, type Ran, runBatch } from "./batch.ts";
-import { verify } from "./expectations.ts";
-import { fetchByDatabase, idOf, inBatches, MAX_FETCH_BYTES } from "./queries.ts";
-import { distinct, losingUses, MAX_UNDO_BYTES, undoObstacle, usesOf } from "./risk.ts";
-import type { Snapshot } from "./snapshot.ts";
-import { BATCH, type Survey, survey } from "./survey.ts";
+import { type Run, runBatch, skip } from "./batch.ts";
+import type { CheckedChange } from "./change.ts";
+import { losslessConditions } from "./draft.ts";
+import { conflictOf } from "./expectations.ts";
+import { type Inspection, inspect, mayLose, obstacleOfAll, recordBytesOf, TOO_BUSY } from "./inspect.ts";
+import { BATCH, type Link, onPrimaries, type Writer } from "./link.ts";
+import { type Look, lookPlainly } from "./look.ts";
+import { fetchAll, type Send } from "./queries.ts";
+import { type Task, tasksOf } from "./tasks.ts";
 
-/** An undo is all or nothing, so it stays one transaction for as long as that does not hold Redis up. */
-const UNDO_BATCH = { keys: 1_000, bytes: 2 * MAX_UNDO_BYTES };
-
-function slotOfPart(part: Part, db: number, driver: Driver): number {
-  const [slot = 0, other] = new Set(usesOf([part], db).map(({ key }) => driver.slotOf(key)));
-  if (other === undefined) return slot;
+function requireOneSlot({ keys }: Task, { driver }: Writer): void {
+  if (keys.length < 2 || new Set(keys.map(({ key }) => driver.slotOf(key))).size === 1) return;
   throw refused(
     "In a cluster one command can change only keys of one slot, and these are in several. Nothing changed.",
     "Use one call for each key, or key names with the same {tag}.",
   );
 }
 
-function split(change: Change, keys: Survey, db: number, driver: Driver): Change[] {
-  const size = change.isUndo ? UNDO_BATCH : BATCH;
-  const idsOf = (part: Part): string[] => distinct(usesOf([part], db)).map(idOf);
-  const weigh = (part: Part): number => sumOf(idsOf(part), (id) => keys.get(id)?.bytes ?? 0);
-  const expectations = Map.groupBy(change.expect, idOf);
-  return [...Map.groupBy(change.parts, (part) => slotOfPart(part, db, driver)).values()]
-    .flatMap((parts) => inBatches(parts, size.keys, size.bytes, weigh))
-    .map((parts) => ({ ...change, parts, expect: parts.flatMap(idsOf).flatMap((id) => expectations.get(id) ?? []) }));
+/** Looks at every key with plain reads, and throws if the change could not run. */
+export async function assess(
+  tasks: Task[],
+  change: CheckedChange,
+  read: Send,
+  features: Features,
+): Promise<Inspection[]> {
+  const look = (looks: Look[]): Promise<void> => lookPlainly(looks, read, features);
+  const expect = tasks.flatMap(({ keys }) => keys.flatMap((key) => key.expect));
+  const probed = expect.flatMap((each) => ("when" in each ? each.when.map((test) => ({ each, test })) : []));
+  const queries = probed.map(({ each, test }) => ({ db: each.db, commands: [test.command] }));
+  const [inspections, replies] = await Promise.all([
+    inspect(tasks, { change, features, read, look, isDry: true }),
+    fetchAll(read, queries),
+  ]);
+  const failure = inspections.find((inspection) => inspection.failure)?.failure;
+  if (failure) throw failure;
+  const isBroken = ({ test }: { test: Condition }, at: number): boolean => !holds(test, replies[at]?.[0]);
+  const broken = probed.find(isBroken);
+  if (broken) throw conflictOf(broken.each);
+  return inspections;
 }
 
-/** A batch throws only before its write is sent, so one that met a dead connection or a moved slot can start over. */
-async function runOnPrimary(driver: Driver, batch: Batch, isRetry = false): Promise<Ran | { unconfirmed: string }> {
-  try {
-    return await driver.withPrimary(usesOf(batch.change.parts, batch.db)[0]?.key, (connection) =>
-      runBatch(connection, batch),
-    );
-  } catch (error) {
-    const mayPass = error instanceof Dropped || (error instanceof Failure && error.message.startsWith("MOVED"));
-    if (isRetry || !mayPass) throw error;
-    return runOnPrimary(driver, batch, true);
+/** A write of several batches must not find out half way that it has to ask. */
+async function assessFirst(run: Run): Promise<void> {
+  const { tasks, change, writer, features, terms } = run;
+  const inspections: Inspection[] = [];
+  for (let at = 0; at < tasks.length; at += BATCH.keys) {
+    inspections.push(...(await assess(tasks.slice(at, at + BATCH.keys), change, writer.read, features)));
+  }
+  const obstacle = obstacleOfAll(inspections) ?? (await terms.journal.obstacle(recordBytesOf(inspections)));
+  if (obstacle && !run.mayLose && inspections.some(mayLose)) run.unconfirmed = obstacle;
+}
+
+/** For a caller who must agree to any loss, even one that can be undone. */
+async function losesAnything({ tasks, change, writer, features }: Run): Promise<boolean> {
+  const losing = (await assess(tasks, change, writer.read, features)).filter(mayLose);
+  const tests = losing.flatMap((each) => (losslessConditions(each) ?? [undefined]).map((test) => ({ test, each })));
+  const queries = tests.map(({ test, each }) => ({
+    db: test?.db ?? each.task.db,
+    commands: test ? [test.command] : [],
+  }));
+  const replies = await fetchAll(writer.read, queries);
+  return tests.some(({ test }, at) => !test || !holds(test, replies[at]?.[0]));
+}
+
+function batchOf(queue: Task[], from: number): Task[] {
+  let [end, keys, bytes] = [from, 0, 0];
+  for (let task = queue[end]; task; task = queue[++end]) {
+    keys += task.keys.length;
+    for (const key of task.keys) bytes += Math.min(key.bytes ?? 0, BATCH.bytes);
+    if (end > from && (keys > BATCH.keys || bytes > BATCH.bytes)) break;
+  }
+  return queue.slice(from, end);
+}
+
+async function runOnNode(run: Run, link: Link, tasks: Task[]): Promise<void> {
+  const { terms } = run;
+  for (let queue = tasks; queue.length > 0; queue = queue.filter(({ replies }) => !replies)) {
+    for (let at = 0; at < queue.length; ) {
+      if (run.isStopped || run.unconfirmed) return;
+      if (terms.signal.aborted) throw new Failure("timeout", "The call was cancelled. Nothing changed.");
+      const batch = batchOf(queue, at);
+      at += batch.length;
+      await runBatch(run, link, batch);
+      // The first half of a pattern's progress is its scan.
+      if (run.tasks.length > 1) terms.progress((run.tasks.length + run.written) / 2, run.tasks.length);
+    }
   }
 }
 
-async function outcomeOf(
-  { replies, snapshots, noUndo, failure }: Ran,
-  { recorder }: WriteTerms,
-): Promise<WriteResult<Redis>> {
-  const saving = { data: serialize(snapshots), keyCount: snapshots.length, sampleKeys: [] };
-  const saved = snapshots.length > 0 ? await recorder?.save(saving) : undefined;
-  if (saved && "part" in saved) await recorder?.settle(saved.part, Buffer.alloc(0));
-  return { answer: replies, noUndo: saved && "noUndo" in saved ? saved.noUndo : noUndo, failure };
-}
-
-/** Says exactly how far a write of several batches came. */
-function stoppedPartWay(cause: Failure, done: Part[], total: number): Failure {
-  if (done.length === 0) return cause;
-  const message = `${cause.message.replace(" Nothing changed.", "")} It stopped after ${done.length} of ${total} keys.`;
+/** Says exactly how far a write of several parts came. */
+function stoppedPartWay(cause: Failure, { tasks, written }: Run): Failure {
+  if (written === 0 || tasks.length === 1) return cause;
+  const message = `${cause.message.replace(" Nothing changed.", "")} It stopped after ${written} of ${tasks.length} keys.`;
   // These codes promise that nothing changed.
   const code = cause.code === "outcome_unknown" ? cause.code : "server_error";
-  const doneKeys = done.map((part) => show(part.commands[0]?.[1] ?? ""));
-  return new Failure(code, message, cause.hint, { ...cause.fields, done: done.length, done_keys: doneKeys });
-}
-
-/** Checks every key first, then writes batch by batch. */
-async function applyInBatches(whole: Batch, driver: Driver, terms: WriteTerms): Promise<WriteResult<Redis>> {
-  const { change, db, features } = whole;
-  const fetch = fetchByDatabase((other, commands) => {
-    const keyOf = (at: number): Arg | undefined =>
-      commands[at]?.[/^(MEMORY|XINFO)$/.test(String(commands[at]?.[0])) ? 2 : 1];
-    return driver.read({ db: other, commands, keyOf, maxBytes: MAX_FETCH_BYTES });
-  });
-  const uses = usesOf(change.parts, db);
-  const keys = await survey(distinct(uses), features, fetch);
-  await verify(change.expect, keys, features, fetch);
-  let noUndo = change.isUndo ? undefined : undoObstacle(uses, keys, features, Infinity);
-  if (noUndo && !whole.confirmed && losingUses(uses, keys).length > 0) return { unconfirmed: noUndo };
-
-  const replies: Resp[] = [];
-  const snapshots: Snapshot[] = [];
-  const done: Part[] = [];
-  let failure: Failure | undefined;
-  for (const part of split(change, keys, db, driver)) {
-    try {
-      if (terms.signal.aborted) throw new Failure("timeout", "The call was cancelled.");
-      const ran = await runOnPrimary(driver, { ...whole, change: part, noUndo });
-      if ("unconfirmed" in ran) {
-        if (done.length === 0) return ran;
-        throw new Failure("conflict", ran.unconfirmed, "Call again for the rest.");
-      }
-      for (const reply of ran.replies) replies.push(reply);
-      for (const snapshot of ran.snapshots) snapshots.push(snapshot);
-      noUndo ??= ran.noUndo;
-      if (ran.failure) throw ran.failure;
-    } catch (error) {
-      failure = stoppedPartWay(asFailure(error), done, change.parts.length);
-      break;
-    }
-    done.push(...part.parts);
-    // The first half of a pattern's progress is its scan.
-    terms.progress((change.parts.length + done.length) / 2, change.parts.length);
-  }
-  return outcomeOf({ replies, snapshots, noUndo, failure }, terms);
+  const done = tasks.filter(({ replies }) => replies && !(replies[0] instanceof Error));
+  const doneKeys = done.map(({ keys }) => show(keys[0]?.key ?? ""));
+  return new Failure(code, message, cause.hint, { ...cause.fields, done: written, done_keys: doneKeys });
 }
 
 export async function applyChange(
-  change: Change,
+  change: CheckedChange,
   db: number,
   terms: WriteTerms,
-  driver: Driver,
+  writer: Writer,
 ): Promise<WriteResult<Redis>> {
-  const features = await driver.features(db, usesOf(change.parts.slice(0, 1), db)[0]?.key ?? "");
-  const whole: Batch = {
-    change,
-    db,
+  const saves = terms.recorder ? change.saves : "nothing";
+  const tasks = tasksOf(change, db);
+  if (tasks.length === 0) return { answer: [] };
+  const features = await writer.driver.features(db, tasks[0]?.keys[0]?.key ?? "");
+  const layout = await writer.driver.topology();
+  for (const task of tasks) {
+    requireOneSlot(task, writer);
+    if (change.isTooBusy) task.noUndo = TOO_BUSY;
+  }
+  let assessing: Promise<void> | undefined;
+  const run: Run = {
+    change: { ...change, saves },
+    tasks,
+    terms,
+    writer,
     features,
-    confirmed: terms.confirmed && !change.promisesUndo,
-    undoRoom: Infinity,
+    server: layout.identity,
+    mayLose: terms.confirmed && (saves === "nothing" || !(change.promisesUndo || change.skips)),
+    written: 0,
+    assessOnce: () => (assessing ??= change.skips || run.written > 0 ? Promise.resolve() : assessFirst(run)),
   };
-  if (change.parts.length > 1) return applyInBatches(whole, driver, terms);
-  slotOfPart(change.parts[0] as Part, db, driver);
-  const ran = await runOnPrimary(driver, whole);
-  return "unconfirmed" in ran ? ran : outcomeOf(ran, terms);
+  if (terms.asksBeforeLoss && !terms.confirmed && (await losesAnything(run))) {
+    return { unconfirmed: "This write would overwrite or remove data." };
+  }
+  const keyCount = sumOf(tasks, ({ keys }) => keys.length);
+  if (tasks.length > 1 && (layout.slots || keyCount > BATCH.keys)) await run.assessOnce();
+
+  const failure = await onPrimaries(writer, features, {
+    left: () => tasks.filter(({ replies }) => !replies),
+    keyOf: ({ keys }) => keys[0]?.key,
+    run: (link, own) => runOnNode(run, link, own),
+  });
+  const { unconfirmed, noUndo } = run;
+  if (unconfirmed && run.written === 0 && !failure) return { unconfirmed };
+  const stop = failure ?? (unconfirmed ? new Failure("conflict", unconfirmed, "Call again for the rest.") : undefined);
+  const reported = stop && stoppedPartWay(stop, run);
+  const answer: Resp[] = [];
+  for (const task of tasks) {
+    if (!task.replies) skip(task, "stopped", "The write stopped before it.");
+    for (const reply of task.replies ?? []) answer.push(reply);
+  }
+  return { answer, noUndo: saves === "nothing" ? undefined : noUndo, failure: reported };
 }

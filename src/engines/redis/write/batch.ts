@@ -1,133 +1,218 @@
-import { Failure } from "../../../core/failure.ts";
-import type { Command, Resp } from "../command.ts";
-import type { CheckedChange as Change } from "../dialect.ts";
-import type { Connection } from "../driver/connection.ts";
-import { must, serverFailure } from "../errors.ts";
-import { afterRead, recordAfter } from "./after.ts";
-import { conflictOf, isExact, verify } from "./expectations.ts";
-import type { Features } from "./features.ts";
-import { type Fetch, idOf, inOneList, MAX_FETCH_BYTES, type Query } from "./queries.ts";
-import { distinct, losingUses, onlyRemoves, touchesNothing, undoObstacle, usesOf } from "./risk.ts";
-import { type Snapshot, snapshotOf, snapshotQuery } from "./snapshot.ts";
-import { type Spelling, spellPart } from "./spelling.ts";
-import { survey } from "./survey.ts";
-import { sendWrite } from "./transaction.ts";
+// One attempt at one batch on one node. A task that is left without replies is tried again.
+import type { WriteTerms } from "../../../core/engine.ts";
+import type { Failure } from "../../../core/failure.ts";
+import type { Condition } from "../conditions.ts";
+import type { Features } from "../driver/features.ts";
+import { codeOf, isMissing, serverFailure } from "../errors.ts";
+import type { Edit } from "../keys/edits.ts";
+import { show } from "../replies.ts";
+import { type CheckedChange, Skipped } from "./change.ts";
+import { type Draft, draftOf, losslessConditions, type Settled, settle, stepsOf } from "./draft.ts";
+import { execute } from "./execute.ts";
+import { conflictOf } from "./expectations.ts";
+import { type Inspection, type Inspector, inspect, mayLose, TOO_BUSY } from "./inspect.ts";
+import { isRedirect, type Link, type Writer } from "./link.ts";
+import { lookOnNode } from "./look.ts";
+import { type Corrections, encodeBatch, encodeCorrections, keyCountOf } from "./record.ts";
+import type { Step, StepResult } from "./steps.ts";
+import { type Task, traitsOf } from "./tasks.ts";
 
-const WATCHED_TRIES = { always: 2, whenNeeded: 8 };
+const MAX_TRIES = 4;
+const SAMPLES = { keys: 3, bytes: 4096 };
 
-export type Batch = {
-  change: Change;
-  db: number;
+/** One change on its way. */
+export type Run = {
+  change: CheckedChange;
+  tasks: Task[];
+  terms: WriteTerms;
+  writer: Writer;
   features: Features;
-  confirmed: boolean;
-  undoRoom: number;
-  /** Why no record is taken, if that is already known. */
+  server: string[];
+  /** The user agreed to lose what cannot be recorded. */
+  mayLose: boolean;
+  /** Checks all parts, before the first of several batches is written. */
+  assessOnce(): Promise<void>;
+  /** How many parts have run. */
+  written: number;
+  /** Why some part has no record. */
   noUndo?: string;
+  /** Why the write must ask before it goes on. */
+  unconfirmed?: string;
+  isStopped?: boolean;
 };
 
-export type Ran = { replies: Resp[]; snapshots: Snapshot[]; noUndo?: string; failure?: Failure };
-type Attempt = Ran | { unconfirmed: string } | { retry: Batch; needsWatch?: boolean };
-
-/** A Fetch on the write's own connection. Its first round trip starts with `opening`. */
-function fetchOn(connection: Connection, home: number, opening: Query[]): Fetch {
-  let first = opening;
-  return async (queries) => {
-    const { length } = first;
-    const { commands, split } = inOneList([...first, ...queries], home);
-    first = [];
-    const replies = split(await connection.send(home, commands, { maxBytes: MAX_FETCH_BYTES }));
-    for (const own of replies.slice(0, length)) own.forEach(must);
-    return replies.slice(length);
-  };
+export function skip(task: Task, reason: Skipped["reason"], message: string): void {
+  // An Error's stack trace would cost more than the write.
+  const skipped: Skipped = Object.assign(Object.create(Skipped.prototype), { reason, message });
+  task.replies = task.part.commands.map(() => skipped);
 }
 
-/** The same write, without whatever the server would not queue. Throws if that was the write itself. */
-function afterRejection(batch: Batch, error: Error, isOwnCommand: boolean): Attempt {
+function isAlone({ tasks, change }: Run): boolean {
+  return tasks.length === 1 && !change.skips;
+}
+
+/** A part that cannot be recorded runs if it loses nothing or the user has agreed. */
+function draftWithoutRecord(run: Run, inspection: Inspection, inspector: Inspector): Draft | undefined {
+  const { task, obstacle = "" } = inspection;
+  if (run.mayLose) return draftOf(inspection, inspector);
+  const isBlind = inspection.keys.length === 0 || task.part.checked.some(({ beyondUndo }) => beyondUndo);
+  const conditions = run.change.skips || isBlind ? undefined : losslessConditions(inspection);
+  if (conditions && (task.tries <= MAX_TRIES || !mayLose(inspection)))
+    return draftOf(inspection, inspector, conditions);
+  if (run.change.skips || (obstacle === TOO_BUSY && !isAlone(run))) {
+    skip(task, obstacle === TOO_BUSY ? "changed" : "unsaved", obstacle);
+  } else run.unconfirmed = obstacle;
+  return undefined;
+}
+
+function draftAll(run: Run, inspections: Inspection[], inspector: Inspector): Draft[] {
+  const drafts: Draft[] = [];
+  for (const inspection of inspections) {
+    const { task, failure, obstacle, isDeferred } = inspection;
+    if (failure && !run.change.skips && run.written === 0) throw failure;
+    if (failure) skip(task, "changed", failure.message);
+    if (failure || isDeferred) continue;
+    const draft = obstacle ? draftWithoutRecord(run, inspection, inspector) : draftOf(inspection, inspector);
+    if (draft) drafts.push(draft);
+  }
+  return drafts;
+}
+
+/** Gives the part's number, undefined if there is nothing to save, and null if the batch must not run. */
+async function save(run: Run, drafts: Draft[], edits: Edit[]): Promise<number | undefined | null> {
+  const [first] = drafts.filter(({ inspection }) => !inspection.obstacle);
+  // A write that turns out to change nothing has a record too, so that every write answers alike.
+  if (!first || !run.terms.recorder || (edits.length === 0 && !isAlone(run))) return undefined;
+  const { db } = first.step;
+  for (const { step, edits: own } of drafts) if (step.db !== db) for (const edit of own) edit.db ??= step.db;
+  const names = drafts.slice(0, SAMPLES.keys).flatMap(({ step }) => step.keys);
+  const sampleKeys = names.filter(({ length }) => length <= SAMPLES.bytes).slice(0, SAMPLES.keys);
+  const data = encodeBatch({ db, server: run.server, edits });
+  const saved = await run.terms.recorder.save({ data, keyCount: keyCountOf(edits), sampleKeys: sampleKeys.map(show) });
+  if ("part" in saved) return saved.part;
+  if (run.change.skips) run.unconfirmed = saved.noUndo;
+  else for (const task of run.tasks) task.noUndo ??= saved.noUndo;
+  return null;
+}
+
+function tryAgain(run: Run, { task, obstacle }: Inspection, condition: Condition | undefined): Failure | undefined {
+  if (condition && task.part.when?.includes(condition))
+    return void skip(task, "condition", "Its condition does not hold.");
+  const expectations = task.keys.flatMap(({ expect }) => expect);
+  const broken = condition && expectations.find((each) => "when" in each && each.when.includes(condition));
+  const exact = expectations.find((each) => !("types" in each));
+  // Without a record, a condition fails when the write would lose something after all.
+  task.tries = obstacle && condition && !condition.isLoose ? Math.max(task.tries, MAX_TRIES) + 1 : task.tries + 1;
+  if (task.tries === MAX_TRIES) task.noUndo ??= TOO_BUSY;
+  if (!broken && task.tries <= 2 * MAX_TRIES) return undefined;
+  const expectation = broken ?? exact ?? { db: task.db, key: task.keys[0]?.key ?? "", since: "it was read", when: [] };
+  if (isAlone(run)) return conflictOf(expectation);
+  return void skip(task, "changed", conflictOf(expectation).message);
+}
+
+/** The same write, without whatever the server would not take. Gives the failure if that was the write itself. */
+function afterRejection(link: Link, { task, obstacle }: Inspection, error: Error): Failure | undefined {
+  const onlyRemoves = task.part.checked.every((by) => traitsOf(by).onlyRemoves);
   // Older servers that are out of memory queue nothing at all, not even the delete that would help.
-  if (
-    error.message.startsWith("OOM") &&
-    !batch.change.isUndo &&
-    usesOf(batch.change.parts, batch.db).every(onlyRemoves)
-  ) {
-    const noUndo = "Redis is out of memory and refuses transactions.";
-    return { retry: { ...batch, noUndo, features: { ...batch.features, transactions: false } } };
-  }
-  if (isOwnCommand || batch.noUndo || !/^(NOPERM|ERR)/.test(error.message)) throw serverFailure(error);
-  return { retry: { ...batch, noUndo: `This server or user lacks what undo needs: ${error.message}` } };
+  if (codeOf(error) === "OOM" && onlyRemoves && !obstacle) {
+    link.features = { ...link.features, transactions: false };
+    task.noUndo = "Redis is out of memory and refuses transactions.";
+  } else if (isMissing(error) && !obstacle) {
+    task.noUndo = `This server or user lacks what undo needs: ${error.message}`;
+  } else return serverFailure(error);
+  return undefined;
 }
 
-/** Looks at the keys under WATCH, decides, takes the snapshots, and writes in one transaction. */
-async function attempt(connection: Connection, batch: Batch, isWatched: boolean): Promise<Attempt> {
-  const { change, db, features, confirmed } = batch;
-  const uses = usesOf(change.parts, db);
-  const places = distinct([...uses, ...change.expect]);
-  const watches = isWatched ? places.map((place): Query => ({ db: place.db, commands: [["WATCH", place.key]] })) : [];
-  // An attempt that ended before EXEC has left its keys watched.
-  const unwatch: Query = { db, commands: features.transactions ? [["UNWATCH"]] : [["PING"]] };
-  const fetch = fetchOn(connection, db, [unwatch, ...watches]);
-  if (places.length === 0) await fetch([]);
-  const keys = await survey(places, features, fetch);
-  await verify(change.expect, keys, features, fetch);
+function settlePicks(draft: Draft, results: StepResult[]): Settled | StepResult {
+  const unknown = results.find(({ kind }) => kind === "unknown");
+  const wasTaken = results.map((result) => result.kind === "ran" && Number(result.replies[0]) > 0);
+  const error = results
+    .flatMap((result) => (result.kind === "ran" ? result.replies : []))
+    .find((x) => x instanceof Error);
+  const isEmpty = results.length > 0 && !wasTaken.includes(true);
+  if (unknown || !draft.picking) return unknown ?? { kind: "unmet" };
+  if (isEmpty)
+    return error ? { kind: "rejected", error } : (results.find(({ kind }) => kind !== "ran") ?? { kind: "unmet" });
+  const { corrections, reply } = draft.picking.settlePicks(wasTaken);
+  return { replies: [reply], corrections, error, hasRun: true };
+}
 
-  const noUndo = change.isUndo ? undefined : (batch.noUndo ?? undoObstacle(uses, keys, features, batch.undoRoom));
-  const losing = noUndo && !confirmed ? losingUses(uses, keys) : [];
-  const isBlind = uses.length === 0 || uses.some((use) => use.by.beyondUndo);
-  if (noUndo && !confirmed && (isBlind || !(await touchesNothing(losing, fetch)))) return { unconfirmed: noUndo };
+/** Takes in what became of a draft, and gives the corrections of its edits and the failure that stops the write. */
+function conclude(run: Run, link: Link, draft: Draft, end: Settled | StepResult): [Settled["corrections"], Failure?] {
+  const { inspection, edits } = draft;
+  const { task } = inspection;
+  if (!("kind" in end)) {
+    const { error, hasRun } = end;
+    if (!isRedirect(error) || hasRun) task.replies = end.replies;
+    if (hasRun) run.written++;
+    if (hasRun) run.noUndo ??= inspection.obstacle;
+    // In a job, an error that belongs to one key is that key's answer.
+    const isOwn = run.change.skips && ["ERR", "WRONGTYPE", "BUSYKEY"].includes(codeOf(error) ?? "");
+    return [end.corrections, error && !isOwn ? serverFailure(error) : undefined];
+  }
+  if (end.kind === "ran") return conclude(run, link, draft, settle(draft, end));
+  if (end.kind === "unknown") {
+    skip(task, "unknown", end.failure.message);
+    run.noUndo ??= inspection.obstacle;
+    return [edits.map(() => ({ isUnsure: true })), end.failure];
+  }
+  const failure =
+    end.kind === "unmet" ? tryAgain(run, inspection, end.condition) : afterRejection(link, inspection, end.error);
+  return [edits.map(() => null), failure];
+}
 
-  const writes: Spelling[] = [];
-  for (const part of change.parts)
-    writes.push(...(await spellPart(part, part.db ?? db, change.origin, features, fetch)));
+async function write(run: Run, link: Link, drafts: Draft[], edits: Edit[], part: number | undefined): Promise<void> {
+  const { recorder } = run.terms;
+  const steps = drafts.map(stepsOf);
+  let results: Map<Step, StepResult>;
+  try {
+    results = await execute(link, steps.flat(), { limit: drafts[0]?.picking?.limit });
+  } catch (error) {
+    if (part !== undefined) await recorder?.discard(part);
+    throw error;
+  }
 
-  const usesByKey = Map.groupBy(noUndo || change.isUndo ? [] : uses.filter((use) => use.role !== "read"), idOf);
-  const afterReads = [...usesByKey.values()].map((own) => afterRead(own[0] as (typeof own)[0], own, keys, features));
-  const snapshotQueries = afterReads.map(({ place }) => snapshotQuery(place, features));
-  const take = (replies: Resp[][]): Snapshot[] =>
-    afterReads.map(({ place }, at) => snapshotOf(place, replies[at] as Resp[], features));
-  // Taken ahead of the write, the snapshots survive a lost reply. WATCH proves that they are still true.
-  const exists = [...usesByKey.keys()].some((id) => keys.get(id)?.type !== "none");
-  const early = exists ? await fetch(snapshotQueries) : snapshotQueries.map(() => [null]);
-  const denied = early.flat().find((reply) => reply instanceof Error);
-  if (denied) return afterRejection(batch, denied, false);
-
-  const before = isWatched ? [] : snapshotQueries;
-  const queries = [...before, ...writes, ...afterReads.map(({ query }) => query)];
-  const sent = await sendWrite(connection, db, queries, features.transactions);
-  if ("unknown" in sent) return { replies: [], snapshots: take(early), noUndo, failure: sent.unknown };
-  if ("rejected" in sent) {
-    return afterRejection(
-      batch,
-      sent.rejected,
-      writes.some((write) => write.commands.includes(sent.command as Command)),
+  const corrections: Corrections = {};
+  const failures: Failure[] = [];
+  const { written } = run;
+  let offset = 0;
+  for (const [at, draft] of drafts.entries()) {
+    const own = (steps[at] ?? []).map((step): StepResult => results.get(step) ?? { kind: "unmet" });
+    const [found, failure] = conclude(
+      run,
+      link,
+      draft,
+      draft.picking ? settlePicks(draft, own) : (own[0] ?? { kind: "unmet" }),
     );
+    for (const [place, correction] of found.entries())
+      if (correction !== undefined) corrections[offset + place] = correction;
+    offset += draft.edits.length;
+    if (failure) failures.push(failure);
   }
-  if ("touched" in sent) {
-    const losesUnrecorded = Boolean(noUndo) && !confirmed && uses.some((use) => use.role === "lose");
-    return { retry: batch, needsWatch: change.expect.some(isExact) || losesUnrecorded };
-  }
-
-  const snapshots = take(isWatched ? early : sent.replies);
-  const written = sent.replies.slice(before.length, before.length + writes.length);
-  await recordAfter(snapshots, afterReads, sent.replies.slice(before.length + writes.length), features, fetch);
-  const replies = written.map((own, at) => own[writes[at]?.answer ?? 0] as Resp);
-  const error = replies.find((reply) => reply instanceof Error);
-  if (error && replies.every((reply) => reply instanceof Error)) throw serverFailure(error);
-  return { replies, snapshots, noUndo, failure: error && serverFailure(error) };
+  const hasRun = run.written > written;
+  const unknown = failures.find(({ code }) => code === "outcome_unknown");
+  const failure = unknown ?? failures.find((each) => !isRedirect(each)) ?? failures[0];
+  if (failure && !isRedirect(failure)) run.isStopped = true;
+  // A part of which nothing is known stays pending.
+  if (part !== undefined && hasRun) {
+    const isWhole = !Object.values(corrections).includes(null);
+    const keyCount = isWhole ? undefined : keyCountOf(edits.filter((_, at) => corrections[at] !== null));
+    await recorder?.settle(part, encodeCorrections(corrections), keyCount);
+  } else if (part !== undefined && !unknown) await recorder?.discard(part);
+  if (failure) throw failure;
 }
 
-/** Runs one transaction. A key that is too busy for WATCH is written without it, unless its content was promised. */
-export async function runBatch(connection: Connection, first: Batch): Promise<Ran | { unconfirmed: string }> {
-  let batch = first;
-  let needsWatch = false;
-  for (let tries = 0; tries < WATCHED_TRIES.whenNeeded; tries++) {
-    const isWatched = batch.features.transactions && (needsWatch || tries < WATCHED_TRIES.always);
-    const result = await attempt(connection, batch, isWatched);
-    if (!("retry" in result)) return result;
-    batch = result.retry;
-    // After a rejection the write has no undo, so it may rely on what it read.
-    needsWatch = result.needsWatch ?? true;
-  }
-  const exact = first.change.expect.find(isExact);
-  if (exact) throw conflictOf(exact);
-  if (!first.confirmed) return { unconfirmed: "The key changes too fast to tell what the write would overwrite." };
-  throw new Failure("conflict", "The key kept changing during the write. Nothing changed.", "Call again.");
+export async function runBatch(run: Run, link: Link, tasks: Task[]): Promise<void> {
+  const { change, features, writer } = run;
+  const inspector: Inspector = { change, features, read: writer.read, look: (looks) => lookOnNode(looks, link) };
+  // A dead connection must show before the write is sent.
+  if (tasks[0]?.keys.length === 0) await link.send(tasks[0].db, [["PING"]]);
+  const inspections = await inspect(tasks, inspector);
+  const isPinned = change.expect.some((each) => "when" in each);
+  if (run.tasks.length > 1 && (isPinned || inspections.some(({ isDeferred }) => isDeferred))) await run.assessOnce();
+  const drafts = draftAll(run, inspections, inspector);
+  if (drafts.length === 0 || run.unconfirmed) return;
+  const edits = drafts.flatMap((draft) => draft.edits);
+  const part = await save(run, drafts, edits);
+  if (part !== null) await write(run, link, drafts, edits, part);
 }

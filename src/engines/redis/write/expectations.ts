@@ -1,37 +1,11 @@
 import { Failure } from "../../../core/failure.ts";
-import type { Command } from "../command.ts";
-import { must } from "../errors.ts";
-import { groupsOf, show } from "../replies.ts";
-import type { Features } from "./features.ts";
-import { type Fetch, idOf, inBatches, type Place } from "./queries.ts";
-import { clockOf, digestOf, isSameExpiry, isSameValue, type KeyState, readStates } from "./state.ts";
-import { BATCH, MAX_UNDO_KEY_BYTES, type Survey, type Surveyed } from "./survey.ts";
+import { type Condition, gives } from "../conditions.ts";
+import { isSameContent } from "../keys/undo.ts";
+import { show } from "../replies.ts";
+import type { Expectation } from "./change.ts";
+import { fingerprintNow, type Look, sameContent } from "./look.ts";
 
-/** What must still hold for a key when a write runs. */
-export type Expectation = Place & {
-  /** For the message: the key has changed since this. Absent where the key was never looked at. */
-  since?: "the preview" | "the write" | "it was read";
-  /** A key that is gone by now does not stop a write that would only remove it. */
-  mayBeGone?: boolean;
-  /** Checked just before the write. A key too busy for WATCH is still written. */
-  isLoose?: boolean;
-} & (
-    | { types: string[] }
-    | { state: KeyState; withExpiry: boolean }
-    /** Small reads, and the digest of their replies. */
-    | { probes: Command[]; digest: bigint }
-  );
-
-/** A fingerprinted key may have grown by its own write, but one that is far larger is not worth reading. */
-const MAX_CHECKED_BYTES = 32 * MAX_UNDO_KEY_BYTES;
-
-const HINTS = {
-  "the preview": "Call again without the token for a new preview.",
-  "the write":
-    "Undo your own later writes to it first; redis_undo with no id lists them. If this write deleted it and another " +
-    "client has made it anew, the undo works once that key is deleted again, which the user must decide.",
-  "it was read": "Call again.",
-};
+const HINTS = { "the preview": "Call again without the token for a new preview.", "it was read": "Call again." };
 
 export function conflictOf(expectation: Expectation, type?: string): Failure {
   const { since, key } = expectation;
@@ -44,42 +18,19 @@ export function conflictOf(expectation: Expectation, type?: string): Failure {
   return new Failure("conflict", `${message} Nothing changed.`, hint, fields);
 }
 
-/** Only an expectation of content needs WATCH to hold; a busy key can meet the others. */
-export function isExact(expectation: Expectation): boolean {
-  return !("types" in expectation || expectation.isLoose);
+/** As far as a look can tell. An expectation's own conditions are checked with the write. */
+export function isMet(expectation: Expectation, look: Look): boolean {
+  if (expectation.mayBeGone && look.type === "none") return true;
+  if ("types" in expectation) return expectation.types.includes(look.type);
+  if ("when" in expectation) return true;
+  const current = fingerprintNow(look);
+  return current !== undefined && isSameContent(expectation.content, current, look.now);
 }
 
-/** Throws a conflict for the first expectation that does not hold. */
-export async function verify(all: Expectation[], keys: Survey, features: Features, fetch: Fetch): Promise<void> {
-  const foundFor = (expectation: Expectation): Surveyed => keys.get(idOf(expectation)) as Surveyed;
-  const expectations = all.filter((each) => !(each.mayBeGone && foundFor(each).type === "none"));
-  const fail = (expectation: Expectation): never => {
-    throw conflictOf(expectation, foundFor(expectation).type);
-  };
-
-  for (const each of expectations) {
-    const { type, bytes } = foundFor(each);
-    if ("types" in each && !each.types.includes(type)) fail(each);
-    const isOther = "state" in each && type !== "none" && type !== each.state.type;
-    if (isOther || ("state" in each && bytes > MAX_CHECKED_BYTES)) fail(each);
-  }
-
-  const probed = expectations.filter((each) => "probes" in each);
-  for (const batch of groupsOf(probed, BATCH.keys)) {
-    const replies = await fetch(batch.map(({ db, probes }) => ({ db, commands: probes })));
-    for (const [at, each] of batch.entries()) if (digestOf(replies[at]?.map(must)) !== each.digest) fail(each);
-  }
-
-  const fingerprinted = expectations.filter((each) => "state" in each);
-  for (const batch of inBatches(fingerprinted, BATCH.keys, BATCH.bytes, (each) => foundFor(each).bytes)) {
-    const wanted = batch.map((each) => ({ ...foundFor(each), isLong: each.state.isLong }));
-    const states = await readStates(wanted, features, fetch);
-    const [time] = await fetch([{ db: wanted[0]?.db ?? 0, commands: features.time ? [["TIME"]] : [] }]);
-    const now = clockOf(time?.[0]);
-    for (const [at, each] of batch.entries()) {
-      const current = states[at] as KeyState;
-      if (!isSameValue(each.state, current, now)) fail(each);
-      if (each.withExpiry && !isSameExpiry(each.state, current, features)) fail(each);
-    }
-  }
+/** What keeps a met expectation true until the write. */
+export function conditionsOf(expectation: Expectation, look: Look): Condition[] {
+  if ("when" in expectation) return expectation.when;
+  if ("content" in expectation) return [sameContent(look)];
+  const types = expectation.mayBeGone ? [...expectation.types, "none"] : expectation.types;
+  return [{ ...gives(["TYPE", look.key], ...types), db: look.db, isLoose: true }];
 }

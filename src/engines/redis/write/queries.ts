@@ -1,47 +1,40 @@
-import { type Arg, bytesOf, type Command, type Resp } from "../command.ts";
-import { must } from "../errors.ts";
+import type { Command, Resp } from "../command.ts";
+import { pack } from "../conditions.ts";
+import type { Place } from "./change.ts";
 
-/** Keys are read whole before and after a write, as text that is larger than they are in memory. */
+/** A key is read whole before and after a write, and a part may have many. */
 export const MAX_FETCH_BYTES = 96 * 1024 * 1024;
+/** The elements that one write may record. */
+export const MAX_ELEMENT_BYTES = 8 * 1024 * 1024;
 
-/** A key in a database. */
-export type Place = { db: number; key: Arg };
 export type Query = { db: number; commands: Command[] };
 
-/** Runs queries, in one round trip where it can, and gives the replies of each. */
-export type Fetch = (queries: Query[]) => Promise<Resp[][]>;
+/** Sends commands in one database. Calls that start together share a round trip. */
+export type Send = (db: number, commands: Command[], maxBytes?: number) => Promise<Resp[]>;
 
 export function idOf({ db, key }: Place): string {
-  return `${db} ${bytesOf(key).toString("latin1")}`;
+  return `${db} ${pack(key)}`;
 }
 
-/** Lays queries out as one list for one connection, which starts and ends in `home`. */
-export function inOneList(queries: Query[], home: number): { commands: Command[]; split(replies: Resp[]): Resp[][] } {
-  const commands = queries.flatMap(({ db, commands: own }) =>
-    db === home ? own : [["SELECT", String(db)], ...own, ["SELECT", String(home)]],
-  );
-  function split(replies: Resp[]): Resp[][] {
-    let at = 0;
-    return queries.map(({ db, commands: { length } }) => {
-      if (db !== home) must(replies[at++]);
-      const own = replies.slice(at, at + length);
-      at += length + (db === home ? 0 : 1);
-      return own;
-    });
-  }
-  return { commands, split };
+/** Cuts a flat list of replies into those of each query. */
+export function repliesByQuery(queries: Query[], replies: Resp[]): Resp[][] {
+  let at = 0;
+  return queries.map(({ commands: { length } }) => {
+    at += length;
+    return replies.slice(at - length, at);
+  });
 }
 
-/** A Fetch over a reader that takes one database at a time. */
-export function fetchByDatabase(read: (db: number, commands: Command[]) => Promise<Resp[]>): Fetch {
-  return async (queries) => {
-    const answers = new Map<Query, Resp[]>();
-    for (const [db, group] of Map.groupBy(queries, (query) => query.db)) {
-      const { commands, split } = inOneList(group, db);
-      for (const [at, replies] of split(await read(db, commands)).entries()) answers.set(group[at] as Query, replies);
-    }
-    return queries.map((query) => answers.get(query) as Resp[]);
-  };
+/** Runs queries in one round trip, and gives the replies of each. */
+export async function fetchAll(send: Send, queries: Query[]): Promise<Resp[][]> {
+  const answers = new Map<Query, Resp[]>();
+  const asked = [...Map.groupBy(queries, ({ db }) => db)].map(async ([db, group]) => {
+    const commands = group.flatMap((query) => query.commands);
+    const replies = repliesByQuery(group, commands.length > 0 ? await send(db, commands) : []);
+    for (const [at, query] of group.entries()) answers.set(query, replies[at] ?? []);
+  });
+  await Promise.all(asked);
+  return queries.map((query) => answers.get(query) ?? []);
 }
 
 /** Cuts items into runs of at most `maxItems` that weigh at most `maxBytes`, so that no run keeps Redis for long. */

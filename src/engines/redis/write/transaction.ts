@@ -1,56 +1,106 @@
-import { Failure } from "../../../core/failure.ts";
+// Steps without a script: WATCH, read the conditions, then MULTI and EXEC.
+import { sumOf } from "../../../core/totals.ts";
 import type { Command, Resp } from "../command.ts";
-import type { Connection } from "../driver/connection.ts";
-import { serverFailure } from "../errors.ts";
-import { inOneList, MAX_FETCH_BYTES, type Query } from "./queries.ts";
+import { holds } from "../conditions.ts";
+import { must } from "../errors.ts";
+import type { Link } from "./link.ts";
+import { fetchAll, type Query, repliesByQuery } from "./queries.ts";
+import { type Step, type StepResult, type StepTerms, unknownOutcome, wireBytesOf } from "./steps.ts";
 
-export type Sent =
-  | { replies: Resp[][] }
-  /** A watched key was touched, so nothing ran. */
-  | { touched: true }
-  /** The server would not queue this command, so nothing ran. */
-  | { rejected: Error; command: Command }
-  /** No answer came. */
-  | { unknown: Failure };
+const WATCHED_TRIES = 3;
 
-function unknownOutcome(cause: unknown): Failure {
-  return new Failure(
-    "outcome_unknown",
-    `The write was sent, and may or may not have run. ${(cause as Error).message}`,
-    "Do not repeat it blindly: read the key first with redis_get_value.",
+/** Gives the steps that may run, and notes why the others may not. */
+async function choose(link: Link, steps: Step[], terms: StepTerms, isWatched: boolean): Promise<(StepResult | null)[]> {
+  const queries = steps.flatMap((step) =>
+    step.conditions.map(({ db = step.db, command }): Query => ({ db, commands: [command] })),
   );
+  const watched = steps.flatMap((step) => [
+    { db: step.db, commands: [["WATCH", ...step.keys]] },
+    ...step.conditions.flatMap(({ db = step.db }) =>
+      db === step.db ? [] : [{ db, commands: [["WATCH", ...step.keys]] }],
+    ),
+  ]);
+  // An attempt that ended before EXEC has left its keys watched.
+  const unwatch = link.features.transactions ? [{ db: steps[0]?.db ?? 0, commands: [["UNWATCH"]] }] : [];
+  const send = (db: number, commands: Command[]): Promise<Resp[]> =>
+    link.send(
+      db,
+      commands,
+      sumOf(steps, (x) => x.bytes),
+    );
+  const [opening, replies] = await Promise.all([
+    fetchAll(send, queries.length > 0 ? [...unwatch, ...(isWatched ? watched : [])] : []),
+    fetchAll(send, queries),
+  ]);
+  opening.flat().forEach(must);
+  let [next, left] = [0, terms.limit ?? Infinity];
+  const verdicts = steps.map(({ conditions }): StepResult | null => {
+    const condition = conditions.find((each, at) => !holds(each, replies[next + at]?.[0]));
+    next += conditions.length;
+    return condition || left-- <= 0 ? { kind: "unmet", condition } : null;
+  });
+  const isStopped = terms.isAllOrNone && verdicts.some(Boolean);
+  return verdicts.map((verdict) => verdict ?? (isStopped ? { kind: "unmet" } : null));
 }
 
-/** The one place where a write leaves this process. Whatever happens, it is never sent again. */
-export async function sendWrite(
-  connection: Connection,
-  home: number,
-  queries: Query[],
-  isAtomic: boolean,
-): Promise<Sent> {
-  const { commands, split } = inOneList(queries, home);
+/** Whatever happens, what is sent here is never sent again. Undefined if a watched key was touched. */
+async function commit(link: Link, steps: Step[], isAtomic: boolean): Promise<StepResult[] | undefined> {
+  const home = steps[0]?.db ?? 0;
+  const queries = steps.flatMap((step) => [step, ...step.reads]);
+  const wrapped = queries.map(({ db, commands }) => ({
+    db,
+    commands: db === home ? commands : [["SELECT", String(db)], ...commands, ["SELECT", String(home)]],
+  }));
+  const commands = wrapped.flatMap((query) => query.commands);
+  function resultsOf(flat: Resp[]): StepResult[] {
+    const own = repliesByQuery(wrapped, flat).map((each, at) => (wrapped[at]?.db === home ? each : each.slice(1, -1)));
+    return steps.map(({ reads }) => ({ kind: "ran", replies: own.shift() ?? [], reads: own.splice(0, reads.length) }));
+  }
+
   // Asked first, so that a connection that is known to be dead fails as "nothing changed".
-  if (!connection.isOpen()) await connection.send(home, commands);
+  if (!link.connection.isOpen()) await link.send(home, commands);
   let replies: Resp[];
   try {
-    const all = isAtomic ? [["MULTI"], ...commands, ["EXEC"]] : commands;
-    replies = await connection.send(home, all, { maxBytes: MAX_FETCH_BYTES });
+    const bytes = sumOf(steps, (step) => wireBytesOf(step) + step.bytes);
+    replies = await link.send(home, isAtomic ? [["MULTI"], ...commands, ["EXEC"]] : commands, bytes);
   } catch (error) {
-    return { unknown: unknownOutcome(error) };
+    return steps.map(() => unknownOutcome(error));
   }
-  if (!isAtomic) return { replies: split(replies) };
-
-  const executed = replies.at(-1);
-  const queued = replies.slice(1, -1);
+  if (!isAtomic) return resultsOf(replies);
+  const [executed, queued] = [replies.at(-1), replies.slice(1, -1)];
   if (replies[0] instanceof Error) {
-    // MULTI was taken away since it was probed, so the commands ran one by one.
-    connection.close();
-    return { replies: split(queued) };
+    // MULTI was taken away since the server was asked, so the commands ran one by one.
+    link.connection.close();
+    return resultsOf(queued);
   }
-  if (executed === null) return { touched: true };
-  if (Array.isArray(executed)) return { replies: split(executed) };
-  const at = queued.findIndex((reply) => reply instanceof Error);
-  if (at >= 0) return { rejected: queued[at] as Error, command: commands[at] as Command };
-  connection.close();
-  throw serverFailure(executed as Error);
+  if (executed === null) return undefined;
+  if (Array.isArray(executed)) return resultsOf(executed);
+  const error = [...queued, executed].find((reply) => reply instanceof Error) ?? new Error("EXEC gave no list.");
+  if (!queued.includes(error)) link.connection.close();
+  return steps.map(() => ({ kind: "rejected", error }));
+}
+
+/** Single commands with nothing to check or read back need neither a script nor a transaction. */
+export async function runPlainly(link: Link, steps: Step[]): Promise<StepResult[]> {
+  return (await commit(link, steps, false)) ?? [];
+}
+
+/** Runs steps of one database and slot. */
+export async function runInTransaction(link: Link, steps: Step[], terms: StepTerms): Promise<StepResult[]> {
+  const { transactions } = link.features;
+  const isLoose = steps.every(({ conditions }) => conditions.every((condition) => condition.isLoose));
+  for (let tries = 0; tries < WATCHED_TRIES; tries++) {
+    const verdicts = await choose(link, steps, terms, transactions && !(isLoose && tries > 0));
+    const chosen = steps.filter((_, at) => !verdicts[at]);
+    const results = chosen.length > 0 ? await commit(link, chosen, transactions) : [];
+    if (results) return verdicts.map((verdict) => verdict ?? results.shift() ?? { kind: "unmet" });
+    if (steps.length > 1 && !terms.isAllOrNone && !terms.limit) {
+      // One busy key must not hold up the others.
+      const half = Math.ceil(steps.length / 2);
+      const first = await runInTransaction(link, steps.slice(0, half), terms);
+      const unsent = (): StepResult[] => steps.slice(half).map(() => ({ kind: "unmet" }));
+      return [...first, ...(await runInTransaction(link, steps.slice(half), terms).catch(unsent))];
+    }
+  }
+  return steps.map(() => ({ kind: "unmet" }));
 }

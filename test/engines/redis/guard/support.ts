@@ -34,5 +34,5 @@ export function sizeOn(client, classified, settings = OPEN) {
     client.select(0);
     return Promise.all(replies);
   };
-  return checkCost(classified, read, settings);
+  return checkCost(classified, read);
 }

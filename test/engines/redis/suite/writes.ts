@@ -138,9 +138,12 @@ export function writeTests(world, lacks) {
     expect(await client.ttl("app:undone")).toBeWithin(880, 901);
 
     const { undo_id } = await write("redis_set_hash", { key: "app:undone", fields: { a: "mine" } });
-    await client.hset("app:undone", "b", "theirs");
+    await client.hmset("app:undone", { a: "theirs", b: "theirs" });
     expect((await call("redis_undo", { undo_id })).code).toBe("conflict");
-    expect(await client.hgetall("app:undone")).toEqual({ a: "mine", b: "theirs" });
+    expect(await client.hgetall("app:undone")).toEqual({ a: "theirs", b: "theirs" });
+    await client.hset("app:undone", "a", "mine");
+    await write("redis_undo", { undo_id });
+    expect(await client.hgetall("app:undone")).toEqual({ a: "1", b: "theirs" });
   });
 
   test("a pattern delete is undone for all of its keys or none", async () => {

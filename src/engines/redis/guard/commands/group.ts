@@ -1,3 +1,6 @@
+import type { Term } from "../syntax.ts";
+import type { Traits } from "./traits.ts";
+
 /** Syntax by command, in the notation of syntax.ts. Commands with the same syntax share a row: `TTL,PTTL`. */
 export type Rows = Record<string, string>;
 
@@ -13,3 +16,7 @@ export type Group = {
   /** Why its `writes` and `creators` cannot be undone. */
   beyondUndo?: string;
 };
+
+/** One command of the table. */
+export type Row = { name: string; syntax: string; effect: "read" | "write"; creates?: string; group: Group };
+export type Entry = Row & { words: string[]; terms: Term[]; isInternal: boolean; traits: Traits };

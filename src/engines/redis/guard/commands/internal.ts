@@ -17,7 +17,7 @@ export const INTERNAL_GROUP: Group = {
     "SENTINEL CKQUORUM,SENTINEL GET-MASTER-ADDR-BY-NAME": "name",
   },
   writes: {
-    RESTORE: "!key time payload [REPLACE|ABSTTL]",
+    RESTORE: "!key time payload [REPLACE|ABSTTL|FREQ count]",
     // They change a connection's state, so they must never pass for reads, which share connections.
     "MULTI,EXEC,UNWATCH": "",
     WATCH: "{key}",

@@ -1,4 +1,5 @@
 import { type Arg, bytesOf, type Command } from "../../command.ts";
+import { optionalNumber } from "../../replies.ts";
 import { answerOf, counts, limit, limitShare, MAX, type Read, type Rules, type Sizing, sizeOf, sum } from "./sizing.ts";
 
 export const MAX_SCAN_COUNT = 1_000;
@@ -6,7 +7,14 @@ const MAX_FREED_BYTES = 32 * 1024 * 1024;
 const DELETE_HINT = "Delete the key with redis_delete_key first, which frees it in the background.";
 
 async function limitFreed(sizing: Sizing, keys: Arg[], hint = DELETE_HINT): Promise<void> {
-  const sizes = await Promise.all(keys.map((key) => sizeOf(sizing, key, "")));
+  // Most keys are strings or missing, and then this one round trip tells.
+  const lengths = await sizing.read(keys.map((key) => ["STRLEN", key]));
+  const sizes = await Promise.all(
+    keys.map((key, at) => {
+      const length = optionalNumber(lengths[at]);
+      return length === undefined ? sizeOf(sizing, key, "") : { type: "string", length, bytes: length };
+    }),
+  );
   // Lists and streams are freed a block at a time.
   const loose = sizes.filter(({ type }) => !["string", "list", "stream"].includes(type));
   limit(sizing, sum(loose.map(({ length }) => length)), 2 * MAX.listed, "elements of the old value", hint);

@@ -1,0 +1,65 @@
+import { type Arg, bytesOf, type Command, type Resp } from "./command.ts";
+
+/** Bytes as text with one character for each byte. It fits into JSON, and keeps no socket buffer alive. */
+export type Packed = string;
+
+/** A read, and what it must answer at the moment of a write. */
+export type Condition = {
+  command: Command;
+  /** The marks of the replies that pass. Absent: any reply but nil, an empty list or an error. */
+  oneOf?: string[];
+  /** Another database than the write's. */
+  db?: number;
+  /** Nothing is lost if it stops holding an instant before the write, so a key too busy for WATCH can go without. */
+  isLoose?: boolean;
+};
+
+const NOT_ASCII = /[^\0-\x7f]/;
+const MAX_PLAIN_MARK = 40;
+/** A DUMP ends with its format's version and a CRC-64 of all its bytes. */
+const DUMP_FOOTER = 10;
+
+export function pack(arg: Arg): Packed {
+  return typeof arg === "string" && !NOT_ASCII.test(arg) ? arg : bytesOf(arg).toString("latin1");
+}
+
+export function unpack(packed: Packed): Arg {
+  return NOT_ASCII.test(packed) ? Buffer.from(packed, "latin1") : packed;
+}
+
+function sha1(packed: Packed): string {
+  return Bun.SHA1.hash(Buffer.from(packed, "latin1"), "hex");
+}
+
+export function markOfPacked(packed: Packed): string {
+  return packed.length > MAX_PLAIN_MARK ? sha1(packed) : `${packed.length}:${packed}`;
+}
+
+/** A short text that stands for a reply. `mark` in write/scripts.ts gives the same. */
+export function markOf(reply: Resp | undefined): string {
+  if (reply === null || reply === undefined) return "nil";
+  if (reply instanceof Error) return "error";
+  return Array.isArray(reply) ? sha1(reply.map(markOf).join("")) : markOfPacked(pack(reply));
+}
+
+const NOTHING = [markOf(null), markOf([]), "error"];
+
+/** A DUMP has a checksum already, so it is not hashed again. */
+export function markOfDump(dump: Packed | undefined): string {
+  return dump === undefined ? "nil" : `${dump.length}#${dump.slice(-DUMP_FOOTER)}`;
+}
+
+/** The reply must be one of these. An integer is given as its digits, and nil as null. */
+export function gives(command: Command, ...replies: Resp[]): Condition {
+  return { command, oneOf: replies.map(markOf) };
+}
+
+/** The reply must be neither nil nor an empty list. */
+export function finds(command: Command): Condition {
+  return { command };
+}
+
+export function holds({ command, oneOf }: Condition, reply: Resp | undefined): boolean {
+  const mark = command[0] === "DUMP" && reply instanceof Buffer ? markOfDump(pack(reply)) : markOf(reply);
+  return oneOf ? oneOf.includes(mark) : !NOTHING.includes(mark);
+}

@@ -1,0 +1,59 @@
+// Apart from index.ts, so that a process that only reads never loads it.
+import type { Resp } from "../command.ts";
+import { markOfDump, type Packed } from "../conditions.ts";
+import type { Fingerprint } from "./edits.ts";
+import { hashUndo } from "./hash/undo.ts";
+import { listUndo } from "./list/undo.ts";
+import { setUndo } from "./set/undo.ts";
+import { streamUndo } from "./stream/undo.ts";
+import { stringUndo } from "./string/undo.ts";
+import type { Recorder, UndoRow } from "./undo-row.ts";
+import { vectorsetUndo } from "./vectorset/undo.ts";
+import { zsetUndo } from "./zset/undo.ts";
+
+/** By the answer of TYPE. */
+const ROWS = new Map<string, UndoRow>([
+  ["string", stringUndo],
+  ["hash", hashUndo],
+  ["list", listUndo],
+  ["set", setUndo],
+  ["zset", zsetUndo],
+  ["stream", streamUndo],
+  ["vectorset", vectorsetUndo],
+  ["TSDB-TYPE", { beyondUndo: "A time series can have compaction rules, which DUMP does not save." }],
+]);
+const WHOLE_ONLY: UndoRow = {};
+
+const RECORDERS = new Map(
+  [...ROWS.values()].flatMap(({ recorders = {} }) =>
+    Object.entries(recorders).flatMap(([names, recorder]) => names.split(",").map((name) => [name, recorder] as const)),
+  ),
+);
+
+export function undoRowOf(type: string | undefined): UndoRow {
+  return ROWS.get(type ?? "") ?? WHOLE_ONLY;
+}
+
+export function recorderOf(commandName: string): Recorder | undefined {
+  return RECORDERS.get(commandName);
+}
+
+/** Taken from the content where possible, since the DUMP of one hash or set differs after a rehash or a failover. */
+export function fingerprintOf(key: { type: string; expiresAt?: number; info?: Resp }, dump: Packed): Fingerprint {
+  const { type, expiresAt = 0, info } = key;
+  const content = undoRowOf(type).digest?.(Buffer.from(dump, "latin1"), info) ?? { digest: markOfDump(dump) };
+  return { type, expiresAt, ...content };
+}
+
+/** What a key has become by the time `now`, if nobody touched it. Null once it is gone. */
+export function aged(earlier: Fingerprint | null, now: number): Fingerprint | null {
+  if (!earlier || (earlier.expiresAt > 0 && earlier.expiresAt <= now)) return null;
+  const expiring = earlier.expiring?.filter(([, at]) => at > now);
+  return expiring?.length === 0 && earlier.digest === "0" ? null : { ...earlier, expiring };
+}
+
+export function isSameContent(earlier: Fingerprint | null, current: Fingerprint | null, now: number): boolean {
+  const spell = (print: Fingerprint | null): string =>
+    print ? `${print.type} ${print.digest} ${(print.expiring ?? []).map(String).sort()}` : "";
+  return spell(earlier) === spell(current) || spell(aged(earlier, now)) === spell(aged(current, now));
+}

@@ -1,0 +1,191 @@
+// The plans of redis_undo: what it lists, asks and answers.
+import { refused } from "../../../core/failure.ts";
+import type { UndoRecord } from "../../../core/state/journal.ts";
+import type { JobPlan, Plan, Reply } from "../../../core/tool.ts";
+import type { Arg } from "../command.ts";
+import { unpack } from "../conditions.ts";
+import { layoutOf, type Redis, type RedisCall } from "../dialect.ts";
+import { checkPrefix, isInsidePrefix } from "../guard/limits.ts";
+import type { Edit } from "../keys/edits.ts";
+import { showName } from "../read/names.ts";
+import { show } from "../replies.ts";
+import type { Restore, Restored, Written } from "../write/change.ts";
+import { decodePart, doubtAbout, noSuchRecord, type SavedBatch, serverDoubt } from "../write/record.ts";
+import { type Showing, showSaved } from "./saved.ts";
+
+const MAX_LISTED = 50;
+const MAX_NAMED = 20;
+
+export type Undoing = { undo_id: string; skip_changed?: boolean; suffix?: string };
+
+function sampleKeysOf({ sampleKeys }: UndoRecord): Arg[] {
+  return sampleKeys.map((key) =>
+    typeof key === "object" && key && "base64" in key ? Buffer.from(String(key.base64), "base64") : String(key),
+  );
+}
+
+/** A record with no short name among its keys is listed only where there is no prefix. */
+function isInReach(record: UndoRecord, { settings }: RedisCall): boolean {
+  const keys = sampleKeysOf(record);
+  return (keys.length > 0 ? keys : [""]).every((key) => isInsidePrefix(key, settings));
+}
+
+export async function listRecords(call: RedisCall): Promise<Reply> {
+  const { records, more } = await call.journal.list(MAX_LISTED, (record) => isInReach(record, call));
+  const rows = records.map((record) => ({
+    undo_id: record.id,
+    tool: record.tool,
+    ...record.scope,
+    age_seconds: Math.round((Date.now() - record.time) / 1000),
+    key_count: record.keyCount,
+    keys: sampleKeysOf(record).map((key) => showName(call.masks, key)),
+    this_session: record.client === call.client,
+    pending: record.isPending || undefined,
+  }));
+  return { records: rows, omitted: more || undefined };
+}
+
+async function findRecord(call: RedisCall, id: string): Promise<UndoRecord> {
+  const record = await call.journal.find(id);
+  if (!record) throw noSuchRecord();
+  const isElsewhere = record.client === call.client && record.environment !== call.environment;
+  if (isElsewhere || !call.journal.isOwn(record)) {
+    throw refused(
+      `That write was made in the environment ${record.environment}${isElsewhere ? "" : ", at another address or as another user"}.`,
+      isElsewhere
+        ? "Pass that environment, or switch there with use_connection."
+        : "Undo it from a server that connects in the same way.",
+    );
+  }
+  for (const key of sampleKeysOf(record)) checkPrefix(key, call.settings);
+  return record;
+}
+
+type Opened = { record: UndoRecord; newest: SavedBatch; confirm?: string };
+
+/** `isWhole` reads every part, for an undo that cannot stop to ask once it has begun. */
+async function openRecord(call: RedisCall, id: string, isRestoring: boolean, isWhole = false): Promise<Opened> {
+  const record = await findRecord(call, id);
+  const { identity } = await layoutOf(call);
+  let newest: SavedBatch | undefined;
+  let confirm: string | undefined;
+  for await (const part of call.journal.parts(id)) {
+    const batch = decodePart(part);
+    for (const { key } of batch.edits) checkPrefix(unpack(key), call.settings);
+    newest ??= batch;
+    confirm ??= serverDoubt(batch, identity, record) ?? (isRestoring ? doubtAbout(batch.edits) : undefined);
+    if (confirm || !(isWhole && record.job)) break;
+  }
+  if (!newest) throw noSuchRecord();
+  return { record, newest, confirm };
+}
+
+function namesOf(edits: Edit[]): Arg[] {
+  return [...new Set(edits.map((edit) => (edit.kind === "inverse" ? edit.name : edit.key)))].map(unpack);
+}
+
+function outlookOf(call: RedisCall, { record, newest }: Opened, { skip_changed, suffix }: Partial<Undoing>): Reply {
+  return {
+    command: "undo",
+    undone: record.tool,
+    ...record.scope,
+    age_seconds: Math.round((Date.now() - record.time) / 1000),
+    key_count: record.keyCount,
+    keys: namesOf(newest.edits)
+      .slice(0, MAX_NAMED)
+      .map((key) => showName(call.masks, key)),
+    pending: record.isPending || undefined,
+    skip_changed,
+    suffix,
+    undoable: false,
+    no_undo: "An undo is not recorded.",
+  };
+}
+
+function resultOf({ masks }: RedisCall, { record }: Opened, op: Restore, totals: Restored): Reply {
+  const { restored, removed, expired, unchanged, skipped } = totals;
+  const names = (keys: Arg[]): unknown[] => keys.map((key) => showName(masks, key));
+  const kept =
+    op.suffix === undefined ? "Their record is kept: see it with show:true, or restore it with a suffix." : "";
+  return {
+    ...record.scope,
+    undone: record.tool,
+    restored,
+    removed: removed || undefined,
+    already_expired: expired || undefined,
+    already_as_before: unchanged || undefined,
+    keys: names(totals.keys),
+    ...(skipped > 0 && { skipped, skipped_keys: names(totals.skippedKeys) }),
+    hint:
+      skipped > 0
+        ? `What others have changed or taken since was left as it is. ${kept}`.trim()
+        : op.suffix === undefined
+          ? undefined
+          : "These are copies. The original keys are untouched, and the record is kept.",
+  };
+}
+
+function totalsOf(answer: Written): Restored {
+  if (Array.isArray(answer)) throw new TypeError("An undo gave the replies of a change.");
+  return answer;
+}
+
+export async function planUndo(
+  call: RedisCall,
+  input: Undoing,
+  hint: JobPlan<Redis>["job"]["hint"],
+): Promise<Plan<Redis> | JobPlan<Redis>> {
+  const { undo_id: id, skip_changed: skipChanged, suffix } = input;
+  const opened = await openRecord(call, id, suffix === undefined, true);
+  const { record, newest } = opened;
+  const op: Restore = {
+    kind: "restore",
+    id,
+    db: newest.db,
+    keys: namesOf(newest.edits).map(show),
+    skipChanged,
+    suffix,
+  };
+  const isOthers = record.isClientLive && record.client !== call.client;
+  const confirm =
+    opened.confirm ?? (isOthers ? "That write was made by another session, which is still open." : undefined);
+  const preview = async (): Promise<{ shown: Reply }> => ({ shown: outlookOf(call, opened, input) });
+  if (!record.job) return { op, confirm, preview, result: (answer) => resultOf(call, opened, op, totalsOf(answer)) };
+  return {
+    confirm,
+    preview,
+    job: {
+      about: { undoes: id },
+      expected: record.keyCount,
+      savesUndo: false,
+      hint,
+      async run(job) {
+        let counted = 0;
+        const progress = (done: number): void => {
+          job.count(done - counted);
+          counted = done;
+        };
+        const totals = totalsOf(await job.write(op, progress));
+        const rows = Array.from({ length: totals.skipped }, (_, at) => {
+          const key = totals.skippedKeys[at];
+          return key === undefined ? {} : { key: showName(call.masks, key), reason: "It has changed since." };
+        });
+        job.count(0, rows);
+        return resultOf(call, opened, op, totals);
+      },
+    },
+  };
+}
+
+/** Showing sends no write. It is a plan only where it must ask first, since the data may be another server's. */
+export async function planShow(call: RedisCall, input: Showing): Promise<Plan<Redis> | { reply: Reply }> {
+  const opened = await openRecord(call, input.undo_id, false);
+  // A cursor comes only from a page that was shown already.
+  if (!opened.confirm || (input.cursor ?? "0") !== "0") return { reply: await showSaved(call, input) };
+  return {
+    op: { kind: "change", origin: "internal", parts: [], expect: [] },
+    confirm: opened.confirm,
+    preview: async () => ({ shown: { ...outlookOf(call, opened, {}), command: "show", no_undo: undefined } }),
+    result: () => showSaved(call, input),
+  };
+}

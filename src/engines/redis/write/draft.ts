@@ -1,0 +1,257 @@
+// Turns an inspected part into the edits to save and the steps to run, and afterwards its replies into corrections.
+import { sumOf } from "../../../core/totals.ts";
+import type { Command, Resp } from "../command.ts";
+import { type Condition, gives, markOfDump, pack } from "../conditions.ts";
+import type { Features } from "../driver/features.ts";
+import { timeLeftAfter } from "../guard/effects.ts";
+import type { Classified } from "../guard/types.ts";
+import type { Correction, Edit } from "../keys/edits.ts";
+import { fingerprintOf, undoRowOf } from "../keys/undo.ts";
+import type { Picking, Recording } from "../keys/undo-row.ts";
+import type { Part } from "./change.ts";
+import { transactionFor } from "./execute.ts";
+import { conditionsOf } from "./expectations.ts";
+import type { InspectedKey, Inspection, Inspector } from "./inspect.ts";
+import { expiryCommands, expiryOf, isSameExpiry, type Look, sameContent, sameExpiry } from "./look.ts";
+import { sameExpiryAgain, spell } from "./spelling.ts";
+import type { Step, StepResult } from "./steps.ts";
+import { traitsOf, typeFor, typeWanted } from "./tasks.ts";
+
+/** An expiry that is nearer than this is as good as a delete. */
+const SOON_MS = 1_000;
+
+type Ran = Extract<StepResult, { kind: "ran" }>;
+
+export type Draft = {
+  inspection: Inspection;
+  edits: Edit[];
+  step: Step;
+  /** In place of `step`, which then holds only what each pick must also check. */
+  picking?: Picking;
+  /** For each of the part's commands, where its replies start and which of them stands for it. */
+  spans: { start: number; answer: number; end: number }[];
+  /** Each gives the corrections of `count` edits from `first` on, and may replace a command's reply. */
+  settlers: { first: number; settle(ran: Ran, replies: Resp[]): Correction[] }[];
+};
+
+function add(draft: Draft, edits: Edit[], settle?: Draft["settlers"][number]["settle"]): void {
+  if (settle) draft.settlers.push({ first: draft.edits.length, settle });
+  draft.edits.push(...edits);
+}
+
+/** Gives the place of the reads among the step's. */
+function readBack({ step }: Draft, db: number, commands: Command[]): number {
+  return step.reads.push({ db, commands }) - 1;
+}
+
+function addWhole(draft: Draft, { of, saved }: InspectedKey, look: Look, features: Features): void {
+  const { task, keys } = draft.inspection;
+  const { db, key, type, expiresAt, dump, bytes, frequency } = look;
+  const edit: Edit = { kind: "key", key: pack(key), type, dump, bytes, frequency };
+  if (db !== task.db) edit.db = db;
+  if (expiresAt > 0) edit.expiresAt = expiresAt;
+  draft.step.bytes += bytes ?? 0;
+  let dumpedAt: number | undefined;
+  if (saved === "whole") {
+    draft.step.conditions.push(sameContent(look));
+    // An expiry that keeps sliding is no reason to give up.
+    if (task.tries === 0) draft.step.conditions.push(...sameExpiry(look, features));
+  } else {
+    // An optional copy must not stop a write to a busy key, so it is compared afterwards.
+    edit.isOptional = true;
+    dumpedAt = draft.step.commands.push(["DUMP", key]) - 1;
+  }
+  if (of.uses.slice(-1).some(({ by }) => traitsOf(by).deletesKey)) {
+    edit.after = null;
+    if (dump !== undefined) draft.edits.push(edit);
+    return;
+  }
+
+  // RENAME, COPY and MOVE give a key the type of another.
+  const types = [...keys.map((each) => each.look?.type), ...of.uses.map(({ by }) => typeFor(by))];
+  const mayBeAny = keys.some((each) => !each.look) && of.uses.some(({ by }) => !typeFor(by));
+  const infoOf = undoRowOf(mayBeAny ? "stream" : types.find((each) => undoRowOf(each).infoCommand));
+  const info = infoOf.infoCommand?.(key, features);
+  const expiry = expiryCommands(key, features);
+  const at = readBack(draft, db, [["TYPE", key], ["DUMP", key], ...expiry, ...(info ? [info] : [])]);
+  add(draft, [edit], ({ replies, reads }) => {
+    const [left, dumped, ...rest] = reads[at] ?? [];
+    const earlier = dumpedAt === undefined ? undefined : replies[dumpedAt];
+    if (earlier !== undefined && markOfDump(earlier instanceof Buffer ? pack(earlier) : undefined) !== markOfDump(dump))
+      return [null];
+    if (dumped === null) return [dump === undefined ? null : { after: null }];
+    if (!(dumped instanceof Buffer)) return [{ isUnsure: true }];
+    const now = {
+      type: String(left),
+      expiresAt: expiryOf(rest.slice(0, expiry.length), features),
+      info: rest[expiry.length],
+    };
+    const after = pack(dumped);
+    const isUnchanged = after === dump && isSameExpiry(now.expiresAt, expiresAt, features);
+    return [isUnchanged ? null : { after: fingerprintOf(now, after) }];
+  });
+}
+
+function addExpiry(draft: Draft, { of, needsDump }: InspectedKey, look: Look, features: Features): void {
+  const { step, inspection } = draft;
+  const { db, key, type, expiresAt, now, bytes, frequency } = look;
+  const edit: Edit = { kind: "expiry", key: pack(key), type, expiresAt, isNew: type === "none" || undefined };
+  if (needsDump) Object.assign(edit, { dump: look.dump, bytes, frequency });
+  const isSoon = of.uses.some(({ by }) => by.parsed && timeLeftAfter(by.parsed, now) < SOON_MS);
+  // What others write before a later expiry would expire with the key whichever came first.
+  if (type === "none" || (needsDump && isSoon)) step.conditions.push(sameContent(look));
+  if (inspection.task.tries === 0 || expiresAt === 0) step.conditions.push(...sameExpiry(look, features));
+  const at = readBack(draft, db, expiryCommands(key, features));
+  add(draft, [edit], ({ reads }) => {
+    const replies = reads[at] ?? [];
+    // A key that is gone at once counts as having expired long ago.
+    const after = replies[0] === "-2" ? Number(type !== "none") : expiryOf(replies, features);
+    return [isSameExpiry(after, expiresAt, features) && after !== 1 ? null : { after }];
+  });
+}
+
+function withKeyFacts(edits: Edit[], keys: InspectedKey[]): Edit[] {
+  for (const edit of edits) {
+    const look = keys.find(({ of }) => pack(of.key) === edit.key)?.look;
+    if (look?.expiresAt) edit.expiresAt = look.expiresAt;
+    if (look?.type === "none") edit.isNew = true;
+  }
+  return edits;
+}
+
+function addRecording(draft: Draft, by: Classified, recording: Recording): void {
+  const { step, spans, inspection } = draft;
+  const start = step.commands.length;
+  step.commands.push(...(recording.commands ?? [by.command]));
+  step.conditions.push(...(recording.conditions ?? []));
+  const end = step.commands.length;
+  const place = spans.push({ start, answer: end - 1, end }) - 1;
+  const at = recording.reads ? readBack(draft, step.db, recording.reads) : -1;
+  const { settle } = recording;
+  add(
+    draft,
+    withKeyFacts(recording.edits, inspection.keys),
+    settle &&
+      ((ran, replies) => {
+        const { corrections, reply } = settle(ran.replies.slice(start, end), ran.reads[at] ?? []);
+        if (reply !== undefined) replies[place] = reply;
+        return corrections;
+      }),
+  );
+}
+
+function addInverse(draft: Draft, inverse: NonNullable<Part["inverse"]>): void {
+  const when = inverse.when.map(({ command, oneOf }) => ({ command: command.map(pack), oneOf }));
+  const commands = inverse.commands.map((command) => command.map(pack));
+  const unread = inverse.unread && { key: pack(inverse.unread.key), group: pack(inverse.unread.group) };
+  const edit: Edit = {
+    kind: "inverse",
+    key: pack(draft.step.key),
+    type: "",
+    name: pack(inverse.name),
+    when,
+    commands,
+    unread,
+  };
+  add(draft, [edit], unread && ((_, [id]) => [{ unread: { ...unread, id: String(id) } }]));
+}
+
+/** What makes sure that a write without a record loses nothing: its keys, or the parts that it names, do not exist. */
+export function losslessConditions({ keys }: Inspection): Condition[] | undefined {
+  const conditions: Condition[] = [];
+  for (const { of, look } of keys) {
+    for (const { by, role } of of.uses) {
+      if (role !== "lose") continue;
+      if (look?.type === "none") conditions.push({ ...gives(["EXISTS", of.key], "0"), db: of.db });
+      else if (by.touches) conditions.push(...by.touches.map((command) => gives(command, null)));
+      else return undefined;
+    }
+  }
+  return conditions;
+}
+
+function elementCountOf(edit: Edit): number {
+  if (edit.kind === "list") return edit.removed.length;
+  return edit.kind === "elements" ? 2 * edit.names.length : 0;
+}
+
+/** `more` are conditions beside those of the part and its record. */
+export function draftOf(inspection: Inspection, { change, features }: Inspector, more: Condition[] = []): Draft {
+  const { task, keys, obstacle } = inspection;
+  const { part, db, tries } = task;
+  const names = keys.map(({ of }) => of.key);
+  const conditions = part.when ? [...part.when, ...more] : [...more];
+  const step: Step = {
+    db,
+    key: names[0] ?? "",
+    keys: part.conditionKeys ? [...names, ...part.conditionKeys] : names,
+    conditions,
+    commands: [],
+    reads: [],
+    bytes: 0,
+  };
+  const draft: Draft = { inspection, edits: [], step, spans: [], settlers: [] };
+  for (const key of keys) {
+    const { of, saved, look } = key;
+    if (!look) continue;
+    for (const expectation of of.expect) conditions.push(...conditionsOf(expectation, look));
+    if (obstacle || saved === "not") continue;
+    if (saved === "whole") addWhole(draft, key, look, features);
+    else if (of.uses.some(({ by }) => traitsOf(by).expiry)) addExpiry(draft, key, look, features);
+    else if (look.maxBytes > 0 && undoRowOf(typeWanted(of)).alsoWholeBytes && (look.dump || look.type === "none"))
+      addWhole(draft, key, look, features);
+  }
+
+  const first = keys[0]?.look;
+  for (const by of part.checked) {
+    const recording = obstacle ? undefined : inspection.recordings?.get(by);
+    if (recording && "picks" in recording) {
+      draft.picking = recording;
+      add(draft, withKeyFacts(recording.edits, keys));
+      // Half a move would lose its element.
+      for (const name of names.slice(1)) conditions.push(gives(["TYPE", name], "none", typeFor(by) ?? ""));
+    } else if (recording) addRecording(draft, by, recording);
+    else {
+      const start = step.commands.length;
+      const end = step.commands.push(...spell(by.command, features, change.origin === "raw" ? undefined : first));
+      draft.spans.push({ start, answer: start, end });
+    }
+  }
+  if (part.keepsExpiry && first) step.commands.push(...sameExpiryAgain(first, features));
+  if (part.inverse && !obstacle) addInverse(draft, part.inverse);
+  const isExact = part.checked.some((by) => traitsOf(by).hasLongIntegers || traitsOf(by).isFromModule);
+  step.transaction = isExact ? "only" : transactionFor(step, sumOf(draft.edits, elementCountOf), tries);
+  return draft;
+}
+
+export function stepsOf({ step, picking }: Draft): Step[] {
+  if (!picking) return [step];
+  return picking.picks.map(({ conditions, commands }) => ({
+    ...step,
+    conditions: [...step.conditions, ...conditions],
+    commands,
+    transaction: undefined,
+  }));
+}
+
+/** The reply to each of the part's commands, and one correction for each edit. `error` is the first that came. */
+export type Settled = { replies: Resp[]; corrections: (Correction | undefined)[]; error?: Error; hasRun: boolean };
+
+export function settle({ edits, spans, settlers }: Draft, ran: Ran): Settled {
+  const failedAt = ran.replies.findIndex((reply) => reply instanceof Error);
+  const error = ran.replies[failedAt];
+  const replies = spans.map(({ answer }) =>
+    answer < ran.replies.length ? (ran.replies[answer] ?? null) : (error ?? null),
+  );
+  if (error instanceof Error) {
+    // In a transaction the commands after an error still run.
+    const firstEnd = spans[0]?.end ?? 0;
+    const hasRun = failedAt >= firstEnd || ran.replies.slice(firstEnd).some((reply) => !(reply instanceof Error));
+    return { replies, corrections: edits.map(() => (hasRun ? { isUnsure: true } : null)), error, hasRun };
+  }
+  const corrections: Settled["corrections"] = [];
+  for (const { first, settle: own } of settlers) {
+    for (const [at, correction] of own(ran, replies).entries()) corrections[first + at] = correction;
+  }
+  return { replies, corrections, hasRun: true };
+}

@@ -1,0 +1,111 @@
+// The one place where a write leaves this process.
+import { sumOf } from "../../../core/totals.ts";
+import type { Arg, Command, Resp } from "../command.ts";
+import { pack } from "../conditions.ts";
+import { codeOf, isMissing } from "../errors.ts";
+import { inScripts, type Link } from "./link.ts";
+import { repliesByQuery } from "./queries.ts";
+import { callOf, WRITE } from "./scripts.ts";
+import { type Step, type StepResult, type StepTerms, unknownOutcome, wireBytesOf } from "./steps.ts";
+import { runInTransaction, runPlainly } from "./transaction.ts";
+
+/** A longer value travels beside the JSON, which would escape and copy it. */
+const MAX_INLINE_BYTES = 64;
+/** Lua cannot pass a command more than 8,000 arguments. */
+const MAX_SCRIPT_ARGUMENTS = 7_000;
+/** A script that handles more than this would keep Redis for over 5 ms. */
+const LONG = { args: 4_000, bytes: 1536 * 1024 };
+
+/** Whether a step should, or must, do without a script. `elements` counts those that its conditions read. */
+export function transactionFor(step: Step, elements: number, tries: number): Step["transaction"] {
+  let args = elements + 3 * step.conditions.length;
+  for (const { length } of step.commands) {
+    if (length > MAX_SCRIPT_ARGUMENTS) return "only";
+    args += length;
+  }
+  const isForeign = ({ db = step.db }): boolean => db !== step.db;
+  if (step.reads.some(isForeign) || step.conditions.some(isForeign)) return "only";
+  return tries === 0 && (args > LONG.args || step.bytes > LONG.bytes) ? "first" : undefined;
+}
+
+function scriptCall(steps: Step[], terms: StepTerms, isFirst: boolean): Command {
+  const values: Arg[] = [];
+  const encode = (command: Command): unknown[] =>
+    command.map((arg, at) => (at > 1 && arg.length > MAX_INLINE_BYTES ? values.push(arg) + 3 : pack(arg)));
+  const program = steps.map(({ conditions, commands, reads }) => {
+    const tests = conditions.map(({ oneOf, command }) => {
+      const test = encode(command);
+      test.unshift(oneOf?.length === 1 ? oneOf[0] : (oneOf ?? true));
+      return test;
+    });
+    const step = [tests, commands.map(encode)];
+    if (reads.length > 0) step.push(reads.flatMap((query) => query.commands.map(encode)));
+    return step;
+  });
+  const json = Buffer.from(JSON.stringify(program), "latin1");
+  const keys = steps.flatMap((step) => step.keys);
+  return callOf(WRITE, isFirst, keys, [json, String(terms.limit ?? 0), terms.isAllOrNone ? "1" : "0", ...values]);
+}
+
+function resultsOfScript(steps: Step[], reply: Resp | undefined, link: Link): StepResult[] {
+  if (Array.isArray(reply)) {
+    return steps.map(({ conditions, commands, reads }, at) => {
+      const own = reply[at];
+      if (!Array.isArray(own)) return { kind: "unmet", condition: conditions[Number(own) - 1] };
+      if (reads.length === 0) return { kind: "ran", replies: own, reads: [] };
+      const replies = own.slice(0, commands.length);
+      return { kind: "ran", replies, reads: repliesByQuery(reads, own.slice(commands.length)) };
+    });
+  }
+  if (isMissing(reply) || codeOf(reply) === "NOSCRIPT") {
+    link.mayScript &&= !isMissing(reply);
+    return steps.map(() => ({ kind: "unmet" }));
+  }
+  // The server refuses a script before it starts with a code of its own. A plain ERR can come from the middle.
+  if (reply instanceof Error && codeOf(reply) !== "ERR") return steps.map(() => ({ kind: "rejected", error: reply }));
+  return steps.map(() => unknownOutcome(reply));
+}
+
+/** All groups are in one database, and share a round trip. */
+async function runScripts(link: Link, groups: Step[][], terms: StepTerms): Promise<StepResult[]> {
+  const db = groups[0]?.[0]?.db ?? 0;
+  const commands = groups.map((steps, at) => scriptCall(steps, terms, at === 0));
+  const bytes = sumOf(groups, (steps) => sumOf(steps, (step) => wireBytesOf(step) + step.bytes));
+  // Asked first, so that a connection that is known to be dead fails as "nothing changed".
+  if (!link.connection.isOpen()) await link.send(db, commands);
+  try {
+    const replies = await link.send(db, commands, bytes);
+    return groups.flatMap((steps, at) => resultsOfScript(steps, replies[at], link));
+  } catch (error) {
+    return groups.flat().map(() => unknownOutcome(error));
+  }
+}
+
+function isPlain({ conditions, commands, reads }: Step): boolean {
+  return conditions.length === 0 && commands.length === 1 && reads.length === 0;
+}
+
+/** Runs steps of one node. It throws only if none was sent. */
+export async function execute(link: Link, steps: Step[], terms: StepTerms = {}): Promise<Map<Step, StepResult>> {
+  const results = new Map<Step, StepResult>();
+  async function run(some: Step[], send: () => Promise<StepResult[]>): Promise<void> {
+    const own = await send().catch((error): StepResult[] => {
+      if (results.size === 0) throw error;
+      return [];
+    });
+    for (const [at, step] of some.entries()) results.set(step, own[at] ?? { kind: "unmet" });
+  }
+
+  for (const own of Map.groupBy(steps, ({ db }) => db).values()) {
+    if (own.every(isPlain) && (own.length === 1 || !(terms.limit || terms.isAllOrNone))) {
+      await run(own, () => runPlainly(link, own));
+      continue;
+    }
+    const groups = terms.limit ? [own] : inScripts(link, own, (step) => step.bytes);
+    const isScripted = (group: Step[]): boolean => link.mayScript && !group.some((step) => step.transaction);
+    const [scripted, others] = [groups.filter(isScripted), groups.filter((group) => !isScripted(group))];
+    if (scripted.length > 0) await run(scripted.flat(), () => runScripts(link, scripted, terms));
+    for (const group of others) await run(group, () => runInTransaction(link, group, terms));
+  }
+  return results;
+}

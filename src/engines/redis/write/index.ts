@@ -1,0 +1,2 @@
+export { applyChange } from "./apply.ts";
+export { restore } from "./restore.ts";

@@ -1,0 +1,82 @@
+// The bytes of an undo record's part: JSON, with one character for each stored byte.
+import { Failure, invalid } from "../../../core/failure.ts";
+import type { UndoPart, UndoRecord } from "../../../core/state/journal.ts";
+import { isSameServer } from "../driver/server.ts";
+import type { Correction, Edit } from "../keys/edits.ts";
+
+const FORMAT = 1;
+
+/** What one batch changed. */
+export type SavedBatch = {
+  db: number;
+  /** Who the server was, to tell later whether it is provably the same. */
+  server: string[];
+  edits: Edit[];
+};
+
+/** By the edit's place. An edit without one happened as it was recorded. */
+export type Corrections = Record<number, Correction>;
+
+function encode(value: object): Buffer {
+  return Buffer.from(JSON.stringify(value), "latin1");
+}
+
+function decode<T>(bytes: Uint8Array): T {
+  return JSON.parse(Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString("latin1"));
+}
+
+export function encodeBatch(batch: SavedBatch): Buffer {
+  return encode({ format: FORMAT, ...batch });
+}
+
+export function encodeCorrections(corrections: Corrections): Buffer {
+  return encode(corrections);
+}
+
+/** The edits as they happened. Those of a part whose reply never came are unsure. */
+export function decodePart({ data, outcome }: UndoPart): SavedBatch {
+  const { format, ...batch } = decode<SavedBatch & { format: number }>(data);
+  if (format !== FORMAT) {
+    throw new Failure("refused", "That record was made by a newer version of mcp-redis.", "Undo it with that version.");
+  }
+  const corrections = outcome && decode<Corrections>(outcome);
+  const edits = batch.edits.filter((edit, at) => {
+    const correction = corrections ? corrections[at] : { isUnsure: true };
+    if (correction) Object.assign(edit, correction);
+    return correction !== null;
+  });
+  return { ...batch, edits };
+}
+
+export function keyCountOf(edits: Edit[]): number {
+  const idOf = (edit: Edit): string =>
+    edit.kind === "inverse" ? edit.name : edit.db === undefined ? edit.key : `${edit.db} ${edit.key}`;
+  return new Set(edits.map(idOf)).size;
+}
+
+export function noSuchRecord(): Failure {
+  return invalid(
+    "There is no such undo record: it was used, erased, or is older than undo.keep-days.",
+    "Call redis_undo without undo_id to list what can be undone.",
+  );
+}
+
+/** Whether taking an edit back twice would do harm. */
+export function mayDouble(edit: Edit): boolean {
+  return edit.kind === "list" || edit.kind === "inverse" || (edit.kind === "elements" && edit.increment !== undefined);
+}
+
+/** Why taking these edits back could do harm that no check can rule out. */
+export function doubtAbout(edits: Edit[]): string | undefined {
+  const isKnown = (edit: Edit): boolean =>
+    edit.kind === "ack" || (!mayDouble(edit) && "after" in edit && edit.after !== undefined);
+  if (edits.every((edit) => !edit.isUnsure || isKnown(edit) || "isOptional" in edit)) return undefined;
+  return "It is unknown whether that write ran or what it left, so a later change or a doubled element cannot be ruled out.";
+}
+
+/** A server that tells no identity is taken for the same only while the session that wrote to it lasts. */
+export function serverDoubt({ server }: SavedBatch, identity: string[], record: UndoRecord): string | undefined {
+  if (isSameServer(server, identity) || (server.length + identity.length === 0 && record.isClientLive))
+    return undefined;
+  return "The server at this address is not provably the one that was written to: it may have restarted, failed over or been replaced.";
+}

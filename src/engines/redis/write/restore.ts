@@ -1,0 +1,219 @@
+// Takes back a record, newest part first. What is restored leaves the record, so an undo that stops can go on.
+import type { WriteResult, WriteTerms } from "../../../core/engine.ts";
+import { asFailure, Failure } from "../../../core/failure.ts";
+import type { Claim, UndoPart, UndoRecord } from "../../../core/state/journal.ts";
+import type { Redis } from "../dialect.ts";
+import { codeOf } from "../errors.ts";
+import type { Edit } from "../keys/edits.ts";
+import { show } from "../replies.ts";
+import type { Restore, Restored } from "./change.ts";
+import { BATCH, onPrimaries, type Writer } from "./link.ts";
+import { type Look, lookOnNode, lookPlainly } from "./look.ts";
+import { inBatches } from "./queries.ts";
+import {
+  decodePart,
+  doubtAbout,
+  encodeBatch,
+  encodeCorrections,
+  keyCountOf,
+  mayDouble,
+  noSuchRecord,
+  type SavedBatch,
+  serverDoubt,
+} from "./record.ts";
+import { editsLeftOf, isConflict, judge, restoreOnNode, type Unit, unitsOf } from "./restore-part.ts";
+import type { Reverser } from "./reversal.ts";
+
+const MAX_NAMED = 20;
+const MAX_CONFLICT_KEY_BYTES = 4096;
+
+type Undo = {
+  op: Restore;
+  terms: WriteTerms;
+  writer: Writer;
+  record: UndoRecord;
+  claim: Claim;
+  totals: Restored;
+  /** How many parts run side by side: one for each primary. */
+  width: number;
+};
+type Loaded = { part: UndoPart; batch: SavedBatch; units: Unit[] };
+
+function conflictOver(units: Unit[], { op }: Undo): Failure {
+  const names = units.map(({ name }) => name).filter(({ length }) => length <= MAX_CONFLICT_KEY_BYTES);
+  const fields = { key: names[0] && show(names[0]), changed_keys: names.slice(0, MAX_NAMED).map(show) };
+  if (op.suffix !== undefined) {
+    const hint = "Choose another suffix, or add skip_changed:true to leave those names out.";
+    return new Failure("conflict", "A key with that suffix exists already. Nothing changed.", hint, fields);
+  }
+  return new Failure(
+    "conflict",
+    "What the write changed has been changed again since. Nothing changed.",
+    "Undo your own later writes first. Or call again with skip_changed:true to restore the rest, with " +
+      'suffix:":saved" to restore under new names, or with show:true to read what was saved.',
+    fields,
+  );
+}
+
+async function reverserOf({ op, terms, writer, record }: Undo, { batch, units }: Loaded): Promise<Reverser> {
+  const features = await writer.driver.features(batch.db, units[0]?.keys[0]?.key ?? "");
+  return { features, read: writer.read, isConfirmed: terms.confirmed || record.job !== undefined, suffix: op.suffix };
+}
+
+async function* windowsOf({ op, terms, writer, width }: Undo): AsyncGenerator<Loaded[]> {
+  let window: Loaded[] = [];
+  for await (const part of terms.journal.parts(op.id)) {
+    const batch = decodePart(part);
+    window.push({ part, batch, units: unitsOf(batch, writer, op.suffix) });
+    if (window.length < width) continue;
+    yield window;
+    window = [];
+  }
+  if (window.length > 0) yield window;
+}
+
+async function reasonToAsk({ op, terms, writer, record }: Undo, window: Loaded[]): Promise<string | undefined> {
+  if (terms.confirmed) return undefined;
+  const { identity } = await writer.driver.topology();
+  const doubt = window.map(({ batch }) => serverDoubt(batch, identity, record)).find((reason) => reason);
+  if (doubt) return doubt;
+  return op.suffix === undefined ? doubtAbout(window.flatMap(({ batch }) => batch.edits)) : undefined;
+}
+
+/** Throws if any of these keys has changed. */
+async function check(
+  undo: Undo,
+  units: Unit[],
+  reverser: Reverser,
+  look: (looks: Look[]) => Promise<void>,
+): Promise<void> {
+  for (let queue = units; queue.length > 0; queue = queue.filter(({ isDeferred }) => isDeferred)) {
+    for (const batch of inBatches(queue, BATCH.keys, BATCH.bytes, (unit) => unit.keys[0]?.bytes ?? 0)) {
+      if (undo.terms.signal.aborted) throw new Failure("timeout", "The call was cancelled. Nothing changed.");
+      await judge(batch, look, reverser);
+      if (batch.some(isConflict)) throw conflictOver(batch.filter(isConflict), undo);
+    }
+  }
+}
+
+async function checkPart(undo: Undo, loaded: Loaded): Promise<void> {
+  const units = loaded.units.filter(({ isSkippable }) => !isSkippable);
+  if (undo.op.skipChanged || units.length === 0) return;
+  const reverser = await reverserOf(undo, loaded);
+  const failure = await onPrimaries(undo.writer, reverser.features, {
+    left: () => units,
+    keyOf: ({ keys }) => keys[0]?.key,
+    run: (link, own) => check(undo, own, reverser, (looks) => lookOnNode(looks, link)),
+  });
+  if (failure) throw failure;
+}
+
+function count(totals: Restored, { name, reversals, end, looks }: Unit): void {
+  if (end !== "restored") return;
+  const restored = reversals.find(({ verdict }) => verdict === "restore")?.edit;
+  if (reversals.some(({ verdict }) => verdict === "changed")) {
+    if (totals.skipped++ < MAX_NAMED) totals.skippedKeys.push(name);
+  } else if (!restored && reversals.length > 0) {
+    totals[reversals.some(({ verdict }) => verdict === "expired") ? "expired" : "unchanged"]++;
+  }
+  if (!restored) return;
+  const isNew = restored.kind === "key" ? restored.dump === undefined : restored.isNew && !restored.isMove;
+  const hasExpired =
+    restored.expiresAt !== undefined && restored.expiresAt > 0 && restored.expiresAt <= (looks[0]?.now ?? 0);
+  const isWhole = restored.kind === "key" || restored.kind === "expiry";
+  totals[isNew ? "removed" : isWhole && hasExpired ? "expired" : "restored"]++;
+  if (totals.keys.length < MAX_NAMED) totals.keys.push(name);
+}
+
+function keep({ claim }: Undo, { part, batch }: Loaded, edits: Edit[]): Promise<void> {
+  if (edits.length === 0) return claim.remove(part.number);
+  const data = encodeBatch({ ...batch, edits });
+  return claim.replace({ number: part.number, data, outcome: encodeCorrections({}), keyCount: keyCountOf(edits) });
+}
+
+async function restorePart(undo: Undo, loaded: Loaded): Promise<Failure | undefined> {
+  const { op, terms, writer, record, totals } = undo;
+  const { batch, units } = loaded;
+  const reverser = await reverserOf(undo, loaded);
+  const isAllOrNone = !op.skipChanged;
+  const isMoving = op.suffix === undefined;
+  let isMarked = false;
+  let checking: Promise<void> | undefined;
+  const checkRest = (): Promise<void> =>
+    check(undo, unitsOf(batch, writer, op.suffix), reverser, (looks) =>
+      lookPlainly(looks, writer.read, reverser.features),
+    );
+  async function beforeWrite(judged: Unit[]): Promise<void> {
+    if (isAllOrNone && judged.some(isConflict)) throw conflictOver(judged.filter(isConflict), undo);
+    const isAll = judged.length === units.length && !judged.some((unit) => unit.isDeferred);
+    checking ??= isAllOrNone && record.partCount === 1 && !isAll ? checkRest() : Promise.resolve();
+    await checking;
+    if (isMarked || !isMoving || !batch.edits.some(mayDouble)) return;
+    // If this process dies before the reply, the next one must know that these may be back already.
+    isMarked = true;
+    await keep(
+      undo,
+      loaded,
+      batch.edits.map((edit) => (mayDouble(edit) ? { ...edit, isUnsure: true } : edit)),
+    );
+  }
+
+  const failure =
+    units.length === 0
+      ? undefined
+      : await onPrimaries(writer, reverser.features, {
+          left: () => units.filter(({ end }) => !end),
+          keyOf: ({ keys }) => keys[0]?.key,
+          run: (link, own) => restoreOnNode(link, own, { reverser, signal: terms.signal, beforeWrite, isAllOrNone }),
+        });
+  for (const unit of units) count(totals, unit);
+  if (isMoving && (isMarked || !failure || units.some(({ end }) => end))) {
+    await keep(undo, loaded, units.toReversed().flatMap(editsLeftOf));
+  }
+  terms.progress(totals.restored + totals.removed + totals.expired + totals.unchanged, record.keyCount);
+  return failure;
+}
+
+function stopped(cause: Failure, { totals, op }: Undo): Failure {
+  const done = totals.restored + totals.removed;
+  if (cause.code === "conflict" && done === 0) return cause;
+  const when = codeOf(cause) === "OOM" ? "once Redis has room" : "to go on";
+  const hint = cause.code === "conflict" ? cause.hint : `Call redis_undo again with the same undo_id ${when}.`;
+  const progress =
+    done > 0 ? ` It stopped after ${done} keys, and the record of the rest is kept.` : " The record is kept.";
+  const message = `${done > 0 ? cause.message.replace(" Nothing changed.", "") : cause.message}${progress}`;
+  // The other codes promise that nothing changed.
+  const code = done === 0 || cause.code === "outcome_unknown" ? cause.code : "server_error";
+  return new Failure(code, message, hint, { ...cause.fields, done: done || undefined, kept_undo_id: op.id });
+}
+
+async function restoreClaimed(undo: Undo): Promise<WriteResult<Redis>> {
+  const { record, totals } = undo;
+  // The guards, the reasons to ask and the conflicts of the whole record come before any of it is written.
+  for await (const window of record.partCount > 1 ? windowsOf(undo) : []) {
+    const unconfirmed = await reasonToAsk(undo, window);
+    if (unconfirmed) return { unconfirmed };
+    await Promise.all(window.map((loaded) => checkPart(undo, loaded)));
+  }
+  for await (const window of windowsOf(undo)) {
+    const unconfirmed = await reasonToAsk(undo, window);
+    if (unconfirmed) return { unconfirmed };
+    const ends = await Promise.all(window.map((loaded) => restorePart(undo, loaded).catch(asFailure)));
+    const failure = ends.find((end) => end);
+    if (failure) return { answer: totals, failure: stopped(failure, undo) };
+  }
+  return { answer: totals };
+}
+
+export async function restore(op: Restore, terms: WriteTerms, writer: Writer): Promise<WriteResult<Redis>> {
+  const claim = await terms.journal.claim(op.id);
+  try {
+    const totals = { restored: 0, removed: 0, expired: 0, unchanged: 0, skipped: 0, keys: [], skippedKeys: [] };
+    const record = await terms.journal.find(op.id);
+    if (!record || !terms.journal.isOwn(record)) throw noSuchRecord();
+    const width = (await writer.driver.topology()).primaries.length;
+    return await restoreClaimed({ op, terms, writer, record, claim, totals, width });
+  } finally {
+    await claim.release();
+  }
+}

@@ -1,0 +1,210 @@
+// What an undo can do about the recorded edits of one key, given what the key holds now.
+import { Failure } from "../../../core/failure.ts";
+import type { Arg, Command } from "../command.ts";
+import { type Condition, finds, gives, unpack } from "../conditions.ts";
+import type { Features } from "../driver/features.ts";
+import { codeOf, ReplyTooLarge } from "../errors.ts";
+import type { Edit, ElementEdit, ExpiryEdit, Fingerprint, InverseEdit, KeyEdit } from "../keys/edits.ts";
+import { hasRead } from "../keys/stream/undo.ts";
+import { aged, fingerprintOf, isSameContent, undoRowOf } from "../keys/undo.ts";
+import type { Reversal } from "../keys/undo-row.ts";
+import type { Place } from "./change.ts";
+import { MAX_UNDO_KEY_BYTES } from "./inspect.ts";
+import { fingerprintNow, isSameExpiry, type Look, lookFor, sameContent, sameExpiry } from "./look.ts";
+import { MAX_ELEMENT_BYTES, type Send } from "./queries.ts";
+
+/** A key may have grown by its own write, but one that is far larger is not worth reading. */
+const MAX_COMPARED_BYTES = 32 * MAX_UNDO_KEY_BYTES;
+
+/** The edits of one key, in the order of their writes. */
+export type KeyEdits = Place & { edits: Edit[]; bytes?: number };
+export type Reverser = { features: Features; read: Send; isConfirmed: boolean; suffix?: string };
+
+const isWhole = (edit: Edit): edit is KeyEdit => edit.kind === "key";
+const isExpiry = (edit: Edit): edit is ExpiryEdit => edit.kind === "expiry";
+export const isByElement = (edit: Edit): edit is ElementEdit =>
+  !isWhole(edit) && !isExpiry(edit) && edit.kind !== "inverse";
+
+export function savedKeyOf(edits: Edit[]): KeyEdit | ExpiryEdit | undefined {
+  const saved = edits.filter((edit) => isWhole(edit) || isExpiry(edit));
+  return saved.find((edit) => edit.dump !== undefined && !("isOptional" in edit));
+}
+
+/** What must be known of the key to judge its edits. */
+export function lookNeededFor({ db, key, edits, bytes }: KeyEdits): Look {
+  const whole = edits.findLast(isWhole);
+  const largest = whole?.isOptional ? 2 * (undoRowOf(whole.after?.type).alsoWholeBytes ?? 0) : MAX_COMPARED_BYTES;
+  const look = lookFor({ db, key }, whole || savedKeyOf(edits) ? largest : 0, bytes);
+  look.infoFor = whole?.after?.type;
+  return look;
+}
+
+function restoring(
+  { dump = "", expiresAt = 0, frequency }: KeyEdit | ExpiryEdit,
+  key: Arg,
+  look: Look,
+  features: Features,
+): Command[] {
+  const payload = Buffer.from(dump, "latin1");
+  const isReplacing = look.type !== "none";
+  if (features.restoreOptions) {
+    const counter = frequency === undefined ? [] : ["FREQ", String(frequency)];
+    return [["RESTORE", key, String(expiresAt), payload, "ABSTTL", ...(isReplacing ? ["REPLACE"] : []), ...counter]];
+  }
+  const expiry = expiresAt > 0 ? [["PEXPIREAT", key, String(expiresAt)]] : [];
+  return [...(isReplacing ? [["DEL", key]] : []), ["RESTORE", key, "0", payload], ...expiry];
+}
+
+function hasPassed(time: number | undefined, { now }: Look): boolean {
+  return time !== undefined && time > 0 && time <= now;
+}
+
+function isAs(
+  earlier: Fingerprint | null,
+  current: Fingerprint | null | undefined,
+  look: Look,
+  features: Features,
+): boolean {
+  if (current === undefined || !isSameContent(earlier, current, look.now)) return false;
+  return (
+    !current || !earlier || !aged(earlier, look.now) || isSameExpiry(earlier.expiresAt, current.expiresAt, features)
+  );
+}
+
+/** The saved DUMP has no XINFO beside it, so both sides are compared without. */
+function holdsSaved(edit: KeyEdit | ExpiryEdit, look: Look, features: Features): boolean {
+  const saved = edit.dump === undefined ? null : fingerprintOf(edit, edit.dump);
+  return isAs(saved, fingerprintNow({ ...look, info: undefined }), look, features);
+}
+
+function reverseWhole(edit: KeyEdit, look: Look, { features }: Reverser): Reversal {
+  const { after, dump } = edit;
+  const isAsLeft = after === null ? look.type === "none" : after && isAs(after, fingerprintNow(look), look, features);
+  if (look.type === "none" && hasPassed(edit.expiresAt, look)) return { edit, verdict: "expired" };
+  if (!isAsLeft && holdsSaved(edit, look, features)) return { edit, verdict: "done" };
+  if (!isAsLeft && (after !== undefined || fingerprintNow(look) === undefined)) return { edit, verdict: "changed" };
+  const conditions = [sameContent(look), ...sameExpiry(look, features)];
+  const commands = dump === undefined ? [["DEL", look.key]] : restoring(edit, look.key, look, features);
+  return { edit, verdict: "restore", conditions, commands };
+}
+
+function reverseExpiry(edit: ExpiryEdit, look: Look, { features, isConfirmed }: Reverser): Reversal {
+  const { after, dump, expiresAt = 0 } = edit;
+  const { key } = look;
+  const hasRunOut = after === undefined || hasPassed(after, look);
+  if (look.type === "none") {
+    if (edit.isNew) return { edit, verdict: "done" };
+    if (hasPassed(expiresAt, look) || (hasRunOut && dump === undefined)) return { edit, verdict: "expired" };
+    if (!hasRunOut) return { edit, verdict: "changed" };
+    return {
+      edit,
+      verdict: "restore",
+      conditions: [sameContent(look)],
+      commands: restoring(edit, key, look, features),
+    };
+  }
+  const holdsSame = (): boolean => holdsSaved({ ...edit, expiresAt: look.expiresAt }, look, features);
+  if (isSameExpiry(expiresAt, look.expiresAt, features)) {
+    // Once the key may have expired, one of the same name can be another.
+    return { edit, verdict: dump === undefined || !hasRunOut || holdsSame() ? "done" : "changed" };
+  }
+  if (after !== undefined && !isSameExpiry(after, look.expiresAt, features)) return { edit, verdict: "changed" };
+  // An old expiry time that has passed deletes the key, with whatever others have put into it.
+  if (hasPassed(expiresAt, look) && !(dump === undefined ? isConfirmed : holdsSame()))
+    return { edit, verdict: "changed" };
+  const commands = [expiresAt > 0 ? ["PEXPIREAT", key, String(expiresAt)] : ["PERSIST", key]];
+  return {
+    edit,
+    verdict: "restore",
+    conditions: [gives(["EXISTS", key], "1"), ...sameExpiry(look, features)],
+    commands,
+  };
+}
+
+export async function reverseInverse(edit: InverseEdit, db: number, { read }: Reverser): Promise<Reversal> {
+  const conditions = edit.when.map(({ command, oneOf }): Condition => ({ command: command.map(unpack), oneOf }));
+  const commands = edit.commands.map((command) => command.map(unpack));
+  if (!edit.unread) return { edit, verdict: "restore", conditions, commands };
+  const { key, group, id } = edit.unread;
+  const listing = ["XINFO", "GROUPS", unpack(key)];
+  const [groups] = await read(db, [listing]);
+  if (id === undefined || !Array.isArray(groups) || hasRead(groups, group, id)) return { edit, verdict: "changed" };
+  conditions.push(gives(listing, groups), finds(["XRANGE", unpack(key), id, id]));
+  return { edit, verdict: "restore", conditions, commands: [...commands, ["XDEL", unpack(key), id]] };
+}
+
+async function reverseElements(
+  key: KeyEdits,
+  current: Promise<Look>,
+  tries: number,
+  reverser: Reverser,
+): Promise<Reversal[]> {
+  const edits = key.edits.filter(isByElement);
+  const [first] = edits;
+  if (!first) return [];
+  const { features } = reverser;
+  const read = (commands: Command[]): ReturnType<Send> => reverser.read(key.db, commands, 2 * MAX_ELEMENT_BYTES);
+  const all = (verdict: "changed" | "expired"): Reversal[] => edits.map((edit) => ({ edit, verdict }));
+  const reversing = undoRowOf(first.type).reverse?.(edits, { key: key.key, current, read, features, tries });
+  const reversals = await reversing?.catch((error: unknown) => {
+    if (error instanceof ReplyTooLarge || (error instanceof Failure && codeOf(error) === "WRONGTYPE")) return undefined;
+    throw error;
+  });
+  const look = await current;
+  if (!reversals || (look.type !== "none" && look.type !== first.type)) return all("changed");
+  if (look.type === "none" && hasPassed(first.expiresAt, look)) return all("expired");
+  const last = reversals.findLast((each) => each.verdict === "restore");
+  if (!last) return reversals;
+  last.conditions.push({ ...gives(["TYPE", key.key], "none", first.type), isLoose: true });
+  if (look.type === "none" && first.expiresAt) {
+    // The key went with its last element, and its expiry time with it.
+    last.conditions.push(sameContent(look));
+    last.commands.push(["PEXPIREAT", key.key, String(first.expiresAt)]);
+  }
+  return reversals;
+}
+
+/** Writes what was saved under a new name, and overwrites nothing. */
+export function copyAside(edits: Edit[], look: Look, features: Features): Reversal[] {
+  const saved = savedKeyOf(edits);
+  // A copy is asked for in order to be read, so it does not expire at once.
+  const kept = saved && { ...saved, expiresAt: hasPassed(saved.expiresAt, look) ? 0 : saved.expiresAt };
+  const byPlace = edits
+    .filter(isByElement)
+    .sort((a, b) => (a.kind === "list" && b.kind === "list" ? a.index - b.index : 0));
+  const commands = kept
+    ? restoring(kept, look.key, look, features)
+    : byPlace.flatMap((edit) => undoRowOf(edit.type).copy?.(edit, look.key, features) ?? []);
+  const edit = saved ?? byPlace[0];
+  if (!edit || commands.length === 0) return [];
+  if (look.type === "none") return [{ edit, verdict: "restore", conditions: [sameContent(look)], commands }];
+  return [{ edit, verdict: kept && holdsSaved(kept, look, features) ? "done" : "changed" }];
+}
+
+/** For a key that was saved whole and in no other way, which needs no more reads. */
+export function reverseSimply({ edits }: KeyEdits, look: Look, reverser: Reverser): Reversal[] | undefined {
+  const [edit] = edits;
+  if (edits.length > 1 || !edit) return undefined;
+  if (isWhole(edit)) return edit.isOptional ? [] : [reverseWhole(edit, look, reverser)];
+  return isExpiry(edit) ? [reverseExpiry(edit, look, reverser)] : undefined;
+}
+
+/** Starts its reads at once, so that they share the round trip of the look. */
+export async function reverseKey(
+  key: KeyEdits,
+  current: Promise<Look>,
+  tries: number,
+  reverser: Reverser,
+): Promise<Reversal[]> {
+  const [elements, look] = await Promise.all([reverseElements(key, current, tries, reverser), current]);
+  const [whole, expiry] = [key.edits.findLast(isWhole), key.edits.findLast(isExpiry)];
+  if (whole && !whole.isOptional) return [reverseWhole(whole, look, reverser)];
+  const exact = whole?.after && tries === 0 ? reverseWhole(whole, look, reverser) : undefined;
+  const settled = elements.map(({ edit }): Reversal => ({ edit, verdict: "done" }));
+  if (exact?.verdict === "restore") return [exact, ...settled];
+  if (!expiry) return elements;
+  const reversal = reverseExpiry(expiry, look, reverser);
+  // The saved key is from before the write, so restoring it takes the elements back too.
+  if (look.type === "none" && reversal.verdict !== "changed") return [reversal, ...settled];
+  return [...elements, reversal];
+}

@@ -1,0 +1,51 @@
+import { Failure } from "../../../core/failure.ts";
+import type { Arg, Command, Resp } from "../command.ts";
+import type { Condition } from "../conditions.ts";
+import type { Place } from "./change.ts";
+import type { Query } from "./queries.ts";
+
+/** Commands that run together, and only while their conditions hold. `key` says on which node. */
+export type Step = Place & {
+  /** Every key that it reads or writes. */
+  keys: Arg[];
+  conditions: Condition[];
+  commands: Command[];
+  /** Run right after the commands, before any other client can write. */
+  reads: Query[];
+  /** How much of Redis's memory it copies or rebuilds. */
+  bytes: number;
+  /** `only`: a script would not run it faithfully. `first`: it is long, and a script would keep Redis longer. */
+  transaction?: "only" | "first";
+};
+
+export type StepResult =
+  /** In a script the replies end at the first error, and there are then no reads. */
+  | { kind: "ran"; replies: Resp[]; reads: Resp[][] }
+  /** Nothing ran. Without a condition, a watched key was touched or another step stopped this one. */
+  | { kind: "unmet"; condition?: Condition }
+  /** The server refused it, and nothing ran. */
+  | { kind: "rejected"; error: Error }
+  | { kind: "unknown"; failure: Failure };
+
+export type StepTerms = {
+  /** Run only the first so many whose conditions hold. */
+  limit?: number;
+  /** The steps of one slot run only if all their conditions hold. */
+  isAllOrNone?: boolean;
+};
+
+export function unknownOutcome(cause: unknown): StepResult {
+  const failure = new Failure(
+    "outcome_unknown",
+    `The write was sent, and may or may not have run. ${cause instanceof Error ? cause.message : ""}`,
+    "Do not repeat it blindly: read the key first with redis_get_value.",
+  );
+  return { kind: "unknown", failure };
+}
+
+/** About how many bytes the step's commands take on the wire. */
+export function wireBytesOf({ commands }: Step): number {
+  let bytes = 0;
+  for (const command of commands) for (const arg of command) bytes += arg.length + 8;
+  return bytes;
+}

@@ -1,0 +1,67 @@
+import type { Resp } from "../command.ts";
+import type { Traits } from "../guard/commands/traits.ts";
+import type { Classified, KeyUse } from "../guard/types.ts";
+import type { CheckedChange, CheckedPart, Expectation, Place } from "./change.ts";
+import { idOf } from "./queries.ts";
+
+/** One use of a key by one command. */
+export type Use = Place & { role: KeyUse["role"]; by: Classified };
+
+/** One key of a part, with all that the part does to it and expects of it. */
+export type TaskKey = Place & {
+  uses: Use[];
+  expect: Expectation[];
+  /** Its size when last seen. */
+  bytes?: number;
+};
+
+/** A part on its way to being written. */
+export type Task = {
+  part: CheckedPart;
+  db: number;
+  keys: TaskKey[];
+  /** How many attempts have failed because a key changed in between. */
+  tries: number;
+  /** Why no record is taken, once that is known. */
+  noUndo?: string;
+  /** One for each command, once the part has run or been given up. */
+  replies?: Resp[];
+};
+
+const NO_TRAITS: Traits = {};
+
+export function traitsOf({ parsed }: Classified): Traits {
+  return parsed?.entry.traits ?? NO_TRAITS;
+}
+
+/** The type of key that a command works on. Undefined for one that takes any. */
+export function typeFor({ parsed }: Classified): string | undefined {
+  return parsed?.entry.group.type;
+}
+
+const NONE: Expectation[] = [];
+
+export function tasksOf({ parts, expect }: CheckedChange, home: number): Task[] {
+  const expected = Map.groupBy(expect, idOf);
+  return parts.map((part) => {
+    const { db = home, checked } = part;
+    const uses: Use[] = [];
+    for (const by of checked) for (const { key, role, db: own = db } of by.keys) uses.push({ db: own, key, role, by });
+    const groups = uses.length > 1 ? [...Map.groupBy(uses, idOf).values()] : uses.length > 0 ? [uses] : [];
+    const keys = groups.map((own): TaskKey => {
+      const { db: keyDb = db, key = "" } = own[0] ?? {};
+      const wanted = expected.size > 0 ? expected.get(idOf({ db: keyDb, key })) : undefined;
+      return { db: keyDb, key, uses: own, expect: wanted ?? NONE, bytes: undefined };
+    });
+    return { part, db, keys, tries: 0, noUndo: undefined, replies: undefined };
+  });
+}
+
+/** The type that the key's first command works on. */
+export function typeWanted({ uses: [first] }: TaskKey): string | undefined {
+  return first && typeFor(first.by);
+}
+
+export function isWritten({ uses }: TaskKey): boolean {
+  return uses.some(({ role }) => role !== "read");
+}
