@@ -47,8 +47,8 @@ async function serve(programs, folder, config) {
   const url = (database = "postgres", user = "postgres", via = port) =>
     `postgres://${user}:${PASSWORD}@127.0.0.1:${via}/${database}`;
   /** A plain client for setting up and looking, which is not the product's driver. */
-  async function session(database = "postgres") {
-    const client = new Client({ connectionString: url(database) }).on("error", () => {});
+  async function session(database = "postgres", via = port) {
+    const client = new Client({ connectionString: url(database, "postgres", via) }).on("error", () => {});
     await client.connect();
     /** The rows of the last statement. */
     const sql = async (text, values = undefined) => [await client.query(text, values)].flat().at(-1).rows;
@@ -101,6 +101,30 @@ export async function startReplica(primary) {
   const options = ["-D", "data", "-d", primary.url(), "-R", "-c", "fast", "--no-sync"];
   mustRun([...AS_OWNER, join(primary.programs, "pg_basebackup"), ...options], { cwd: folder });
   return serve(primary.programs, folder, []);
+}
+
+/** Debian's PgBouncer, with its stock settings but for the mode. One backend serves all, so leftovers would show. */
+export async function startPgBouncer(server, { mode = "transaction", backends = 1 } = {}) {
+  aptInstall("pgbouncer");
+  const folder = ownedFolder();
+  const port = await freePort();
+  const settings = `[databases]
+* = host=127.0.0.1 port=${server.port}
+[pgbouncer]
+listen_addr = 127.0.0.1
+listen_port = ${port}
+unix_socket_dir =
+auth_type = scram-sha-256
+auth_file = users.txt
+logfile = pgbouncer.log
+pool_mode = ${mode}
+default_pool_size = ${backends}
+`;
+  writeFileSync(join(folder, "pgbouncer.ini"), settings, { mode: 0o644 });
+  writeFileSync(join(folder, "users.txt"), `"postgres" "${PASSWORD}"\n`, { mode: 0o644 });
+  const child = startProcess([...AS_OWNER, "/usr/sbin/pgbouncer", "-q", "pgbouncer.ini"], { cwd: folder });
+  await until(() => readFileSync(join(folder, "pgbouncer.log"), "utf8").includes("process up"), "PgBouncer");
+  return { port, stop: () => child.kill() };
 }
 
 /** Calls a write tool, expects its preview, and confirms it. */

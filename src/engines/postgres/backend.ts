@@ -1,118 +1,160 @@
 import type { Environment } from "../../config/resolve.ts";
-import type { Backend } from "../../core/engine.ts";
-import { refused } from "../../core/failure.ts";
+import type { Backend, WriteResult } from "../../core/engine.ts";
+import { Failure, refused } from "../../core/failure.ts";
 import type { Log } from "../../core/log.ts";
 import { mapStrings } from "../../core/map-strings.ts";
 import { replyRoom } from "../../core/reply-budget.ts";
 import type { Channel, Reply } from "../../core/tool.ts";
 import type { Masks } from "../../core/values/masks.ts";
-import { switchPrimary } from "./cluster/switch.ts";
-import type { Address, Executed, Postgres, ReadOp, WriteOp } from "./dialect.ts";
-import { hasAdmin } from "./dialect.ts";
+import { typedAdmin } from "./cluster/messages.ts";
+import { writeCluster } from "./cluster/writes.ts";
+import { type Address, type Executed, hasAdmin, type Postgres, type ReadOp, type SqlWrite } from "./dialect.ts";
 import { createAdmin } from "./driver/admin.ts";
-import { checkNames } from "./driver/function-names.ts";
+import { checkNames, listPureFunctions } from "./driver/function-names.ts";
+import { runMaintenance } from "./driver/maintenance.ts";
 import { type ConnectionPool, openPool } from "./driver/pool.ts";
-import { runFixed, runPlans } from "./driver/reads.ts";
+import { readRowFields, runFixed, runPlans } from "./driver/reads.ts";
 import { type Fetch, fetchRows } from "./driver/rows.ts";
 import { withCatalogFirst } from "./driver/search-path.ts";
 import { inTransaction, type Transaction, type TransactionOptions } from "./driver/transaction.ts";
-import { inspectRead, inspectWrite } from "./guard/inspect.ts";
+import { runCounted, TooManyRows } from "./driver/writes.ts";
+import { inspectRead, inspectWrite, isAdminWrite } from "./guard/inspect.ts";
+import type { ParsedSql } from "./guard/read.ts";
+import type { ParsedWrite } from "./guard/write.ts";
 import { readLogin } from "./login.ts";
-import { maskPasswords, SHOWS_PASSWORDS } from "./passwords.ts";
+import { maskPasswords, SHOWS_PASSWORDS } from "./masks/passwords.ts";
+import { rowMasker } from "./masks/rows.ts";
 import { hideSecrets } from "./secrets.ts";
+
+const READ_ONLY = { settings: ["default_transaction_read_only=on"] };
 
 export function openBackend({ settings }: Environment, log: Log): Backend<Postgres> {
   const login = readLogin(settings);
-  const mask = hideSecrets(settings, login, log);
+  const hideOwn = hideSecrets(settings, login, log);
   const timeoutMs = settings["postgres.sql-timeout"];
   const maxBytes = replyRoom(settings);
-  const reads = openPool(login, "read");
-  const writes = openPool(login, "write");
+  const reads = openPool(login, READ_ONLY);
+  const writes = openPool(login, { isSingleUse: true });
   const nodes = new Map<string, ConnectionPool>();
   const admin = createAdmin(settings);
   /** Read once, so that a name means the same on old and new connections, whatever happens to the role meanwhile. */
   let rolePath: string | undefined;
+  let pureFunctions: ReadonlySet<string> | undefined;
 
-  async function onRolePath(signal: AbortSignal): Promise<TransactionOptions> {
+  async function onRolePath(signal: AbortSignal, masks?: Masks): Promise<TransactionOptions> {
     if (rolePath === undefined) {
       const found = await inTransaction(reads, { timeoutMs, signal }, async (tx) => tx.sessionPath);
       rolePath ??= withCatalogFirst(found);
     }
-    return { timeoutMs, signal, searchPath: rolePath };
+    return { timeoutMs, signal, masks, searchPath: rolePath };
   }
 
-  function connectionsTo({ host, port }: Address): ConnectionPool {
+  /** With pg_catalog alone on the path, nobody's overload can stand in for a function of ours. */
+  function onCatalogPath(signal: AbortSignal): TransactionOptions {
+    return { timeoutMs, signal, searchPath: "pg_catalog", isOwn: true };
+  }
+
+  async function isPure(name: string): Promise<boolean> {
+    const options = onCatalogPath(AbortSignal.timeout(timeoutMs));
+    // A server that cannot be asked vouches for nothing.
+    pureFunctions ??= await inTransaction(reads, options, listPureFunctions).catch(() => undefined);
+    return pureFunctions?.has(name) === true;
+  }
+
+  function poolOf({ host, port }: Address): ConnectionPool {
     const pairs = settings["postgres.node-host-map"].map((pair) => pair.split(/\s*=\s*/));
     const reachable = pairs.find(([reported]) => reported === host)?.[1] ?? host;
     const name = `${reachable}:${port}`;
-    if (!nodes.has(name)) nodes.set(name, openPool({ ...login, host: reachable, port }, "read"));
-    return nodes.get(name) as ConnectionPool;
+    const pool = nodes.get(name) ?? openPool({ ...login, host: reachable, port }, READ_ONLY);
+    nodes.set(name, pool);
+    return pool;
   }
 
-  async function execute(tx: Transaction, sql: string, mode: Fetch["mode"], masks?: Masks): Promise<Executed> {
-    const maskCell = SHOWS_PASSWORDS.test(sql) ? (cell: string) => mask(maskPasswords(cell)) : mask;
-    return { ...(await fetchRows(tx.client, sql, { maxBytes, mask: maskCell, masks, mode })), settings: tx.settings };
+  async function execute(tx: Transaction, parsed: ParsedSql, mode: Fetch["mode"], masks: Masks): Promise<Executed> {
+    const showsSql = SHOWS_PASSWORDS.test(parsed.sql);
+    const { sources } = parsed;
+    const rowFields = masks.isOn ? await readRowFields(tx, sources) : [];
+    const rows = await fetchRows(tx.client, parsed.sql, {
+      maxBytes,
+      mode,
+      redact: showsSql ? (cell) => hideOwn(maskPasswords(cell)) : hideOwn,
+      maskerFor: masks.isOn ? (columns) => rowMasker(masks, columns, { sources, rowFields, showsSql }) : undefined,
+    });
+    return { ...rows, settings: tx.settings };
   }
 
   function redact(text: string, member: string): string {
     return log.redact(member === "query" || member === "normalizedSql" ? maskPasswords(text) : text);
   }
 
-  async function askAdmin(operation: string, request: Reply, signal: AbortSignal, isWrite = false): Promise<Reply> {
-    return mapStrings(await admin(operation, request, signal, isWrite), redact);
+  async function askAdmin(operation: string, request: Reply, signal: AbortSignal): Promise<Reply> {
+    return mapStrings(await admin(operation, request, signal, isAdminWrite(operation)), redact);
   }
 
   async function read(
-    { op, statements: checked }: Postgres["checkedRead"],
+    { op, statements }: Postgres["checkedRead"],
     { signal }: Channel,
   ): Promise<Postgres["answers"][ReadOp["kind"]]> {
-    if (op.kind === "select" && checked[0]) {
-      const { sql, names, fewRows } = checked[0];
-      return inTransaction(reads, await onRolePath(signal), async (tx) => {
-        await checkNames(tx.client, [names]);
-        return execute(tx, sql, fewRows ? "all" : "pages", op.masks);
+    const [first] = statements;
+    if (op.kind === "select" && first) {
+      return inTransaction(reads, await onRolePath(signal, op.masks), async (tx) => {
+        await checkNames(tx.client, [first.names]);
+        return execute(tx, first, first.isPaged ? "pages" : "all", op.masks);
       });
     }
     if (op.kind === "plan") {
-      return mapStrings(
-        await inTransaction(reads, await onRolePath(signal), (tx) => runPlans(tx, op, checked)),
-        log.redact,
-      );
+      const options = await onRolePath(signal, op.masks);
+      return mapStrings(await inTransaction(reads, options, (tx) => runPlans(tx, op, statements)), log.redact);
     }
     if (op.kind === "fixed") {
-      // With pg_catalog alone on the path, nobody's overload can stand in for a function of ours.
-      const own = op.ownPath ? await onRolePath(signal) : { timeoutMs, signal, searchPath: "pg_catalog" };
-      const connections = op.node ? connectionsTo(op.node) : reads;
-      return mapStrings(
-        await inTransaction(connections, { ...own, isOwn: true }, (tx) => runFixed(tx, op.query, op.values)),
-        redact,
-      );
+      const options = op.ownPath ? { ...(await onRolePath(signal)), isOwn: true } : onCatalogPath(signal);
+      const pool = op.node ? poolOf(op.node) : reads;
+      return mapStrings(await inTransaction(pool, options, (tx) => runFixed(tx, op.query, op.values)), redact);
     }
     if (op.kind === "admin") return askAdmin(op.operation, op.request, signal);
     throw refused("This operation has not passed the guard as a read.");
   }
 
-  async function write(op: WriteOp, channel: Channel): Promise<Postgres["written"]> {
-    const { signal } = channel;
-    if (op.kind === "write") {
-      return inTransaction(writes, { ...(await onRolePath(signal)), commit: true }, (tx) =>
-        execute(tx, op.sql, "drain", op.masks),
-      );
+  /** Outside a transaction we can set nothing, so a new session must read the statement as its preview did. */
+  async function requireSameReading(sql: string, options: TransactionOptions): Promise<void> {
+    const session = await inTransaction(writes, options, async (tx) => tx);
+    if (withCatalogFirst(session.sessionPath) !== options.searchPath) {
+      const changed = "The role's search_path has changed since this server started. Nothing changed.";
+      throw new Failure("conflict", changed, "The operator must restart this server.");
     }
-    if (op.kind === "admin") return askAdmin(op.operation, op.request, signal, true);
-    return switchPrimary(
-      (name, request = {}) => askAdmin(name, request, signal, name === "SwitchPrimary"),
-      op,
-      channel,
-    );
+    if (session.sessionEscapes && sql.includes("\\")) {
+      throw refused("With standard_conforming_strings off, this statement cannot have a backslash.");
+    }
+  }
+
+  async function writeSql(op: SqlWrite, parsed: ParsedWrite, signal: AbortSignal): Promise<WriteResult<Postgres>> {
+    const options = await onRolePath(signal, op.masks);
+    if (parsed.maintenance) {
+      await requireSameReading(op.sql, options);
+      const maintained = await runMaintenance(login, op, { kind: parsed.maintenance, timeoutMs, signal, log });
+      return { answer: { kind: "sql", maintained } };
+    }
+    try {
+      const executed = await inTransaction(writes, { ...options, commit: true }, (tx) =>
+        runCounted(tx, () => execute(tx, parsed, "drain", op.masks), op.maxRows),
+      );
+      return { answer: { kind: "sql", executed } };
+    } catch (error) {
+      if (!(error instanceof TooManyRows)) throw error;
+      return { unconfirmed: error.message, rolledBack: { kind: "sql", count: error.count } };
+    }
   }
 
   return {
     scope: () => ({ db: login.database }),
-    checkRead: (op) => inspectRead(op, settings),
+    checkRead: (op) => inspectRead(op, settings, isPure),
     checkWrite: (op) => inspectWrite(op, settings),
     read,
-    write: async ({ op }, terms) => ({ answer: await write(op, terms) }),
+    write({ op }, channel) {
+      if (op.kind === "sql") return writeSql(op, op.parsed, channel.signal);
+      const ask = typedAdmin((operation, request) => askAdmin(operation, request, channel.signal));
+      return writeCluster(ask, op, channel);
+    },
     describe: () => ({
       target: reads.address,
       database: login.database,
@@ -121,7 +163,7 @@ export function openBackend({ settings }: Environment, log: Log): Backend<Postgr
       cluster_tools: hasAdmin({ settings }),
     }),
     async close() {
-      await Promise.all([reads, writes, ...nodes.values()].map((connections) => connections.close()));
+      await Promise.all([reads, writes, ...nodes.values()].map((pool) => pool.close()));
     },
   };
 }

@@ -1,8 +1,8 @@
-import { getCACertificates } from "node:tls";
+import { getCACertificates, type ConnectionOptions as TlsOptions } from "node:tls";
 import { type ConnectionOptions, parse } from "pg-connection-string";
 import type { Settings } from "../../config/table.ts";
 import { SSL_MODES } from "../../config/tables/postgres.ts";
-import { Failure } from "../../core/failure.ts";
+import { asFailure, Failure } from "../../core/failure.ts";
 import type { Address } from "./dialect.ts";
 
 /** Where the connection string points, and how to log in there. */
@@ -11,7 +11,7 @@ export type Login = Address & {
   password: string;
   database: string;
   options: string;
-  tls: ConnectionOptions["ssl"];
+  tls: boolean | TlsOptions;
   /** libpq's `prefer`: go on without TLS if the server has none. */
   tlsOptional: boolean;
 };
@@ -42,7 +42,10 @@ function parseUrl(url: string, settings: Settings): ConnectionOptions {
   if (usesSystem) given.delete("sslrootcert");
   const parts = parse(`${base}?${given}`, { useLibpqCompat: !given.has("uselibpqcompat") });
   if (usesSystem) {
-    parts.ssl = { ...(parts.ssl as object), ca: [...getCACertificates("system"), ...getCACertificates()].join("\n") };
+    parts.ssl = {
+      ...(typeof parts.ssl === "object" && parts.ssl),
+      ca: [...getCACertificates("system"), ...getCACertificates()].join("\n"),
+    };
   }
   // The parser leaves the escapes of # / ? and the like in the name.
   return { ...parts, database: given.get("dbname") || decodeURIComponent(base.split("/").slice(3).join("/")) };
@@ -56,19 +59,22 @@ export function readLogin(settings: Settings): Login {
   try {
     parts = parseUrl(url, settings);
   } catch (error) {
-    throw new Failure("unavailable", `The connection string cannot be used: ${(error as Error).message}`, fix);
+    throw new Failure("unavailable", `The connection string cannot be used: ${asFailure(error).message}`, fix);
   }
   const host = parts.host || "localhost";
   const user = parts.user || "postgres";
   const tlsOptional = parts.sslmode === "prefer" || parts.sslmode === "allow";
-  const tls = tlsOptional ? { ...(parts.ssl as object), rejectUnauthorized: false } : parts.ssl;
+  const given = typeof parts.ssl === "object" ? { ...parts.ssl, cert: parts.ssl.cert ?? undefined } : undefined;
+  // `ssl=no-verify` is pg's own spelling.
+  const isUnverified = tlsOptional || parts.ssl === "no-verify";
+  const tls = isUnverified ? { ...given, rejectUnauthorized: false } : (given ?? Boolean(parts.ssl));
   return {
     host,
     port: Number(parts.port || 5432),
     user,
     password: parts.password || settings["postgres.password"],
     database: parts.database || user,
-    options: parts.options ?? "",
+    options: parts.options?.trim() ?? "",
     tls: host.startsWith("/") ? false : tls,
     tlsOptional,
   };

@@ -19,7 +19,7 @@ export async function findSchemas(call: PgCall, names: Named[]): Promise<(name: 
   const bare = names.filter(({ schema, kind }) => kind && !schema);
   if (bare.length === 0) return (name) => name;
   type Schemas = { schemas: string[] };
-  const [own] = (await call.read({ kind: "fixed", query: PATH, values: [], ownPath: true })) as Schemas[];
+  const [own] = await ask<Schemas>(call, PATH, [], { ownPath: true });
   const path = own?.schemas ?? [];
   const values = [bare.map(({ name }) => name), bare.map(({ kind }) => kind), ["pg_catalog", ...path]];
   const homes = await ask<Schemas>(call, HOMES, values);

@@ -2,15 +2,19 @@ import { asFailure } from "../../core/failure.ts";
 import type { Reply } from "../../core/tool.ts";
 import { topOf } from "../../core/totals.ts";
 import { cutText } from "../../core/truncate.ts";
-import { adminOf, findNode, idName, listNodes, type Message, milliseconds, type Pooler } from "./cluster/topology.ts";
+import type { Masks } from "../../core/values/masks.ts";
+import { milliseconds } from "./cluster/messages.ts";
+import { adminOf, findNode, idName, listNodes, type Pooler } from "./cluster/topology.ts";
 import { type Address, ask, hasAdmin, type PgCall } from "./dialect.ts";
-import { NOT_OWN, sql } from "./fixed.ts";
+import { Fixed, sql } from "./fixed.ts";
+import { maskSql } from "./masks/sql-text.ts";
+import { OWN_STATEMENT } from "./own-statements.ts";
 
 export type Ranking = "resources" | "total_time" | "mean_time";
 export type QueryStats = Reply & { query: string; calls: number; total_ms: number; mean_ms: number };
 
 /** The node whose statistics a call reads, and the period that they cover. Each node keeps its own. */
-export type Source = { node?: Pooler; seesAll: boolean; statistics: Reply };
+export type StatisticsSource = { node?: Pooler; seesAll: boolean; statistics: Reply };
 
 export const NOT_ALL_VISIBLE = "This user sees only its own sessions and statements. GRANT pg_monitor shows all.";
 
@@ -29,7 +33,7 @@ const STATEMENTS_RESET = sql`
 export const STATEMENTS = sql`(
   SELECT * FROM @pg_stat_statements.pg_stat_statements s
   WHERE dbid = (SELECT oid FROM pg_database WHERE datname = current_database())
-    AND queryid IS NOT NULL AND ${NOT_OWN} AND to_jsonb(s) ->> 'toplevel' IS DISTINCT FROM 'false') statements`;
+    AND queryid IS NOT NULL AND ${Fixed.NOT_OWN} AND to_jsonb(s) ->> 'toplevel' IS DISTINCT FROM 'false') statements`;
 
 const TOP_STATEMENTS = sql`
   SELECT left(query, 100000) AS query, calls, round(total_exec_time::numeric, 1) AS total_ms,
@@ -53,20 +57,20 @@ async function nameOfFolder(call: PgCall, folder: unknown): Promise<string | und
   return matches.length === 1 ? matches[0]?.name : undefined;
 }
 
-export async function findSource(call: PgCall, wanted?: string): Promise<Source> {
+export async function findSource(call: PgCall, wanted?: string): Promise<StatisticsSource> {
   const node = wanted ? await findNode(adminOf(call), wanted) : undefined;
-  const { folder, sees_all, ...period } = (await ask(call, PERIOD, [], node?.address))[0] as Reply;
+  const [{ folder, sees_all, ...period } = {}] = await ask(call, PERIOD, [], { node: node?.address });
   const name = node?.name ?? (await nameOfFolder(call, folder));
   return { node, seesAll: sees_all === true, statistics: { node: name, ...period } };
 }
 
 /** Since when pg_stat_statements has counted. Before Postgres 14 it does not say. */
 export async function statementsSince(call: PgCall, node?: Address): Promise<unknown> {
-  return (await ask(call, STATEMENTS_RESET, [], node).catch(() => []))[0]?.reset;
+  return (await ask(call, STATEMENTS_RESET, [], { node }).catch(() => []))[0]?.reset;
 }
 
 export function topStatements(call: PgCall, by: Ranking, limit: number, node?: Address): Promise<QueryStats[]> {
-  return ask<QueryStats>(call, TOP_STATEMENTS, [by, limit], node);
+  return ask<QueryStats>(call, TOP_STATEMENTS, [by, limit], { node });
 }
 
 /** The gateways' own statistics, ranked together. Their `limit` cuts by calls, so all entries are asked for. */
@@ -76,19 +80,20 @@ export async function topGatewayQueries(
   limit: number,
 ): Promise<{ queries: QueryStats[]; errors: string[] }> {
   const admin = adminOf(call);
-  const { gateways = [] } = await admin("GetGateways");
+  const { gateways } = await admin("GetGateways");
   const errors: string[] = [];
-  const lists = (gateways as Message[]).map(async ({ id }): Promise<QueryStats[]> => {
-    const answer = await admin("GetGatewayQueries", { gatewayId: id }).catch((error): Message => {
+  const isOwn = new RegExp(OWN_STATEMENT, "i");
+  const lists = gateways.map(async ({ id }): Promise<QueryStats[]> => {
+    const answer = await admin("GetGatewayQueries", { gatewayId: id }).catch((error) => {
       errors.push(call.redact(`${idName(id)}: ${asFailure(error).message}`));
-      return {};
     });
-    return ((answer.snapshot?.queries ?? []) as Message[]).map((entry) => ({
-      query: entry.normalizedSql ?? "",
+    const theirs = (answer?.snapshot.queries ?? []).filter(({ normalizedSql }) => !isOwn.test(normalizedSql));
+    return theirs.map((entry) => ({
+      query: entry.normalizedSql,
       gateway: idName(id),
-      calls: Number(entry.calls ?? 0),
-      errors: Number(entry.errors ?? 0),
-      rows: Number(entry.totalRows ?? 0),
+      calls: entry.calls,
+      errors: entry.errors,
+      rows: entry.totalRows,
       total_ms: milliseconds(entry.totalDuration),
       mean_ms: milliseconds(entry.averageDuration),
       p99_ms: milliseconds(entry.p99Duration),
@@ -99,8 +104,9 @@ export async function topGatewayQueries(
   return { queries: topOf(all, limit, (each) => each[field]), errors };
 }
 
-/** Cuts the text of a statement to `maxBytes`, and marks the cut. */
-export function withShortQuery<T extends { query: string }>(entry: T, maxBytes: number): T {
-  const query = cutText(entry.query, Infinity, maxBytes);
-  return query === entry.query ? entry : { ...entry, query, value_truncated: true };
+/** Masks the text of a statement, cuts it to `maxBytes`, and marks the cut. */
+export function withShortQuery<T extends { query: string }>(masks: Masks, entry: T, maxBytes: number): T {
+  const whole = maskSql(masks, entry.query);
+  const query = cutText(whole, Infinity, maxBytes);
+  return { ...entry, query, ...(query !== whole && { value_truncated: true }) };
 }

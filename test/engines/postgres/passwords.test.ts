@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { maskPasswords } from "../../../src/engines/postgres/passwords.ts";
+import { maskPasswords } from "../../../src/engines/postgres/masks/passwords.ts";
 
 const FORMS = [
   "ALTER ROLE bob PASSWORD '?'",

@@ -2,10 +2,15 @@ import { afterAll, expect, test } from "bun:test";
 import { chmodSync, chownSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { postgres17, startPostgres } from "../../support/postgres.ts";
+import { startGateway } from "../../support/postgres-gateway.ts";
 import { mustRun, until } from "../../support/process.ts";
 import { FIXTURE, READS } from "./statements.ts";
 
-const server = await startPostgres({ programs: postgres17(), extensions: ["pg_stat_statements"] });
+const server = await startPostgres({
+  programs: postgres17(),
+  extensions: ["pg_stat_statements"],
+  config: ["max_prepared_transactions = 1"],
+});
 await server.sql(FIXTURE);
 const { call } = await server.product();
 afterAll(server.stop);
@@ -24,6 +29,30 @@ test("the reads run, with the newer JSON syntax too", async () => {
 test("a generic plan comes from GENERIC_PLAN", async () => {
   const sql = "SELECT * FROM orders WHERE total > $1 AND created_at > now() - interval $2";
   expect((await call("explain_query", { sql })).plan).toContain("total > $1");
+});
+
+test("through the gateway, rows page and recorded statements are planned", async () => {
+  const { port } = await startGateway(server);
+  const behind = await server.product([], server.url("postgres", "postgres", port));
+  expect((await behind.call("execute_sql", { sql: "SELECT generate_series(1, 250)" })).rows).toHaveLength(250);
+  const sql = "SELECT sum(CASE WHEN status = $1 THEN $2 ELSE $3 END) FROM orders WHERE id > $4 - $5";
+  expect((await behind.call("explain_query", { sql })).plan).toContain("id > ($4 - $5)");
+  const update = "UPDATE orders SET total = $1 WHERE id = $2";
+  expect((await behind.call("explain_query", { sql: update })).plan).toStartWith("Update on orders");
+});
+
+test("a prepared transaction that blocks is named", async () => {
+  await server.sql("BEGIN; LOCK orders; PREPARE TRANSACTION 'guilty'");
+  const waiter = await server.session();
+  const waiting = waiter("TABLE orders");
+  const [{ evidence }] = await until(async () => {
+    const { findings } = await call("diagnose", { checks: ["locks"] });
+    return findings.length > 0 && findings;
+  });
+  expect(evidence.cases[0].blocked_by).toMatchObject([{ prepared_transaction: "guilty" }]);
+  await server.sql("ROLLBACK PREPARED 'guilty'");
+  await waiting;
+  await waiter.end();
 });
 
 test("every check and catalogue query runs", async () => {

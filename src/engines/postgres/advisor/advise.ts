@@ -1,44 +1,48 @@
-import { asFailure } from "../../../core/failure.ts";
+import { asFailure, Failure } from "../../../core/failure.ts";
 import type { Reply } from "../../../core/tool.ts";
 import { cutText } from "../../../core/truncate.ts";
-import { ask, type PgCall, plan } from "../dialect.ts";
+import { ask, canWrite, type PgCall } from "../dialect.ts";
 import { sql } from "../fixed.ts";
-import { plannable, withNarrowRanges, withTextParameter, withTypicalValues } from "../normalised.ts";
-import { rowsInto } from "../preview/estimate.ts";
+import { parseOne } from "../guard/tree.ts";
+import { type PlanNode, rowsInto, topNodesOf } from "../plan-nodes.ts";
+import { plannable, withNarrowRanges, withTypicalValues } from "../recorded/normalised.ts";
+import { planRecorded } from "../recorded/plan-recorded.ts";
 import { withShortQuery } from "../statistics.ts";
-import { candidatesOf, type PlanNode } from "./candidates.ts";
+import { candidatesOf } from "./candidates.ts";
 import { chooseIndexes, createPlanner, isWorthIt, type Query, weighted } from "./search.ts";
 
-/** A statement with the time that it has taken, or one given by hand, which may only be a SELECT. */
+/** A statement with the time that it has taken, or one given by hand. */
 export type WorkloadQuery = { query: string; total_ms?: number; mean_rows?: number };
 
 const TEXT_BYTES = 160;
 const REQUIRE_HYPOPG = sql`SELECT @hypopg.hypopg_reset()`;
-const NEXT =
-  "Nothing was created. Costs and sizes are estimates. CREATE INDEX blocks writes to its table while it runs, so " +
-  "for a busy table give the user the statement with CONCURRENTLY.";
 
-/** A parameter that Postgres finds no type for, as in concat($1), is taken as text. */
-async function planOf(
-  call: PgCall,
-  text: string,
-  changes: boolean,
-  tries = 20,
-): Promise<{ text: string; top: PlanNode }> {
-  try {
-    const { plans } = await plan(call, { queries: [text], form: "verbose", changes });
-    return { text, top: JSON.parse(plans[0] as string)[0].Plan };
-  } catch (error) {
-    const { fields, message } = asFailure(error);
-    const untyped = fields?.sqlstate === "42P18" && /\$(\d+)/.exec(message)?.[1];
-    if (!untyped || tries === 0) throw error;
-    return planOf(call, withTextParameter(text, untyped), changes, tries - 1);
-  }
+function nextStep(call: PgCall): string {
+  const how = canWrite(call) ? "send the statement to execute_write_sql" : "give the user the statement";
+  return (
+    "Nothing was created. Costs and sizes are estimates. CREATE INDEX blocks writes to its table while it runs, so " +
+    `for a busy table ${how} with CONCURRENTLY.`
+  );
 }
 
-async function study(call: PgCall, { query, total_ms, mean_rows }: WorkloadQuery): Promise<Query> {
-  const isRecorded = total_ms !== undefined;
-  const generic = await planOf(call, withTypicalValues(plannable(query)), isRecorded);
+async function planOf(call: PgCall, statement: string, changes: boolean): Promise<{ text: string; top: PlanNode }> {
+  const { sql: text, plan } = await planRecorded(call, statement, { form: "verbose", changes });
+  const [top] = topNodesOf(plan);
+  if (!top) throw new Failure("server_error", "A rule turns this statement into nothing.");
+  return { text, top };
+}
+
+/** A change is taken if it comes from the statistics, or has a condition that an index could serve. */
+async function mayBeChange({ query, total_ms }: WorkloadQuery, text: string): Promise<boolean> {
+  if (total_ms !== undefined || /\$\d/.test(query)) return true;
+  const { type, node } = await parseOne(text);
+  return (type === "UpdateStmt" || type === "DeleteStmt") && node.whereClause !== undefined;
+}
+
+async function study(call: PgCall, statement: WorkloadQuery): Promise<Query> {
+  const { query, total_ms, mean_rows } = statement;
+  const typical = withTypicalValues(plannable(query));
+  const generic = await planOf(call, typical, await mayBeChange(statement, typical));
   // Far fewer rows than the planner expects show that the real ranges are narrow.
   const isNarrow = mean_rows !== undefined && 10 * mean_rows < rowsInto(generic.top);
   const { text, top } = isNarrow
@@ -56,7 +60,7 @@ export async function advise(call: PgCall, statements: WorkloadQuery[], maxMegab
   const shown: Reply[] = [];
   const skipped: Reply[] = [];
   for (const statement of statements) {
-    const short = withShortQuery(statement, TEXT_BYTES);
+    const short = withShortQuery(call.masks, statement, TEXT_BYTES);
     try {
       queries.push(await study(call, statement));
       shown.push(short);
@@ -65,7 +69,7 @@ export async function advise(call: PgCall, statements: WorkloadQuery[], maxMegab
       const isGiven = statement.total_ms === undefined;
       if (call.signal.aborted || code === "unavailable" || (isGiven && code !== "server_error")) throw error;
       if (isGiven && statements.length === 1) throw error;
-      skipped.push({ ...short, reason: cutText(call.redact(message), 200) });
+      skipped.push({ ...short, reason: cutText(call.masks.text(call.redact(message)), 200) });
     }
   }
 
@@ -81,7 +85,7 @@ export async function advise(call: PgCall, statements: WorkloadQuery[], maxMegab
       statement: index.statement,
       estimated_bytes: planner.bytes([index]),
       saving_percent: Math.round((1000 * saving) / weighted(queries)) / 10,
-      helps_queries: without.flatMap((cost, at) => (isWorthIt(cost, after[at] as number) ? [at] : [])),
+      helps_queries: without.flatMap((cost, at) => (isWorthIt(cost, after[at] ?? cost) ? [at] : [])),
     });
   }
   return {
@@ -89,6 +93,7 @@ export async function advise(call: PgCall, statements: WorkloadQuery[], maxMegab
     queries: shown.map((each, at) => ({ ...each, cost_before: queries[at]?.cost, cost_after: after[at] })),
     skipped,
     finished,
-    next: indexes.length > 0 ? NEXT : "No btree index within the size limit would cut a query's cost by a tenth.",
+    next:
+      indexes.length > 0 ? nextStep(call) : "No btree index within the size limit would cut a query's cost by a tenth.",
   };
 }

@@ -1,16 +1,15 @@
-import { ask, type PgCall, quoteName } from "../dialect.ts";
+import { ask, type PgCall } from "../dialect.ts";
 import { SYSTEM_SCHEMAS, sql } from "../fixed.ts";
+import { CONDITIONS, nodesOf, type PlanNode } from "../plan-nodes.ts";
+import { quoteName } from "../quote.ts";
 import { type Key, keyOf, orderOf, type Use, usesOf } from "./conditions.ts";
 
-// biome-ignore lint/suspicious/noExplicitAny: each kind of plan node has its own fields
-export type PlanNode = Record<string, any>;
 export type Index = { table: string; keys: string[]; statement: string };
 /** Indexes that are tried together. Most candidates have one. */
 export type Candidate = Index[];
 /** `selective` has the columns with most distinct values first. */
 type Table = { name: string; wide: string[]; selective: string[]; indexes: string[][] };
 
-const CONDITIONS = ["Filter", "Index Cond", "Recheck Cond", "Hash Cond", "Merge Cond", "Join Filter"];
 const MAX_KEYS = 4;
 const MAX_EQUALITIES = 5;
 
@@ -31,15 +30,11 @@ const TABLES = sql`
     coalesce(pg_partition_root(c.oid), c.oid) AS root
   WHERE n.nspname !~ ${SYSTEM_SCHEMAS} AND c.relkind IN ('r', 'p', 'm')`;
 
-function nodesOf(node: PlanNode): PlanNode[] {
-  return [node, ...(node.Plans ?? []).flatMap(nodesOf)];
-}
-
 async function tablesByAlias(call: PgCall, nodes: PlanNode[]): Promise<Map<string, Table>> {
   const scans = nodes.filter((node) => node["Relation Name"]);
   const names = [scans.map((scan) => scan.Schema), scans.map((scan) => scan["Relation Name"])];
   const rows = await ask<Table & { at: number }>(call, TABLES, names);
-  const tables = new Map<string, Table>(rows.map((row) => [scans[row.at - 1]?.Alias, row]));
+  const tables = new Map<string, Table>(rows.map((row) => [scans[row.at - 1]?.Alias ?? "", row]));
   // Above the scans of its partitions, which are called t_1, t_2 and so on, a table is called t.
   for (const [alias, table] of [...tables]) {
     const parent = alias.replace(/_\d+$/, "");
@@ -108,7 +103,7 @@ export async function candidatesOf(call: PgCall, top: PlanNode): Promise<{ table
     const missing = (lists: string[][]): Index[] =>
       lists.filter((keys) => !exists(table, keys)).map((keys) => indexOn(table, keys));
     // Of two orders that cost the same, the first wins, and a selective first column serves more queries.
-    const rank = ({ columns }: Key): number => table.selective.indexOf(columns[0] as string);
+    const rank = ({ columns }: Key): number => table.selective.indexOf(columns[0] ?? "");
     const ownUses = uses.filter(fits).sort((a, b) => rank(a) - rank(b));
     found.push(...missing(keyLists(ownUses, distinctOrders)).map((index) => [index]));
     for (const arms of conditions.flatMap(({ either }) => either).filter((each) => each.every(fits))) {

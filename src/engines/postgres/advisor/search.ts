@@ -27,7 +27,7 @@ export function isWorthIt(before: number, after: number): boolean {
 }
 
 export function weighted(queries: Query[], costs = queries.map(({ cost }) => cost)): number {
-  return queries.reduce((sum, { weight }, at) => sum + weight * (costs[at] as number), 0);
+  return queries.reduce((sum, { weight }, at) => sum + weight * (costs[at] ?? 0), 0);
 }
 
 /** Asks Postgres once for each query and set of indexes on its tables. */
@@ -44,9 +44,9 @@ export function createPlanner(call: PgCall): Planner {
         const indexes = relevant(open, all);
         const planned = await plan(call, { queries: open.map(({ sql }) => sql), indexes, form: "text", changes: true });
         for (const [at, query] of open.entries()) known.set(caseOf(query), planCost(planned.plans[at]));
-        for (const [at, { bytes }] of planned.indexes.entries()) sizes.set(indexes[at] as string, bytes);
+        for (const [at, index] of indexes.entries()) sizes.set(index, planned.indexes[at]?.bytes ?? 0);
       }
-      return queries.map((query) => known.get(caseOf(query)) as number);
+      return queries.map((query) => known.get(caseOf(query)) ?? query.cost);
     },
     bytes: (indexes) => sumOf(indexes, ({ statement }) => sizes.get(statement) ?? 0),
   };
@@ -59,7 +59,7 @@ async function prune(planner: Planner, queries: Query[], indexes: Index[]): Prom
   for (const index of indexes) {
     const others = kept.filter((other) => other !== index);
     const without = await planner.costs(queries, others);
-    if (!without.some((cost, at) => isWorthIt(cost, best[at] as number))) kept = others;
+    if (!without.some((cost, at) => isWorthIt(cost, best[at] ?? cost))) kept = others;
   }
   return kept;
 }
@@ -101,7 +101,7 @@ export async function chooseIndexes(
     if (planner.bytes([...chosen, ...extra]) > maxBytes) return 0;
     const price = 1 + COLUMN_PRICE * extra.flatMap(({ keys }) => keys).length;
     return served.reduce((sum, { weight }, at) => {
-      const [was, is] = [before[at] as number, after[at] as number];
+      const [was, is] = [before[at] ?? 0, after[at] ?? 0];
       return isWorthIt(was, is) ? sum + weight * (was - is * price) : sum;
     }, 0);
   }
@@ -114,7 +114,7 @@ export async function chooseIndexes(
       if (Date.now() > deadline || (best && best.gain >= trial.gain)) break;
       trial.gain = await gainOf(trial, least).catch((error) => {
         // Postgres or the guard has no such index: the type has no order, or the expression is not immutable.
-        if (!/^(server_error|refused|invalid_arguments)$/.test(asFailure(error).code)) throw error;
+        if (!["server_error", "refused", "invalid_arguments"].includes(asFailure(error).code)) throw error;
         trials.delete(name);
         return 0;
       });

@@ -1,7 +1,8 @@
 import { Failure } from "../../../core/failure.ts";
 import { type Address, ask, type PgCall } from "../dialect.ts";
 import { sql } from "../fixed.ts";
-import { maskPasswords } from "../passwords.ts";
+import { maskPasswords } from "../masks/passwords.ts";
+import { maskSql } from "../masks/sql-text.ts";
 
 /** A line's first level, in the stderr, csvlog or jsonlog format. Later ones belong to quoted text. */
 export const LEVEL =
@@ -20,7 +21,7 @@ function entriesOf(lines: string[], isCut: boolean): string[] {
   for (const line of lines.slice(isCut ? 1 : 0)) {
     const last = entries.at(-1);
     const goesOn = line.startsWith("\t");
-    if (last && (goesOn || (!LEVEL.test(line) && LEVEL.test(last[0] as string)))) last.push(line);
+    if (last && (goesOn || (!LEVEL.test(line) && LEVEL.test(last[0] ?? "")))) last.push(line);
     else if (!goesOn) entries.push([line]);
   }
   return entries.map((entry) => entry.join("\n"));
@@ -28,11 +29,11 @@ function entriesOf(lines: string[], isCut: boolean): string[] {
 
 /** The whole lines within the last `maxBytes` of the server's log. */
 export async function readLogTail(call: PgCall, maxBytes: number, node: Address | undefined): Promise<LogTail> {
-  const [log] = await ask<{ file: string; size: number; tail: string | null }>(call, TAIL, [maxBytes], node);
+  const [log] = await ask<{ file: string; size: number; tail: string | null }>(call, TAIL, [maxBytes], { node });
   if (typeof log?.tail !== "string") {
     throw new Failure("unavailable", "Postgres knows of no log file. Turn logging_collector on, and restart it.");
   }
   const entries = entriesOf(Buffer.from(log.tail, "hex").toString().split(/\r?\n/), log.size > maxBytes);
-  const lines = call.redact(entries.map(maskPasswords).join("\n")).split("\n");
+  const lines = entries.flatMap((entry) => maskSql(call.masks, call.redact(maskPasswords(entry))).split("\n"));
   return { file: log.file, size: log.size, lines: lines.filter(Boolean) };
 }

@@ -1,7 +1,7 @@
 import type { Settings } from "../../../config/table.ts";
 import { isRecord } from "../../../core/arguments.ts";
 import { readBounded } from "../../../core/bounded-body.ts";
-import { Failure, type FailureCode } from "../../../core/failure.ts";
+import { asFailure, Failure, type FailureCode } from "../../../core/failure.ts";
 import type { Reply } from "../../../core/tool.ts";
 
 export type Admin = (operation: string, request: Reply, signal: AbortSignal, writes?: boolean) => Promise<Reply>;
@@ -37,7 +37,7 @@ function fixFor(status: number): string {
 }
 
 function refusal(operation: string, status: number, body: unknown, writes: boolean): Failure {
-  const { code, message } = isRecord(body) ? body : ({} as Reply);
+  const { code, message }: Reply = isRecord(body) ? body : {};
   const name = typeof code === "number" ? CODE_NAMES[code] : typeof code === "string" ? code : undefined;
   const said = name
     ? `multiadmin answered ${operation} with ${name}: ${message ?? ""}.`
@@ -66,7 +66,7 @@ export function createAdmin(settings: Settings): Admin {
       response = await fetch(url, { ...options, ...transport });
       text = (await readBounded(response.body, MAX_REPLY_BYTES))?.toString();
     } catch (error) {
-      const { code, name } = error as Error & { code?: unknown };
+      const { code, name }: Reply = isRecord(error) ? error : {};
       const said = `multiadmin did not answer ${operation} (${typeof code === "string" ? code : name}).`;
       if (writes && !NEVER_SENT.test(String(code))) throw unknownOutcome(said);
       if (transport.signal.aborted) throw new Failure("timeout", said);
@@ -95,7 +95,7 @@ export function createAdmin(settings: Settings): Admin {
     try {
       return await send(operation, request, signal);
     } catch (error) {
-      mayStillRun = (error as Failure).code === "timeout";
+      mayStillRun = asFailure(error).code === "timeout";
       throw error;
     } finally {
       if (!mayStillRun) verifyingUntil.delete(shard);

@@ -1,5 +1,9 @@
 import { DatabaseError } from "pg";
-import { Failure } from "../../../core/failure.ts";
+import { asFailure, Failure } from "../../../core/failure.ts";
+import type { Masks } from "../../../core/values/masks.ts";
+import { WriteInRead } from "../guard/write-in-read.ts";
+import { maskSql } from "../masks/sql-text.ts";
+import { REFUSES_OPTIONS } from "./pool.ts";
 
 /** Lost or refused connections, shutdowns, and Multigres's failover codes. */
 const GONE = /^(08|28|3D|53300|57P|MT[FB])/;
@@ -7,7 +11,8 @@ const POOL_WAIT_ENDED = "timeout exceeded when trying to connect";
 const TRY_AGAIN = "Try again. If it fails again, the operator must check the server and the connection string.";
 /** Failures that trying again cannot mend, by their code and message. */
 const CONNECTION_FIXES: [sign: RegExp, fix: string][] = [
-  [/startup parameter/, "Connect past the pooler, or add options to PgBouncer's ignore_startup_parameters."],
+  [REFUSES_OPTIONS, "The pooler takes no options. The operator must set them on the role, and not in the address."],
+  [/statement pooling/, "Every call is a transaction. The operator must use a pool in transaction or session mode."],
   [
     /^28P01|SASL|password/,
     "The operator must correct the user or password in postgres.database-url (DATABASE_URI), or set PGPASSWORD.",
@@ -37,13 +42,14 @@ export function missingExtension(name: string): Failure {
 }
 
 /** Whether Postgres itself said no to the statement, so that the connection lives and the outcome is known. */
-export function isAnswer(error: unknown): boolean {
+export function isAnswer(error: unknown): error is DatabaseError {
   return error instanceof DatabaseError && !GONE.test(error.code ?? "");
 }
 
-export function explainError(error: unknown, address: string): Failure {
+export function explainError(error: unknown, address: string, masks?: Masks): Failure {
   if (error instanceof Failure) return error;
-  const { message, code = "", detail, hint } = error as DatabaseError;
+  const { message } = asFailure(error);
+  const code = error instanceof Error && "code" in error ? String(error.code ?? "") : "";
   if (message === POOL_WAIT_ENDED) {
     return new Failure(
       "timeout",
@@ -56,11 +62,22 @@ export function explainError(error: unknown, address: string): Failure {
     return new Failure("unavailable", `No connection to Postgres at ${address}: ${message || code}.`, fix);
   }
   if (code === "55000" && message.includes("shared_preload_libraries")) return missingExtension("pg_stat_statements");
-  const said = [message, detail, hint].filter(Boolean).join("\n");
-  const fields = { sqlstate: code };
+  const whole = [message, error.detail, error.hint].filter(Boolean).join("\n");
+  const said = masks ? maskSql(masks, whole) : whole;
+  const fields = { sqlstate: code, position: Number(error.position) > 0 ? Number(error.position) : undefined };
   if (code === "57014") return new Failure("timeout", said, "Call explain_query to see why it is slow.", fields);
   if (code === "55P03") return new Failure("timeout", said, 'Call diagnose with checks:["locks"].', fields);
-  if (code === "25006") return new Failure("refused", said, "Only execute_write_sql on a primary can write.", fields);
+  if (code === "25006") return new WriteInRead(said, fields);
   const next = { "42P01": "Call list_objects, and name the schema.", "42703": "Call get_object_details." }[code];
   return new Failure("server_error", said, next, fields);
+}
+
+/** Makes an error's position count from the start of the caller's text, which follows `prefix`. */
+export async function withPrefix<T>(prefix: string, sql: string, send: (text: string) => Promise<T>): Promise<T> {
+  try {
+    return await send(prefix + sql);
+  } catch (error) {
+    if (isAnswer(error)) error.position = String(Number(error.position) - prefix.length);
+    throw error;
+  }
 }

@@ -1,19 +1,20 @@
 import type { ClientBase } from "pg";
 import { refused } from "../../../core/failure.ts";
-import { OWN_MARK } from "../fixed.ts";
-import { READ_FUNCTIONS } from "../guard/functions.ts";
+import { NOT_PURE, READ_FUNCTIONS } from "../guard/functions.ts";
 import type { FunctionNames } from "../guard/read.ts";
+import { ownQuery } from "../own-statements.ts";
 
 type FunctionRow = { oid: number; name: string; schema: number; arguments: number; defaults: number };
-type FunctionDetails = { oid: number; visible: boolean; of_extension: boolean; takes_row: boolean };
+type FunctionDetails = { name: string; visible: boolean; of_extension: boolean; takes_row: boolean };
 
 const PG_CATALOG = 11;
 
 /** It runs before most statements, so it is a bare index lookup. Operators are spelt out: the path is the caller's. */
-const BY_NAME = `SELECT oid, proname AS name, pronamespace AS schema, pronargs AS arguments, pronargdefaults AS defaults
-  FROM pg_catalog.pg_proc WHERE proname OPERATOR(pg_catalog.=) ANY ($1::pg_catalog.name[]) ${OWN_MARK}`;
+const BY_NAME =
+  ownQuery(`SELECT oid, proname AS name, pronamespace AS schema, pronargs AS arguments, pronargdefaults AS defaults
+  FROM pg_catalog.pg_proc WHERE proname OPERATOR(pg_catalog.=) ANY ($1::pg_catalog.name[])`);
 
-const DETAILS = `SELECT p.oid,
+const DETAILS = ownQuery(`SELECT p.proname AS name,
     n.nspname OPERATOR(pg_catalog.=) ANY (pg_catalog.current_schemas(true)) AS visible,
     EXISTS (SELECT FROM pg_catalog.pg_depend d WHERE d.classid OPERATOR(pg_catalog.=) p.tableoid
       AND d.objid OPERATOR(pg_catalog.=) p.oid AND d.deptype OPERATOR(pg_catalog.=) 'e') AS of_extension,
@@ -21,7 +22,7 @@ const DETAILS = `SELECT p.oid,
       OR t.typtype OPERATOR(pg_catalog.=) ANY ('{c,d,p}'::pg_catalog."char"[]) AS takes_row
   FROM pg_catalog.pg_proc p JOIN pg_catalog.pg_namespace n ON n.oid OPERATOR(pg_catalog.=) p.pronamespace
   LEFT JOIN pg_catalog.pg_type t ON t.oid OPERATOR(pg_catalog.=) p.proargtypes[0]
-  WHERE p.oid OPERATOR(pg_catalog.=) ANY ($1::pg_catalog.oid[]) ${OWN_MARK}`;
+  WHERE p.oid OPERATOR(pg_catalog.=) ANY ($1::pg_catalog.oid[])`);
 
 /**
  * Refuses a statement in which a name could reach a function that is not allowed: an overload outside pg_catalog, or
@@ -35,13 +36,13 @@ export async function checkNames(client: ClientBase, all: FunctionNames[]): Prom
   const takesOne = (found: FunctionRow): boolean => found.arguments >= 1 && found.arguments - found.defaults <= 1;
   const suspects = rows.filter(
     (found) =>
-      !(found.schema === PG_CATALOG && READ_FUNCTIONS.has(found.name)) && (calls.has(found.name) || takesOne(found)),
+      !(found.schema === PG_CATALOG && (READ_FUNCTIONS.has(found.name) || calls.has(found.name))) &&
+      (calls.has(found.name) || takesOne(found)),
   );
   if (suspects.length === 0) return;
 
   const details = await client.query<FunctionDetails>(DETAILS, [suspects.map(({ oid }) => oid)]);
-  for (const { oid, visible, of_extension, takes_row } of details.rows) {
-    const { name } = suspects.find((found) => found.oid === oid) as FunctionRow;
+  for (const { name, visible, of_extension, takes_row } of details.rows) {
     if (!visible || (of_extension && READ_FUNCTIONS.has(name))) continue;
     if (calls.has(name)) {
       throw refused(`A function named ${name} also exists outside pg_catalog.`, "Write pg_catalog. before the name.");
@@ -53,4 +54,16 @@ export async function checkNames(client: ClientBase, all: FunctionNames[]): Prom
       );
     }
   }
+}
+
+/** Built-ins only, since an extension can add to pg_catalog. A type's name can be called too, as in tsquery('a'). */
+const PURE = ownQuery(`SELECT name FROM (
+    SELECT proname, provolatile <> 'v' AND oid < 16384 FROM pg_proc WHERE pronamespace = ${PG_CATALOG}
+    UNION ALL SELECT typname, oid < 16384 FROM pg_type WHERE typnamespace = ${PG_CATALOG} AND typrelid = 0
+  ) callable(name, is_pure) GROUP BY 1 HAVING bool_and(is_pure)`);
+
+/** The built-in functions that this server itself marks as changing nothing. */
+export async function listPureFunctions({ client }: { client: ClientBase }): Promise<Set<string>> {
+  const { rows } = await client.query<{ name: string }>(PURE);
+  return new Set(rows.map(({ name }) => name).filter((name) => !NOT_PURE.test(name)));
 }

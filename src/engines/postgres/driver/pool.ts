@@ -1,5 +1,6 @@
 import { connect } from "node:net";
-import { Pool, type PoolClient, type PoolConfig } from "pg";
+import { Pool, type PoolClient } from "pg";
+import { asFailure } from "../../../core/failure.ts";
 import type { Login } from "../login.ts";
 
 export type ConnectionPool = {
@@ -10,6 +11,23 @@ export type ConnectionPool = {
   close(): Promise<void>;
 };
 
+export type PoolOptions = {
+  /** Such as `lock_timeout=2s`. They are sent at login, and left out if a pooler refuses them. */
+  settings?: string[];
+  /** Whatever a trigger leaves on a writing connection ends with it. */
+  isSingleUse?: boolean;
+};
+
+declare module "pg" {
+  interface ClientBase {
+    /** What the server gave at login, for a cancel request. */
+    processID: number;
+    secretKey: number;
+  }
+}
+
+/** How PgBouncer and RDS Proxy refuse settings at login. */
+export const REFUSES_OPTIONS: RegExp = /startup parameter|command-line options/;
 export const POOL_SIZE = 8;
 const CONNECT_TIMEOUT_MS = 10_000;
 const CANCEL_REQUEST_CODE = 80_877_102;
@@ -25,12 +43,14 @@ function getTypeParser(type: number): (text: string) => unknown {
   return (text) => (Math.abs(Number(text)) <= Number.MAX_SAFE_INTEGER ? Number(text) : text);
 }
 
+type Handshake = Pick<Login, "tls" | "options">;
+
 function ignore(): void {}
 
-export function openPool(login: Login, access: "read" | "write"): ConnectionPool {
+export function openPool(login: Login, { settings = [], isSingleUse }: PoolOptions): ConnectionPool {
   const { host, port, user, database } = login;
   const busy = new Set<PoolClient>();
-  const createPool = (ssl: Login["tls"]): Pool =>
+  const createPool = ({ tls, options }: Handshake): Pool =>
     new Pool({
       host,
       port,
@@ -38,13 +58,13 @@ export function openPool(login: Login, access: "read" | "write"): ConnectionPool
       database,
       // As a function, so that pg never falls back on a password that was meant for another environment.
       password: () => login.password,
-      ssl: ssl as PoolConfig["ssl"],
-      options: `${login.options} ${access === "read" ? "-c default_transaction_read_only=on" : ""}`,
+      ssl: tls,
+      // A blank keeps pg from reading PGOPTIONS.
+      options: options || (process.env.PGOPTIONS && " "),
       application_name: "mcp-redis",
-      types: { getTypeParser } as PoolConfig["types"],
+      types: { getTypeParser },
       max: POOL_SIZE,
-      // Whatever a trigger leaves on a writing connection ends with it.
-      maxUses: access === "write" ? 1 : Infinity,
+      maxUses: isSingleUse ? 1 : Infinity,
       idleTimeoutMillis: 60_000,
       connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
       keepAlive: true,
@@ -54,11 +74,32 @@ export function openPool(login: Login, access: "read" | "write"): ConnectionPool
       .on("connect", (client) => client.on("error", ignore))
       .on("acquire", (client) => busy.add(client))
       .on("release", (_, client) => busy.delete(client));
-  const first = createPool(login.tls);
-  let pool = first;
+  let handshake: Handshake = {
+    tls: login.tls,
+    options: [login.options, ...settings.map((setting) => `-c ${setting}`)].join(" ").trim(),
+  };
+  let pool = createPool(handshake);
 
-  function cancel(client: PoolClient): void {
-    const { processID, secretKey } = client as unknown as { processID: number; secretKey: number };
+  /** What to leave out of a login that was refused like this, if anything may be. The user's own options stay. */
+  function lesser(tried: Handshake, { message }: Error): Handshake | undefined {
+    if (tried.tls && login.tlsOptional && message.includes("does not support SSL")) return { ...tried, tls: false };
+    if (tried.options !== login.options && REFUSES_OPTIONS.test(message)) return { ...tried, options: login.options };
+    return undefined;
+  }
+
+  async function take(): Promise<PoolClient> {
+    const tried = handshake;
+    try {
+      return await pool.connect();
+    } catch (error) {
+      const next = lesser(tried, asFailure(error));
+      if (!next) throw error;
+      if (handshake === tried) [handshake, pool] = [next, createPool(next)];
+      return take();
+    }
+  }
+
+  function cancel({ processID, secretKey }: PoolClient): void {
     const request = Buffer.alloc(16);
     for (const [at, word] of [16, CANCEL_REQUEST_CODE, processID, secretKey].entries()) {
       request.writeInt32BE(word, at * 4);
@@ -70,15 +111,7 @@ export function openPool(login: Login, access: "read" | "write"): ConnectionPool
 
   return {
     address: `${host}:${port}`,
-    async take() {
-      try {
-        return await pool.connect();
-      } catch (error) {
-        if (!login.tlsOptional || !(error as Error).message.includes("does not support SSL")) throw error;
-        if (pool === first) pool = createPool(false);
-        return pool.connect();
-      }
-    },
+    take,
     cancel,
     async close() {
       // Postgres would not notice that we have left until a running statement ends.

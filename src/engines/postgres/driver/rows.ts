@@ -1,49 +1,27 @@
-import type { ClientBase, Connection } from "pg";
+import type { PoolClient } from "pg";
 import { Failure } from "../../../core/failure.ts";
 import { cutText, jsonBytes } from "../../../core/truncate.ts";
-import type { Masks } from "../../../core/values/masks.ts";
-import type { Cell, Rows } from "../dialect.ts";
-import { maskRow } from "../masked-rows.ts";
+import type { Cell, Column, Rows } from "../dialect.ts";
+import { OWN_COMMENT, OWN_NAME } from "../own-statements.ts";
 import type { Redact } from "../secrets.ts";
+import { isAnswer, withPrefix } from "./errors.ts";
+import { type RowHandlers, sendExtended, sendSimple, sendUnprepared } from "./wire.ts";
 
-/** `pages` stops at the limit. `all` asks for every row at once. `drain` must also run the statement to its end. */
-export type Fetch = { maxBytes: number; mask: Redact; masks?: Masks; mode: "pages" | "all" | "drain" };
+export type Fetch = {
+  maxBytes: number;
+  /** Hides our own credentials. */
+  redact: Redact;
+  /** Gives the function that masks a row of these columns. */
+  maskerFor?(columns: Column[]): (row: Cell[]) => Cell[];
+  /** `pages` stops at the limit. `all` asks for every row at once. `drain` must also run the statement to its end. */
+  mode: "pages" | "all" | "drain";
+};
 
-const PORTAL = "mcp_rows";
 const FIRST_PAGE = 100;
 /** pg holds a whole row in memory, so the connection is dropped when this much has come for nothing. */
 const MAX_UNUSED_BYTES = 16 * 1024 * 1024;
 const CUT_MARK_BYTES = 55;
-
-type Handlers = { onColumns?(names: string[]): void; onRow?(row: Cell[]): void };
-
-/** One round trip of the extended protocol. It gives the command tag, or nothing if the portal has more rows. */
-function exchange(client: ClientBase, send: (wire: Connection) => void, on: Handlers): Promise<string | undefined> {
-  return new Promise((resolve, reject) => {
-    let tag: string | undefined;
-    client.query({
-      submit(wire: Connection) {
-        wire.stream.cork();
-        send(wire);
-        wire.sync();
-        wire.stream.uncork();
-      },
-      handleRowDescription: ({ fields }: { fields: { name: string }[] }) => on.onColumns?.(fields.map((f) => f.name)),
-      handleDataRow: ({ fields }: { fields: Cell[] }) => on.onRow?.(fields),
-      handleCommandComplete({ text }: { text: string }) {
-        tag = text;
-      },
-      handlePortalSuspended() {},
-      handleReadyForQuery: () => resolve(tag),
-      handleError: reject,
-    });
-  });
-}
-
-/** Has the server parse the text without running it. It refuses more than one statement. */
-export async function proveSingle(client: ClientBase, text: string): Promise<void> {
-  await exchange(client, (wire) => wire.parse({ text, name: "", types: [] }, true), {});
-}
+const FEATURE_NOT_SUPPORTED = "0A000";
 
 /** Cuts the longest values of a row that is too large by itself. Short values stay whole. */
 function cutRow(row: Cell[], maxBytes: number, result: Rows): Cell[] {
@@ -62,22 +40,37 @@ function cutRow(row: Cell[], maxBytes: number, result: Rows): Cell[] {
   return row;
 }
 
-/** Sends one statement by the extended protocol, and keeps its rows, as text, up to `maxBytes` of JSON. */
-export async function fetchRows(client: ClientBase, text: string, fetch: Fetch): Promise<Rows> {
-  const { maxBytes, mask, masks, mode } = fetch;
+async function runWhole(client: PoolClient, text: string, handlers: RowHandlers, result: Rows): Promise<string> {
+  try {
+    return await sendExtended(client, text, handlers);
+  } catch (error) {
+    if (!isAnswer(error) || error.code !== FEATURE_NOT_SUPPORTED || result.rows.length > 0) throw error;
+    // Multigres keeps every statement prepared, and it fails for good once a table's columns change. Nothing has run.
+    await client.query(`ROLLBACK TO SAVEPOINT ${OWN_NAME}`);
+    return sendUnprepared(client, text, handlers);
+  }
+}
+
+/** Runs one statement, and keeps its rows, as text, up to `maxBytes` of JSON. */
+export async function fetchRows(client: PoolClient, text: string, fetch: Fetch): Promise<Rows> {
+  const { maxBytes, redact, maskerFor, mode } = fetch;
   const result: Rows = { columns: [], rows: [], finished: true, cutValues: [], redacted: false, tag: "" };
   let room = maxBytes;
   let unused = 0;
-  const handlers: Handlers = {
-    onColumns(names) {
-      result.columns = names;
-      room -= jsonBytes(names);
+  let maskRow: ((row: Cell[]) => Cell[]) | undefined;
+  const handlers: RowHandlers = {
+    onColumns(columns) {
+      // Each page describes its columns again.
+      if (result.rows.length > 0) return;
+      result.columns = columns.map(({ name }) => name);
+      maskRow = maskerFor?.(columns);
+      room = maxBytes - jsonBytes(result.columns);
     },
     onRow(cells) {
       if (result.finished || mode === "drain") unused = 0;
       if (!result.finished) return;
-      const redacted = cells.map((cell) => cell && mask(cell));
-      const row = masks?.isOn ? maskRow(redacted, result.columns, masks) : redacted;
+      const redacted = cells.map((cell) => cell && redact(cell));
+      const row = maskRow?.(redacted) ?? redacted;
       const bytes = jsonBytes(row) + 1;
       if (bytes <= room || result.rows.length === 0) {
         result.redacted ||= redacted.some((cell, column) => cell !== cells[column]);
@@ -86,28 +79,28 @@ export async function fetchRows(client: ClientBase, text: string, fetch: Fetch):
       room -= bytes;
     },
   };
-  const { stream } = (client as unknown as { connection: Connection }).connection;
+
+  /** A cursor pages alike on Postgres and through every pooler. The end of the transaction closes it. */
+  async function runInPages(): Promise<string> {
+    await withPrefix(`DECLARE ${OWN_NAME} NO SCROLL CURSOR FOR `, text, (whole) => sendExtended(client, whole));
+    for (let count = FIRST_PAGE; ; ) {
+      const before = result.rows.length;
+      const tag = await sendSimple(client, `FETCH FORWARD ${count} FROM ${OWN_NAME} ${OWN_COMMENT}`, handlers);
+      if (!result.finished || result.rows.length < before + count) return tag;
+      const likelyToFit = Math.max(0, Math.floor((room * result.rows.length) / (maxBytes - room)));
+      count = likelyToFit + 1;
+    }
+  }
+
+  const { stream } = client.connection;
   const watch = (chunk: Buffer): void => {
     unused += chunk.length;
     if (unused > MAX_UNUSED_BYTES) stream.destroy();
   };
-  const execute = (wire: Connection, rows: number): void => wire.execute({ portal: PORTAL, rows: String(rows) }, true);
-  const start = (wire: Connection): void => {
-    wire.close({ type: "P", name: PORTAL }, true);
-    wire.parse({ text, name: "", types: [] }, true);
-    wire.bind({ portal: PORTAL }, true);
-    wire.describe({ type: "P", name: PORTAL }, true);
-    execute(wire, mode === "pages" ? FIRST_PAGE : 0);
-  };
-
   stream.on("data", watch);
   try {
-    let tag = await exchange(client, start, handlers);
-    while (tag === undefined && result.finished) {
-      const likelyToFit = Math.max(0, Math.floor((room * result.rows.length) / (maxBytes - room)));
-      tag = await exchange(client, (wire) => execute(wire, likelyToFit + 1), handlers);
-    }
-    return { ...result, tag: tag ?? "" };
+    const tag = await (mode === "pages" ? runInPages() : runWhole(client, text, handlers, result));
+    return { ...result, tag };
   } catch (error) {
     if (unused <= MAX_UNUSED_BYTES) throw error;
     if (mode !== "drain" && result.rows.length > 0) return { ...result, finished: false };

@@ -1,4 +1,4 @@
-import { quoteName } from "../dialect.ts";
+import { quoteName } from "../quote.ts";
 
 const SCHEMA = /"((?:[^"]|"")*)"|[^\s,]+/g;
 

@@ -1,11 +1,12 @@
 import type { PoolClient, QueryResult } from "pg";
 import { Failure } from "../../../core/failure.ts";
 import type { Reply } from "../../../core/tool.ts";
-import { OWN_MARK } from "../fixed.ts";
+import type { Masks } from "../../../core/values/masks.ts";
+import { OWN_COMMENT, OWN_NAME, ownQuery } from "../own-statements.ts";
 import { explainError, isAnswer } from "./errors.ts";
 import { type ConnectionPool, POOL_SIZE } from "./pool.ts";
 
-const LOCK_TIMEOUT = "2s";
+export const LOCK_TIMEOUT = "2s";
 /** How long after the statement timeout a silent server is given up. */
 const GRACE_MS = 2_000;
 
@@ -14,13 +15,18 @@ export type TransactionOptions = {
   signal: AbortSignal;
   searchPath?: string;
   commit?: boolean;
+  /** Only our fixed queries run in it. */
   isOwn?: boolean;
+  /** For an error that quotes stored values. */
+  masks?: Masks;
 };
 export type Transaction = {
   client: PoolClient;
   version: number;
   /** The search path that the session came with. */
   sessionPath: string;
+  /** The session came with backslashes as escapes in every string. */
+  sessionEscapes: boolean;
   /** The quoted schema of hypopg, if it is there. */
   hypopg?: string;
   /** What was set for this call alone. */
@@ -30,15 +36,16 @@ export type Transaction = {
 };
 
 /** Operators are spelt out because the search path may not be ours. */
-const SESSION_FACTS = `SELECT pg_catalog.current_setting('statement_timeout') AS timeout,
+const SESSION_FACTS = ownQuery(`SELECT pg_catalog.current_setting('statement_timeout') AS timeout,
   pg_catalog.current_setting('search_path') AS path,
+  pg_catalog.current_setting('standard_conforming_strings') AS standard_strings,
   pg_catalog.current_setting('server_version_num')::pg_catalog.int4 AS version,
   (SELECT extnamespace::pg_catalog.regnamespace FROM pg_catalog.pg_extension
-    WHERE extname OPERATOR(pg_catalog.=) 'hypopg' AND pg_catalog.has_schema_privilege(extnamespace, 'USAGE')) AS hypopg`;
+    WHERE extname OPERATOR(pg_catalog.=) 'hypopg' AND pg_catalog.has_schema_privilege(extnamespace, 'USAGE')) AS hypopg`);
 
 /** Sends our own statements in one round trip, each marked as ours. */
-function send(client: PoolClient, statements: string[]): Promise<unknown> {
-  return client.query(statements.map((statement) => `${statement} ${OWN_MARK}`).join(";"));
+async function send(client: PoolClient, statements: string[]): Promise<QueryResult[]> {
+  return [await client.query(statements.map((statement) => `${statement} ${OWN_COMMENT}`).join(";"))].flat();
 }
 
 function opening({ timeoutMs, searchPath, commit, isOwn }: TransactionOptions): string[] {
@@ -51,24 +58,25 @@ function opening({ timeoutMs, searchPath, commit, isOwn }: TransactionOptions): 
     "SET LOCAL standard_conforming_strings = on",
     ...(searchPath ? [`SET LOCAL search_path = ${searchPath}`] : []),
     // The planner overrates our catalogue queries, and would spend a tenth of a second compiling them.
-    ...(isOwn ? ["SET LOCAL jit = off"] : []),
-    "SAVEPOINT mcp",
+    // A caller's cursor gets the plan that explain_query shows, and not one for a tenth of its rows.
+    isOwn ? "SET LOCAL jit = off" : "SET LOCAL cursor_tuple_fraction = 1",
+    `SAVEPOINT ${OWN_NAME}`,
   ];
 }
 
 /** These outlive a rollback, and a pooler hands the connection to another client as soon as the transaction ends. */
 function cleaning(hypopg: string | undefined): string[] {
   const reset = hypopg ? `, ${hypopg}.hypopg_reset()` : "";
-  return [`SELECT pg_catalog.pg_advisory_unlock_all()${reset}`, "DEALLOCATE ALL"];
+  return [`SELECT pg_catalog.pg_advisory_unlock_all() AS ${OWN_NAME}${reset}`, "DEALLOCATE ALL"];
 }
 
 /** Says whether the connection is clean. If not, its backend is ended, so that nobody inherits it. */
 async function rollBack(client: PoolClient, hypopg: string | undefined): Promise<boolean> {
   try {
-    await send(client, ["ROLLBACK TO SAVEPOINT mcp", ...cleaning(hypopg), "ROLLBACK"]);
+    await send(client, [`ROLLBACK TO SAVEPOINT ${OWN_NAME}`, ...cleaning(hypopg), "ROLLBACK"]);
     return true;
   } catch {
-    const end = "ROLLBACK TO SAVEPOINT mcp;SELECT pg_catalog.pg_terminate_backend(pg_catalog.pg_backend_pid())";
+    const end = `ROLLBACK TO SAVEPOINT ${OWN_NAME};SELECT pg_catalog.pg_terminate_backend(pg_catalog.pg_backend_pid())`;
     await client.query(end).catch(() => {});
     return false;
   }
@@ -77,7 +85,7 @@ async function rollBack(client: PoolClient, hypopg: string | undefined): Promise
 async function commit(client: PoolClient): Promise<void> {
   await client.query("COMMIT").catch((error) => {
     // Other errors can come from a gateway that gave up waiting, while the node went on to commit.
-    if (isAnswer(error) && /^(23|40001|40P01)/.test(error.code)) throw error;
+    if (isAnswer(error) && /^(23|40001|40P01)/.test(error.code ?? "")) throw error;
     throw new Failure(
       "outcome_unknown",
       "COMMIT was sent and no answer came, so the statement may or may not have been committed.",
@@ -86,28 +94,29 @@ async function commit(client: PoolClient): Promise<void> {
   });
 }
 
+/** The connection was lost before anything of the call was sent. */
 class Stale extends Error {}
 
 async function attempt<T>(
-  connections: ConnectionPool,
-  terms: TransactionOptions,
+  pool: ConnectionPool,
+  options: TransactionOptions,
   work: (tx: Transaction) => Promise<T>,
 ): Promise<T> {
-  const { signal, timeoutMs, searchPath } = terms;
-  const client = await connections.take();
+  const { signal, timeoutMs, searchPath } = options;
+  const client = await pool.take();
   let isSilent = false;
   let isClean = false;
-  const cancel = (): void => connections.cancel(client);
+  const cancel = (): void => pool.cancel(client);
   const deadline = setTimeout(() => {
     isSilent = true;
     cancel();
     client.connection.stream.destroy();
   }, timeoutMs + GRACE_MS);
   try {
-    const opened = await send(client, opening(terms)).catch((error) => {
+    const opened = await send(client, opening(options)).catch((error) => {
       throw isAnswer(error) ? error : new Stale("", { cause: error });
     });
-    const facts = (opened as QueryResult[])[1]?.rows[0];
+    const facts = opened[1]?.rows[0];
     const hypopg = facts.hypopg ?? undefined;
     const settings = {
       statement_timeout: `${timeoutMs}ms`,
@@ -120,10 +129,14 @@ async function attempt<T>(
     try {
       signal.throwIfAborted();
       signal.addEventListener("abort", cancel);
-      result = await work({ client, version: facts.version, sessionPath: facts.path, hypopg, settings, renewDeadline });
+      const session = {
+        version: facts.version,
+        sessionPath: facts.path,
+        sessionEscapes: facts.standard_strings !== "on",
+      };
+      result = await work({ client, ...session, hypopg, settings, renewDeadline });
       renewDeadline();
-      // Deferred triggers run now, so that the cleaning comes after them.
-      if (terms.commit) await send(client, ["SET CONSTRAINTS ALL IMMEDIATE", ...cleaning(hypopg)]);
+      if (options.commit) await send(client, cleaning(hypopg));
       signal.throwIfAborted();
     } catch (error) {
       renewDeadline();
@@ -132,13 +145,13 @@ async function attempt<T>(
     } finally {
       signal.removeEventListener("abort", cancel);
     }
-    if (terms.commit) await commit(client);
+    if (options.commit) await commit(client);
     else isClean = await rollBack(client, hypopg);
     return result;
   } catch (error) {
     if (error instanceof Failure) throw error;
     if (signal.aborted) throw new Failure("timeout", "The call was cancelled. Nothing changed.");
-    if (isSilent) throw new Failure("timeout", `Postgres at ${connections.address} did not answer. Nothing changed.`);
+    if (isSilent) throw new Failure("timeout", `Postgres at ${pool.address} did not answer. Nothing changed.`);
     throw error;
   } finally {
     clearTimeout(deadline);
@@ -147,19 +160,19 @@ async function attempt<T>(
   }
 }
 
-/** Runs `work` in one transaction, which is read-only and rolled back unless the terms say `commit`. */
+/** Runs `work` in one transaction, which is read-only and rolled back unless the options say `commit`. */
 export async function inTransaction<T>(
-  connections: ConnectionPool,
-  terms: TransactionOptions,
+  pool: ConnectionPool,
+  options: TransactionOptions,
   work: (tx: Transaction) => Promise<T>,
 ): Promise<T> {
   for (let tries = 0; ; tries++) {
     try {
-      return await attempt(connections, terms, work);
+      return await attempt(pool, options, work);
     } catch (error) {
       // A pooled connection may have died while idle. Nothing of the call was sent on it.
       if (error instanceof Stale && tries < POOL_SIZE) continue;
-      throw explainError(error instanceof Stale ? error.cause : error, connections.address);
+      throw explainError(error instanceof Stale ? error.cause : error, pool.address, options.masks);
     }
   }
 }

@@ -1,4 +1,4 @@
-import { READ_FUNCTIONS } from "./functions.ts";
+import { dangerOf, dangersAt } from "./dangers.ts";
 import { type AstNode, type AstStatement, nameParts, spell, walk } from "./tree.ts";
 
 /** A name as it is written. `kind` says where to look for its schema, and `member` is a trigger, rule or policy on it. */
@@ -10,27 +10,18 @@ export type Named = {
 };
 /** What is done to a table's rows. An UPDATE without `columns` may set any. */
 export type RowChange = { table: Named; action: string; columns?: string[]; cascades?: boolean };
+/** A column that ALTER TABLE adds, with the functions that its default calls. */
+export type NewColumn = { name: string; type: string; calls: string[] };
 /** What a write is, for its preview and its audit line. */
-export type Change = { commands: string[]; objects: Named[]; rowChanges: RowChange[]; warnings: string[] };
+export type Change = {
+  commands: string[];
+  objects: Named[];
+  rowChanges: RowChange[];
+  newColumns: NewColumn[];
+  warnings: string[];
+};
 
 const CHANGES_ROWS = /^(Insert|Update|Delete|Merge)Stmt$/;
-const REMOVES = "It removes objects or all of their data.";
-/** By kind of statement, or of ALTER TABLE step. */
-const DANGERS: Record<string, string> = {
-  TruncateStmt: REMOVES,
-  DropStmt: REMOVES,
-  AT_DropColumn: REMOVES,
-  DropOwnedStmt:
-    "It removes every object that the role owns in this database, with all data, and the role's privileges. " +
-    "The preview does not list them.",
-  AT_AlterColumnType:
-    "Changing a column's type can round, cut or replace its values, and can rewrite the table under a lock that blocks reads.",
-  AT_DropConstraint: "It removes a constraint, and the index that belongs to it.",
-};
-/** These lose nothing, or the preview says what. Any other kind is marked as not described. */
-const DESCRIBED = `SelectStmt InsertStmt UpdateStmt DeleteStmt MergeStmt CreateStmt CreateTableAsStmt IndexStmt ViewStmt
-  CreateSeqStmt CreateEnumStmt CompositeTypeStmt CreateFunctionStmt AlterTableStmt AT_AddColumn AT_AddConstraint
-  AT_ValidateConstraint AT_SetNotNull AT_DropNotNull AT_ColumnDefault AT_SetStatistics`.split(/\s+/);
 /** The member that holds the name of what a node creates. */
 const CREATES: Record<string, string> = {
   CreateStmt: "relation",
@@ -83,31 +74,24 @@ function rowChangesOf(type: string, node: AstNode): RowChange[] {
   return [change(spell(type), node), ...upsert];
 }
 
-function dangerOf(kind: string, spelt: string): string | undefined {
-  if (DESCRIBED.includes(kind)) return undefined;
-  return DANGERS[kind] ?? `The preview cannot describe what ${spelt} changes or loses. Read the statement itself.`;
-}
-
-function dangersAt(key: string, node: AstNode): (string | false | undefined)[] {
-  const called = key === "FuncCall" ? nameParts(node.funcname) : [];
-  const isKnown = READ_FUNCTIONS.has(called.at(-1) ?? "") && (called.at(-2) ?? "pg_catalog") === "pg_catalog";
-  return [
-    /^(Update|Delete)Stmt$/.test(key) &&
-      !node.whereClause &&
-      `The ${spell(key)} has no WHERE, so it reaches every row.`,
-    key === "AlterTableCmd" && dangerOf(node.subtype, `the step ${spell(node.subtype.slice(3))}`),
-    key === "FuncCall" && !isKnown && `It calls ${called.join(".")}, and the preview cannot see what that changes.`,
-    node.behavior === "DROP_CASCADE" && "CASCADE also reaches whatever depends on them, beyond the objects named here.",
-  ];
+function newColumnOf({ colname, typeName, constraints }: AstNode): NewColumn {
+  const calls: string[] = [];
+  const initial = constraints?.find(({ Constraint }: AstNode) => Constraint.contype === "CONSTR_DEFAULT");
+  walk({ type: "Constraint", node: initial ?? {} }, (key, value) => {
+    if (key === "FuncCall") calls.push(nameParts(value.funcname).at(-1) ?? "");
+  });
+  return { name: colname, type: nameParts(typeName.names).at(-1) ?? "", calls };
 }
 
 /** What the text alone says of a write. */
 export function describeChange(statement: AstStatement): Change {
   const { type, node } = statement;
-  const commands = new Set(type === "SelectStmt" && !node.intoClause ? [] : [spell(type)]);
+  const isAnalyze = type === "VacuumStmt" && !node.is_vacuumcmd;
+  const commands = new Set(type === "SelectStmt" && !node.intoClause ? [] : [isAnalyze ? "ANALYZE" : spell(type)]);
   const objects = type === "DropStmt" ? dropped(node) : [];
   const rowChanges: RowChange[] = [];
-  const warnings = [dangerOf(type, spell(type)), node.replace && "It replaces any definition of that name."];
+  const warnings = [dangerOf(type, node, spell(type)), node.replace && "It replaces any definition of that name."];
+  const newColumns: NewColumn[] = [];
   const created = new Set<AstNode>();
   const queryNames = new Set<string>();
   const sources: Named[] = [];
@@ -115,7 +99,9 @@ export function describeChange(statement: AstStatement): Change {
   if (type === "CreateFunctionStmt") objects.push(named(nameParts(node.funcname), "new"));
   if (type === "CreateEnumStmt") objects.push(named(nameParts(node.typeName), "new"));
   walk(statement, (key, value) => {
-    if (Object.hasOwn(CREATES, key)) created.add(value[CREATES[key] as string]);
+    const member = CREATES[key];
+    if (member) created.add(value[member]);
+    if (value.subtype === "AT_AddColumn") newColumns.push(newColumnOf(value.def.ColumnDef));
     if (key === "CommonTableExpr") queryNames.add(value.ctename);
     if (key === "RangeVar") sources.push(relation(value));
     else if (created.has(value)) objects.push(relation({ schemaname: node.schemaname, ...value }, "new"));
@@ -130,6 +116,7 @@ export function describeChange(statement: AstStatement): Change {
     commands: commands.size > 0 ? [...commands] : ["SELECT"],
     objects,
     rowChanges,
+    newColumns,
     warnings: [...new Set<string>(warnings.filter(Boolean))],
   };
 }

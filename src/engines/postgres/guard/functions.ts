@@ -1,6 +1,7 @@
 /**
  * The functions of pg_catalog that a read may call. None of them writes, locks, sleeps, signals, reads a file, changes
- * a setting, or runs SQL that it is given as text.
+ * a setting, or runs SQL that it is given as text. Beside these, a read may call what its server marks immutable or
+ * stable. This list saves asking, and has the volatile ones that only look.
  */
 const GROUPS = {
   aggregates: `any_value array_agg avg bit_and bit_or bit_xor bool_and bool_or corr count covar_pop covar_samp every
@@ -71,8 +72,20 @@ const GROUPS = {
     pg_notification_queue_usage pg_safe_snapshot_blocking_pids pg_snapshot_xmax pg_snapshot_xmin pg_stat_get_activity
     pg_stat_get_dead_tuples pg_stat_get_live_tuples pg_stat_get_numscans pg_wal_lsn_diff pg_walfile_name
     pg_xact_commit_timestamp pg_xact_status txid_current_snapshot txid_snapshot_xmax txid_snapshot_xmin`,
+  internals: `pg_collation_actual_version pg_control_checkpoint pg_control_init pg_control_recovery pg_control_system
+    pg_current_logfile pg_database_collation_actual_version pg_get_backend_memory_contexts pg_get_multixact_members
+    pg_get_shmem_allocations pg_get_wait_events pg_get_wal_resource_managers pg_last_committed_xact pg_lock_status
+    pg_ls_archive_statusdir pg_ls_logdir pg_ls_tmpdir pg_ls_waldir pg_prepared_xact pg_stat_get_io
+    pg_stat_get_recovery_prefetch pg_stat_get_xact_blocks_fetched pg_stat_get_xact_blocks_hit
+    pg_stat_get_xact_function_calls pg_stat_get_xact_function_self_time pg_stat_get_xact_function_total_time
+    pg_stat_get_xact_numscans pg_stat_get_xact_tuples_deleted pg_stat_get_xact_tuples_fetched
+    pg_stat_get_xact_tuples_hot_updated pg_stat_get_xact_tuples_inserted pg_stat_get_xact_tuples_returned
+    pg_stat_get_xact_tuples_updated pg_stat_have_stats pg_xact_commit_timestamp_origin txid_status`,
 };
 
 export const READ_FUNCTIONS: ReadonlySet<string> = new Set(
   Object.values(GROUPS).flatMap((names) => names.split(/\s+/)),
 );
+
+/** Marked stable, and yet they take a transaction id, read tables that the statement does not name, or load code. */
+export const NOT_PURE: RegExp = /^(txid_current|pg_current_xact_id)$|_to_xml|_validator$/;

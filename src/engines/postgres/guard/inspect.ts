@@ -3,12 +3,21 @@ import { invalid, refused } from "../../../core/failure.ts";
 import type { Postgres, ReadOp, WriteOp } from "../dialect.ts";
 import { Fixed } from "../fixed.ts";
 import { dottedName } from "./change.ts";
-import { checkRead } from "./read.ts";
+import { checkRead, type IsPure } from "./read.ts";
 import { checkWrite } from "./write.ts";
 
 const ADMIN_READS = `GetCellNames GetDatabaseNames GetGateways GetOrchs GetPoolers GetPoolerStatus GetGatewayQueries
   GetBackups GetBackupJobStatus VerifyBackups`.split(/\s+/);
-const ADMIN_WRITES = ["Backup", "ExpireBackups", "SetPostgresRestartsEnabled"];
+const ADMIN_WRITES = {
+  backup: "Backup",
+  expire: "ExpireBackups",
+  restarts: "SetPostgresRestartsEnabled",
+  switch: "SwitchPrimary",
+};
+
+export function isAdminWrite(operation: string): boolean {
+  return !ADMIN_READS.includes(operation);
+}
 
 function requireUnrestricted(settings: Settings): void {
   if (settings["postgres.access-mode"] === "unrestricted") return;
@@ -22,16 +31,16 @@ function requireAdmin(settings: Settings): void {
 
 const UNKNOWN = "The Postgres engine does not know this operation.";
 
-export async function inspectRead(op: ReadOp, settings: Settings): Promise<Postgres["checkedRead"]> {
+export async function inspectRead(op: ReadOp, settings: Settings, isPure: IsPure): Promise<Postgres["checkedRead"]> {
   const extra = settings["postgres.allow-functions"];
   switch (op.kind) {
     case "select":
-      return { op, statements: [await checkRead(op.sql, "run", extra)] };
+      return { op, statements: [await checkRead(op.sql, "run", extra, isPure)] };
     case "plan": {
       const purpose = op.changes && op.form !== "analyze" ? "change" : "select";
       const checked = await Promise.all([
-        ...op.queries.map((query) => checkRead(query, purpose, extra)),
-        ...(op.indexes ?? []).map((index) => checkRead(index, "index", extra)),
+        ...op.queries.map((query) => checkRead(query, purpose, extra, isPure)),
+        ...(op.indexes ?? []).map((index) => checkRead(index, "index", extra, isPure)),
       ]);
       if (op.form === "analyze" && checked.some(({ parameters }) => parameters > 0)) {
         throw invalid("analyze runs the query, so it cannot have $n parameters.", "Write the values in.");
@@ -49,16 +58,16 @@ export async function inspectRead(op: ReadOp, settings: Settings): Promise<Postg
 }
 
 export async function inspectWrite(op: WriteOp, settings: Settings): Promise<Postgres["checkedWrite"]> {
-  const passed = (names: string[], keys: unknown[]): Postgres["checkedWrite"] => {
+  if (op.kind === "sql") {
+    const parsed = await checkWrite(op.sql);
     requireUnrestricted(settings);
-    return { op, names, keys };
-  };
-  if (op.kind === "write") {
-    const { commands, objects } = await checkWrite(op.sql);
-    return passed(commands, [...new Set(objects.map(dottedName))]);
+    return { op: { ...op, parsed }, names: parsed.commands, keys: [...new Set(parsed.objects.map(dottedName))] };
   }
   requireAdmin(settings);
-  if (op.kind === "switch") return passed(["SwitchPrimary"], [op.shard]);
-  if (ADMIN_WRITES.includes(op.operation)) return passed([op.operation], [op.request]);
-  throw refused(UNKNOWN);
+  requireUnrestricted(settings);
+  const subject =
+    op.kind === "restarts"
+      ? { poolerId: op.poolerId, enabled: op.enabled }
+      : { ...op.shard, ...(op.kind === "backup" && { type: op.type, forcePrimary: op.forcePrimary }) };
+  return { op, names: [ADMIN_WRITES[op.kind]], keys: [subject] };
 }

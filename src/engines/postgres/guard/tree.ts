@@ -1,4 +1,5 @@
-import { invalid, refused } from "../../../core/failure.ts";
+import type { ScanToken } from "libpg-query";
+import { asFailure, invalid, refused } from "../../../core/failure.ts";
 
 // biome-ignore lint/suspicious/noExplicitAny: the walk goes by key, so that it also covers nodes that no type names
 export type AstNode = Record<string, any>;
@@ -16,8 +17,8 @@ async function loadParser(): Promise<typeof import("libpg-query")> {
 }
 
 export function unwrap(tagged: AstNode): AstStatement {
-  const [type, node] = Object.entries(tagged)[0] as [string, AstNode];
-  return { type, node };
+  const [type = ""] = Object.keys(tagged);
+  return { type, node: tagged[type] };
 }
 
 /** Parses exactly one statement, with Postgres's own grammar. */
@@ -25,17 +26,23 @@ export async function parseOne(sql: string): Promise<AstStatement> {
   if (sql.length > MAX_SQL_CHARS) throw invalid(`The statement is longer than ${MAX_SQL_CHARS} characters.`);
   if (sql.trim() === "") throw invalid("The SQL is empty.");
   parser ??= loadParser();
-  const { parseSync } = await parser;
+  const { parseSync, hasSqlDetails } = await parser;
   let statements: AstNode[];
   try {
     statements = parseSync(sql).stmts ?? [];
   } catch (error) {
-    const at = (error as AstNode).sqlDetails?.cursorPosition;
-    throw invalid(`The SQL does not parse: ${(error as Error).message}${at > 0 ? ` (character ${at + 1})` : ""}.`);
+    const at = hasSqlDetails(error) ? (error.sqlDetails?.cursorPosition ?? 0) : 0;
+    throw invalid(`The SQL does not parse: ${asFailure(error).message}${at > 0 ? ` (character ${at + 1})` : ""}.`);
   }
   if (!statements[0]) throw invalid("The SQL has no statement.");
   if (statements.length > 1) throw refused("The SQL has more than one statement.", "Send one statement a call.");
   return unwrap(statements[0].stmt);
+}
+
+/** The tokens of a statement that parses. Their places count bytes. */
+export async function scan(sql: string): Promise<ScanToken[]> {
+  parser ??= loadParser();
+  return (await parser).scanSync(sql).tokens;
 }
 
 /** Visits every key of the tree, wherever it stands. It keeps its own stack, so depth is no limit. */
@@ -58,12 +65,12 @@ export function nameParts(parts: AstNode[] = []): string[] {
 
 /** `CreateTableAsStmt` as `CREATE TABLE AS`. */
 export function spell(type: string): string {
-  const known = {
+  const known: Record<string, string> = {
     VariableSetStmt: "SET",
     CreateStmt: "CREATE TABLE",
     IndexStmt: "CREATE INDEX",
     ViewStmt: "CREATE VIEW",
   };
   const words = type.replace(/Stmt$/, "").replace(/(?<=[a-z])(?=[A-Z])/g, " ");
-  return known[type as keyof typeof known] ?? words.toUpperCase();
+  return known[type] ?? words.toUpperCase();
 }

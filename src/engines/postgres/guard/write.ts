@@ -1,9 +1,16 @@
 import { invalid, refused } from "../../../core/failure.ts";
 import { type Change, describeChange } from "./change.ts";
+import { findColumnSources } from "./column-sources.ts";
+import { hasOption, isConcurrent } from "./dangers.ts";
+import type { ParsedSql } from "./read.ts";
 import { type AstNode, type AstStatement, nameParts, parseOne, spell, unwrap, walk } from "./tree.ts";
 
+/** What cannot run in a transaction, and is run all the same. */
+export type Maintenance = "index" | "vacuum" | "vacuum-full";
+export type ParsedWrite = ParsedSql & Change & { maintenance?: Maintenance };
+
 const SESSION_STATE = "would leave state on a connection that the next client may get";
-const NO_TRANSACTION = "cannot run inside a transaction, and every call is one";
+const NO_TRANSACTION = "changes the server itself, and cannot run inside a transaction";
 const REFUSED: Record<string, string> = {
   TransactionStmt: "controls the transaction, and every call is its own",
   CopyStmt: "needs a data stream, a file or a program",
@@ -20,12 +27,9 @@ const REFUSED: Record<string, string> = {
 };
 const DO_IT_YOURSELF = "Give the user the statement to run in psql.";
 
-function checkTopLevel({ type, node }: AstStatement): void {
-  if (REFUSED[type]) throw refused(`This ${spell(type)} statement ${REFUSED[type]}.`, DO_IT_YOURSELF);
-  if (node.is_vacuumcmd) throw refused(`VACUUM ${NO_TRANSACTION}.`, DO_IT_YOURSELF);
-  const isConcurrent =
-    node.concurrent || node.params?.some((option: AstNode) => option.DefElem?.defname === "concurrently");
-  if (isConcurrent && type !== "RefreshMatViewStmt") throw refused(`CONCURRENTLY ${NO_TRANSACTION}.`, DO_IT_YOURSELF);
+function maintenanceOf({ type, node }: AstStatement): Maintenance | undefined {
+  if (node.is_vacuumcmd) return hasOption(node.options, "full") ? "vacuum-full" : "vacuum";
+  return isConcurrent(node) && type !== "RefreshMatViewStmt" ? "index" : undefined;
 }
 
 function checkCall({ funcname, args = [] }: AstNode): void {
@@ -37,11 +41,12 @@ function checkCall({ funcname, args = [] }: AstNode): void {
   }
 }
 
-/** Passes one statement that fits in a transaction and leaves nothing on its connection. */
-export async function checkWrite(sql: string): Promise<Change> {
+/** Passes one statement that leaves nothing on its connection. */
+export async function checkWrite(sql: string): Promise<ParsedWrite> {
   const top = await parseOne(sql);
   const statement = top.type === "ExplainStmt" ? unwrap(top.node.query) : top;
-  checkTopLevel(statement);
+  const refusal = REFUSED[statement.type];
+  if (refusal) throw refused(`This ${spell(statement.type)} statement ${refusal}.`, DO_IT_YOURSELF);
   // A function's body may have parameters; it is stored, not run.
   const isDefinition = top.type === "CreateFunctionStmt";
   walk(top, (key, value) => {
@@ -53,5 +58,5 @@ export async function checkWrite(sql: string): Promise<Change> {
       throw refused("The multigres.* settings belong to the cluster.");
     }
   });
-  return describeChange(statement);
+  return { sql, sources: findColumnSources(top), maintenance: maintenanceOf(top), ...describeChange(statement) };
 }

@@ -1,28 +1,38 @@
 import type { Finding, Severity } from "../../../core/findings.ts";
+import { mapStrings } from "../../../core/map-strings.ts";
 import type { Reply } from "../../../core/tool.ts";
 import { type Address, ask, type PgCall } from "../dialect.ts";
 import { type Fixed, sql } from "../fixed.ts";
+import { shortSql } from "../masks/sql-text.ts";
 
 /** `examples` is how many rows a finding may show. */
 export type ProbeContext = { call: PgCall; node?: Address; examples: number };
 /** Looks for one kind of fault. */
-export type Probe = (look: ProbeContext) => Promise<Omit<Finding, "check"> | undefined>;
+export type Probe = (context: ProbeContext) => Promise<Omit<Finding, "check"> | undefined>;
 
 type Fault = {
+  /** If this gives no row, the fault cannot occur. It saves asking for what a user may not be allowed to see. */
+  applies?: Fixed;
   /** One row for each case of the fault, worst first. */
   cases: Fixed;
+  /** Shows more cases than the usual few. */
+  examples?: number;
   severity: Severity | ((worst: Record<string, number>) => Severity);
   summary: string;
   next: string;
 };
 
+const QUERY_BYTES = 300;
+
 /** A probe that is one query. Sizes come from `relpages`, since the size functions wait behind table locks. */
-export function probe({ cases, severity, summary, next }: Fault): Probe {
+export function probe({ applies, cases, examples: most, severity, summary, next }: Fault): Probe {
   const query = sql`SELECT *, count(*) OVER () AS total FROM (${cases}) cases LIMIT $1`;
   return async ({ call, node, examples }) => {
-    const rows = await ask<Record<string, number>>(call, query, [examples], node);
+    if (applies && (await ask(call, applies, [], { node })).length === 0) return undefined;
+    const rows = await ask<Record<string, number>>(call, query, [most ?? examples], { node });
     if (!rows[0]) return undefined;
-    const evidence = { count: rows[0].total, cases: rows.map(({ total: _, ...row }): Reply => row) };
+    const shown = mapStrings(rows, (text, name) => (name === "query" ? shortSql(call.masks, text, QUERY_BYTES) : text));
+    const evidence = { count: rows[0].total, cases: shown.map(({ total: _, ...row }): Reply => row) };
     return { severity: typeof severity === "string" ? severity : severity(rows[0]), summary, evidence, next };
   };
 }

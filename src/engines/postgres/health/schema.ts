@@ -25,6 +25,15 @@ export const indexHealth: Probe[] = [
   }),
   probe({
     cases: sql`
+      SELECT pid, command, relid::regclass AS "table", nullif(index_relid, 0)::regclass AS "index", phase, blocks_done,
+        blocks_total AS blocks, nullif(current_locker_pid, 0) AS waiting_for_pid
+      FROM pg_stat_progress_create_index WHERE datname = current_database() ORDER BY pid`,
+    severity: "info",
+    summary: "These indexes are being built.",
+    next: "Let them finish. A concurrent build waits for every older transaction.",
+  }),
+  probe({
+    cases: sql`
       WITH valid AS MATERIALIZED (SELECT * FROM ${INDEXES} i WHERE indisvalid)
       SELECT a."index", a."table", min(b."index"::text) AS covered_by, a.bytes
       FROM valid a JOIN valid b ON (a.indrelid, a.shape) = (b.indrelid, b.shape) AND a.indexrelid <> b.indexrelid

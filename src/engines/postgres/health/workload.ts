@@ -1,6 +1,7 @@
 import { Failure } from "../../../core/failure.ts";
 import type { Severity } from "../../../core/findings.ts";
 import { cutText } from "../../../core/truncate.ts";
+import type { Masks } from "../../../core/values/masks.ts";
 import { LEVEL, readLogTail } from "../cluster/log.ts";
 import { adminOf, findNode } from "../cluster/topology.ts";
 import { hasAdmin } from "../dialect.ts";
@@ -11,24 +12,24 @@ const SLOW_MS = 100;
 const TEXT_BYTES = 400;
 const LOG_BYTES = 65_536;
 
-function costliest(queries: QueryStats[], source: string): Awaited<ReturnType<Probe>> {
+function costliest(masks: Masks, queries: QueryStats[], source: string): Awaited<ReturnType<Probe>> {
   if (queries.length === 0) return undefined;
   return {
     severity: queries.some(({ mean_ms, calls }) => mean_ms >= SLOW_MS && calls > 1) ? "warning" : "info",
     summary: `These statements cost the most, says ${source}. A repeated one is a warning from ${SLOW_MS} ms a call.`,
-    evidence: { cases: queries.map((each) => withShortQuery(each, TEXT_BYTES)) },
+    evidence: { cases: queries.map((each) => withShortQuery(masks, each, TEXT_BYTES)) },
     next: "Call get_top_queries for their whole texts, then explain_query or analyze_workload_indexes.",
   };
 }
 
 export const slowQueries: Probe[] = [
   async ({ call, node, examples }) =>
-    costliest(await topStatements(call, "resources", examples, node), "pg_stat_statements"),
+    costliest(call.masks, await topStatements(call, "resources", examples, node), "pg_stat_statements"),
   async ({ call, examples }) => {
     if (!hasAdmin(call)) return undefined;
     const { queries, errors } = await topGatewayQueries(call, "total_time", examples);
     if (queries.length === 0 && errors[0]) throw new Failure("unavailable", errors[0]);
-    return costliest(queries, "the gateway");
+    return costliest(call.masks, queries, "the gateway");
   },
 ];
 

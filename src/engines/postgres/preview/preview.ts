@@ -1,15 +1,25 @@
 import type { Reply } from "../../../core/tool.ts";
-import { type PgCall, reasonOf } from "../dialect.ts";
+import { type PgCall, type RowCount, reasonOf } from "../dialect.ts";
 import { type Change, dottedName, type Named, type RowChange } from "../guard/change.ts";
+import type { ParsedWrite } from "../guard/write.ts";
+import { maskSql } from "../masks/sql-text.ts";
 import { findSchemas } from "../schemas.ts";
-import { estimate } from "./estimate.ts";
+import { type Estimate, estimate } from "./estimate.ts";
 import { findReached } from "./reach.ts";
+import { findRewrites } from "./rewrites.ts";
 
 const MAX_LISTED = 50;
+/** Good estimates are off by this much too, and a question about a few rows helps nobody. */
+const MAX_UNDERESTIMATE = 3;
+const FEW_ROWS = 100;
 
 type Effects = { objects: Named[]; warnings: string[]; also_changes?: Reply[] };
 
-async function lookUp(call: PgCall, { objects, rowChanges }: Change, planned: RowChange[]): Promise<Effects> {
+async function lookUp(
+  call: PgCall,
+  { objects, rowChanges, newColumns }: Change,
+  planned: RowChange[],
+): Promise<Effects> {
   const qualify = await findSchemas(call, [...objects, ...rowChanges.map(({ table }) => table)]);
   const named = rowChanges.map((change) => ({ ...change, table: qualify(change.table) }));
   const isNamed = ({ table, action }: RowChange): boolean =>
@@ -24,7 +34,7 @@ async function lookUp(call: PgCall, { objects, rowChanges }: Change, planned: Ro
   const reached = await findReached(call, [...named, ...below]);
   const others = reached.filter(({ via }) => via).map(({ table, action, via }) => ({ table, command: action, via }));
   const withCode = [...new Set(reached.filter(({ runs_code }) => runs_code).map(({ table }) => table))];
-  const warnings: string[] = [];
+  const warnings = await findRewrites(call, newColumns);
   if (others.length > 0) {
     const cut = others.length > MAX_LISTED ? ` Only ${MAX_LISTED} of ${others.length} are listed.` : "";
     warnings.push(`It also deletes or changes dependent rows in the tables under also_changes.${cut}`);
@@ -40,10 +50,20 @@ async function lookUp(call: PgCall, { objects, rowChanges }: Change, planned: Ro
   };
 }
 
-/** What a write will do, from its text, its plan and the catalogue. The statement is never run. */
-export async function previewChange(call: PgCall, sql: string, change: Change): Promise<Reply> {
+/**
+ * What a write will do, from its text, its plan and the catalogue. The statement is never run here. `counted` is what
+ * it changed when it was confirmed before, and rolled back.
+ */
+export async function previewChange(
+  call: PgCall,
+  change: ParsedWrite,
+  counted?: RowCount,
+): Promise<{ shown: Reply; maxRows?: number }> {
   const hasPlan = change.rowChanges.some(({ action }) => action !== "TRUNCATE");
-  const { shown, planned } = hasPlan ? await estimate(call, sql) : { shown: {}, planned: [] };
+  const estimated: Estimate = hasPlan ? await estimate(call, change.sql) : { shown: {}, planned: [] };
+  const { shown, planned } = estimated;
+  const rows = counted?.rows ?? estimated.rows;
+  const maxRows = hasPlan ? Math.max(FEW_ROWS, MAX_UNDERESTIMATE * (rows ?? 0)) : undefined;
   const { objects, warnings, also_changes } = await lookUp(call, change, planned).catch(
     (error): Effects => ({
       objects: change.objects,
@@ -51,11 +71,17 @@ export async function previewChange(call: PgCall, sql: string, change: Change): 
     }),
   );
   return {
-    sql,
-    command: change.commands.join(", "),
-    objects: [...new Set(objects.map(dottedName))],
-    warnings: [...change.warnings, ...warnings],
-    also_changes,
-    ...shown,
+    maxRows,
+    shown: {
+      sql: maskSql(call.masks, change.sql),
+      command: change.commands.join(", "),
+      objects: [...new Set(objects.map(dottedName))],
+      warnings: [...change.warnings, ...warnings],
+      also_changes,
+      estimated_rows: rows,
+      counted_rows: counted?.tables.slice(0, MAX_LISTED),
+      rolled_back_above_rows: maxRows,
+      ...shown,
+    },
   };
 }

@@ -3,27 +3,20 @@ import { replyRoom } from "../../../core/reply-budget.ts";
 import { flag, integer, oneOf, text } from "../../../core/schema.ts";
 import type { Reply } from "../../../core/tool.ts";
 import { cutText } from "../../../core/truncate.ts";
-import { adminOf, type Message, milliseconds, shardName, word } from "../cluster/topology.ts";
-import { type PgCall, type Shard, tool } from "../dialect.ts";
+import { type Backup, expiring, RETENTION, readBackups } from "../cluster/backups.ts";
+import { enumWord, milliseconds } from "../cluster/messages.ts";
+import { adminOf, shardName } from "../cluster/topology.ts";
+import { type BackupWrite, type ExpireWrite, reasonOf, tool, writePlan } from "../dialect.ts";
 import { chooseShard, shardArguments } from "./shard.ts";
 
-const LONG_TYPES: Record<string, string> = { diff: "differential", incr: "incremental" };
-
-/** Newest first. An id starts with the time of its full backup, and ends with its own. */
-async function readBackups(call: PgCall, shard: Shard): Promise<Reply[]> {
-  const { backups = [] } = await adminOf(call)("GetBackups", shard);
-  return (backups as Message[])
-    .map((backup) => ({
-      backup_id: String(backup.backupId),
-      type: LONG_TYPES[backup.type] ?? backup.type,
-      status: word(backup.status, "BACKUP_STATUS_"),
-      bytes: Number(backup.backupSizeBytes ?? 0),
-      started: backup.startTimestamp,
-      stopped: backup.stopTimestamp,
-      stop_lsn: backup.stopLsn,
-      job_id: backup.jobId,
-    }))
-    .sort((a, b) => (a.backup_id < b.backup_id ? 1 : -1));
+/** What a preview says of the backups that go, and their ids for its token. */
+function deletion(backups: Backup[], newType?: string): { shown: Reply; deletes: string[] } {
+  const expired = expiring(backups, newType);
+  const warning = expired.length > 0 ? `It deletes the backups under deletes, for good. ${RETENTION}` : undefined;
+  return {
+    shown: { warning, deletes: expired.map(({ backup_id, type, stopped }) => ({ backup_id, type, stopped })) },
+    deletes: expired.map(({ backup_id }) => backup_id),
+  };
 }
 
 export const listBackups = tool({
@@ -33,7 +26,7 @@ export const listBackups = tool({
   effect: "read",
   async run(input, call) {
     const shard = await chooseShard(input, call);
-    const backups = await readBackups(call, shard);
+    const backups = await readBackups(adminOf(call), shard);
     return { shard: shardName(shard), total: backups.length, backups: backups.slice(0, input.limit) };
   },
 });
@@ -47,9 +40,10 @@ export const verifyBackups = tool({
   effect: "read",
   async run(input, call) {
     const shard = await chooseShard(input, call);
-    const { duration, rawOutput = "" } = await adminOf(call)("VerifyBackups", shard);
-    const output = cutText(rawOutput, Infinity, replyRoom(call.settings));
-    const cut = output === rawOutput ? {} : { value_truncated: true };
+    const { duration, rawOutput } = await adminOf(call)("VerifyBackups", shard);
+    const whole = call.masks.text(rawOutput);
+    const output = cutText(whole, Infinity, replyRoom(call.settings));
+    const cut = output === whole ? {} : { value_truncated: true };
     return { shard: shardName(shard), duration_ms: milliseconds(duration), output, ...cut };
   },
 });
@@ -57,15 +51,15 @@ export const verifyBackups = tool({
 export const getBackupJobStatus = tool({
   name: "get_backup_job_status",
   description: "Show how far a Multigres backup job is.",
-  input: { job_id: text("From create_backup or list_backups"), ...shardArguments },
+  input: { job_id: text("Of a backup that was started, or from list_backups"), ...shardArguments },
   effect: "read",
   async run(input, call) {
     // With the shard, multiadmin also finds a job that it forgot at a restart.
     const job = await adminOf(call)("GetBackupJobStatus", { jobId: input.job_id, ...(await chooseShard(input, call)) });
     return {
       job_id: job.jobId,
-      type: word(job.jobType, "JOB_TYPE_"),
-      status: word(job.status, "JOB_STATUS_"),
+      type: enumWord(job.jobType, "JOB_TYPE_"),
+      status: enumWord(job.status, "JOB_STATUS_"),
       backup_id: job.backupId,
       error_message: job.errorMessage,
     };
@@ -74,22 +68,32 @@ export const getBackupJobStatus = tool({
 
 export const createBackup = tool({
   name: "create_backup",
-  description: "Start a backup of a Multigres shard, and return its job_id. Needs a confirmed preview.",
+  description:
+    "Start a backup of a Multigres shard, and return its job_id. Older backups may then be deleted. Needs a confirmed preview.",
   input: {
     type: oneOf(["full", "differential", "incremental"]),
     force_primary: v.optional(flag("Take it from the primary, not from a replica"), false),
     ...shardArguments,
   },
-  effect: "write",
+  effect: "destroy",
   async plan(input, call) {
     const { type, force_primary: forcePrimary } = input;
     const shard = await chooseShard(input, call);
-    const shown = { shard: shardName(shard), type, taken_from: forcePrimary ? "the primary" : "a replica" };
-    return {
-      op: { kind: "admin", operation: "Backup", request: { ...shard, type, forcePrimary } },
-      preview: async () => ({ shown }),
-      result: (job) => ({ ...shown, job_id: (job as Message).jobId, hint: "Follow it with get_backup_job_status." }),
-    };
+    const about = { shard: shardName(shard), type, taken_from: forcePrimary ? "the primary" : "a replica" };
+    const op: BackupWrite = { kind: "backup", shard, type, forcePrimary };
+    return writePlan(op, {
+      async preview() {
+        try {
+          const { shown, deletes } = deletion(await readBackups(adminOf(call), shard), type);
+          return { shown: { ...about, ...shown }, op: { ...op, deletes } };
+        } catch (error) {
+          // Listing needs a replica, and a shard that has lost them needs a backup most.
+          const warning = `It may delete older backups, which could not be listed. ${reasonOf(call, error)} ${RETENTION}`;
+          return { shown: { ...about, warning } };
+        }
+      },
+      result: ({ jobId }) => ({ ...about, job_id: jobId, hint: "Follow it with get_backup_job_status." }),
+    });
   },
 });
 
@@ -101,11 +105,14 @@ export const expireBackups = tool({
   effect: "destroy",
   async plan(input, call) {
     const shard = await chooseShard(input, call);
-    const warning = "The cluster's retention rules decide which of these are deleted. multiadmin cannot say ahead.";
-    return {
-      op: { kind: "admin", operation: "ExpireBackups", request: shard },
-      preview: async () => ({ shown: { shard: shardName(shard), warning, backups: await readBackups(call, shard) } }),
-      result: (done) => ({ shard: shardName(shard), expired: (done as Message).expiredBackupIds ?? [] }),
-    };
+    const op: ExpireWrite = { kind: "expire", shard };
+    return writePlan(op, {
+      async preview() {
+        const backups = await readBackups(adminOf(call), shard);
+        const { shown, deletes } = deletion(backups);
+        return { shown: { shard: shardName(shard), ...shown, backups }, op: { ...op, deletes } };
+      },
+      result: ({ expired }) => ({ shard: shardName(shard), expired }),
+    });
   },
 });

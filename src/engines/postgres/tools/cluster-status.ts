@@ -1,20 +1,9 @@
 import * as v from "valibot";
 import { integer } from "../../../core/schema.ts";
 import type { Reply } from "../../../core/tool.ts";
-import {
-  type AskAdmin,
-  adminOf,
-  byShard,
-  idName,
-  listNodes,
-  type Message,
-  milliseconds,
-  nodeStatus,
-  type Pooler,
-  shardName,
-  shardTerm,
-  word,
-} from "../cluster/topology.ts";
+import type { AskAdmin, Member } from "../cluster/messages.ts";
+import { describeNodes, lastDecision, readStates } from "../cluster/node-states.ts";
+import { adminOf, byShard, idName, listNodes, type ShardNodes, shardName } from "../cluster/topology.ts";
 import { ask, reasonOf, tool } from "../dialect.ts";
 import { sql } from "../fixed.ts";
 
@@ -23,42 +12,14 @@ const PRIMARY_CHANGES = sql`
   SELECT coordinator_term AS term, leader_id AS leader, reason, created_at AS at FROM multigres.rule_history
   WHERE event_type = 'promotion' ORDER BY coordinator_term DESC, leader_subterm DESC LIMIT $1`;
 
-function position(lsn: string): bigint {
-  const [high, low] = lsn.split("/");
-  return (BigInt(`0x${high}`) << 32n) + BigInt(`0x${low}`);
+async function describeShard(admin: AskAdmin, nodes: ShardNodes): Promise<Reply> {
+  const states = await readStates(admin, nodes);
+  const term = lastDecision(states)?.ruleNumber.coordinatorTerm ?? 0;
+  return { shard: shardName(nodes[0].shard), term, ...describeNodes(states) };
 }
 
-function describeNode({ name, record }: Pooler, { status = {}, error }: Message, primaryLsn?: string): Reply {
-  const listed = {
-    node: name,
-    serving: word(record.servingStatus, "", "serving"),
-    lifecycle: word(record.lifecycleStatus?.status, "LIFECYCLE_"),
-  };
-  if (error) return { ...listed, error };
-  const { lastReplayLsn, lag, walReceiverStatus, isWalReplayPaused } = status.replicationStatus ?? {};
-  return {
-    ...listed,
-    postgres: status.postgresRunning ? word(status.postgresStatus, "POSTGRES_STATUS_") : "not running",
-    ready: status.postgresReady === true,
-    lsn: status.primaryStatus?.lsn ?? lastReplayLsn ?? status.walPosition,
-    lag_bytes: primaryLsn && lastReplayLsn && Math.max(0, Number(position(primaryLsn) - position(lastReplayLsn))),
-    lag_ms: lag && milliseconds(lag),
-    wal_receiver: walReceiverStatus,
-    replay_paused: isWalReplayPaused,
-  };
-}
-
-async function describeShard(admin: AskAdmin, nodes: Pooler[]): Promise<Reply> {
-  const statuses = await Promise.all(nodes.map((node) => nodeStatus(admin, node)));
-  const primaryAt = nodes.findIndex((node) => node.isPrimary);
-  const primaryLsn = statuses[primaryAt]?.status?.primaryStatus?.lsn;
-  const described = nodes.map((node, at) => describeNode(node, statuses[at] as Message, primaryLsn));
-  return {
-    shard: shardName((nodes[0] as Pooler).shard),
-    term: shardTerm(statuses),
-    primary: described[primaryAt] ?? null,
-    replicas: described.filter((_, at) => at !== primaryAt),
-  };
+function describeMember({ id, hostname }: Member): Reply {
+  return { name: idName(id), hostname };
 }
 
 export const clusterStatus = tool({
@@ -71,17 +32,12 @@ export const clusterStatus = tool({
   async run({ history_limit }, call) {
     const admin = adminOf(call);
     const nodes = await listNodes(admin);
-    const members = async (operation: string, field: string): Promise<Reply[]> =>
-      (((await admin(operation))[field] ?? []) as Message[]).map(({ id, hostname }) => ({
-        name: idName(id),
-        hostname,
-      }));
     const parts: Record<string, Promise<unknown>> = {
-      cells: admin("GetCellNames").then(({ names = [] }) => names),
-      databases: admin("GetDatabaseNames").then(({ names = [] }) => names),
+      cells: admin("GetCellNames").then(({ names }) => names),
+      databases: admin("GetDatabaseNames").then(({ names }) => names),
       shards: Promise.all(byShard(nodes).map((shard) => describeShard(admin, shard))),
-      gateways: members("GetGateways", "gateways"),
-      orchestrators: members("GetOrchs", "orchs"),
+      gateways: admin("GetGateways").then(({ gateways }) => gateways.map(describeMember)),
+      orchestrators: admin("GetOrchs").then(({ orchs }) => orchs.map(describeMember)),
       primary_changes: ask(call, PRIMARY_CHANGES, [history_limit]),
       user: ask(call, USER).then(([user]) => user),
     };

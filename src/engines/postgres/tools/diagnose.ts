@@ -2,8 +2,9 @@ import * as v from "valibot";
 import { type Finding, type NotChecked, rankFindings } from "../../../core/findings.ts";
 import { listOf, oneOf, text } from "../../../core/schema.ts";
 import { reasonOf, tool } from "../dialect.ts";
+import { replication } from "../health/replication.ts";
 import { constraints, indexHealth, sequences } from "../health/schema.ts";
-import { activity, locks, replication, waits } from "../health/sessions.ts";
+import { activity, locks, waits } from "../health/sessions.ts";
 import { bloat, cache, missingIndexes, vacuum } from "../health/tables.ts";
 import { log, slowQueries } from "../health/workload.ts";
 import { findSource, NOT_ALL_VISIBLE } from "../statistics.ts";
@@ -24,7 +25,7 @@ const CHECKS = {
   constraints,
 };
 type CheckName = keyof typeof CHECKS;
-const NAMES = Object.keys(CHECKS) as CheckName[];
+const NAMES = Object.keys(CHECKS).filter((name): name is CheckName => name in CHECKS);
 const NEED_MONITOR_ROLE: CheckName[] = ["locks", "activity", "waits", "slow_queries", "replication"];
 
 export const diagnose = tool({
@@ -40,7 +41,7 @@ export const diagnose = tool({
   async run({ checks = [], node: wanted }, call) {
     const { node, seesAll, statistics } = await findSource(call, wanted);
     const chosen = NAMES.filter((name) => checks.length === 0 || checks.includes(name));
-    const look = { call, node: node?.address, examples: chosen.length <= 2 ? 15 : 3 };
+    const context = { call, node: node?.address, examples: chosen.length <= 2 ? 15 : 3 };
     const findings: Finding[] = [];
     const notChecked: NotChecked[] = [];
     // One at a time: a server in trouble may have few connections to spare.
@@ -49,7 +50,7 @@ export const diagnose = tool({
       if (!seesAll && NEED_MONITOR_ROLE.includes(check)) notChecked.push({ check, reason: NOT_ALL_VISIBLE });
       for (const probe of CHECKS[check]) {
         try {
-          const found = await probe(look);
+          const found = await probe(context);
           if (found) findings.push({ check, ...found });
         } catch (error) {
           if (call.signal.aborted) throw error;

@@ -42,8 +42,8 @@ export const analyzeWorkloadIndexes = tool({
 export const analyzeQueryIndexes = tool({
   name: "analyze_query_indexes",
   description:
-    "Advise Postgres indexes, as CREATE INDEX statements, for the given SELECT queries. It compares plans with " +
-    "hypothetical indexes, runs no query, and creates nothing.",
+    "Advise Postgres indexes, as CREATE INDEX statements, for the given SELECT, UPDATE or DELETE statements. It compares plans with " +
+    "hypothetical indexes, runs none of them, and creates nothing.",
   input: {
     queries: v.pipe(listOf(text(), "Real values give better advice than $n", 1), v.maxLength(10)),
     max_index_size_mb: maxIndexSize,

@@ -1,12 +1,12 @@
 import * as v from "valibot";
-import { invalid } from "../../../core/failure.ts";
+import { asFailure, invalid } from "../../../core/failure.ts";
 import { leading, replyRoom } from "../../../core/reply-budget.ts";
 import { flag, integer, text } from "../../../core/schema.ts";
-import type { Reply } from "../../../core/tool.ts";
 import { readLogTail } from "../cluster/log.ts";
-import { readLeadership } from "../cluster/switch.ts";
+import { describeNodes } from "../cluster/node-states.ts";
+import { readLeadership, requireSuccessor } from "../cluster/switch.ts";
 import { adminOf, findNode, shardName } from "../cluster/topology.ts";
-import { tool } from "../dialect.ts";
+import { type RestartsWrite, type SwitchWrite, tool, writePlan } from "../dialect.ts";
 import { chooseShard, shardArguments } from "./shard.ts";
 
 const MATCH_TIME_MS = 500;
@@ -16,7 +16,7 @@ function lineFilter(pattern: string): (lines: string[]) => string[] {
   try {
     expression = new RegExp(pattern.replace(/^\(\?i\)/, ""), pattern.startsWith("(?i)") ? "i" : "");
   } catch (error) {
-    throw invalid(`The argument pattern is wrong. ${(error as Error).message}.`);
+    throw invalid(`The argument pattern is wrong. ${asFailure(error).message}.`);
   }
   return (lines) => {
     const deadline = performance.now() + MATCH_TIME_MS;
@@ -60,18 +60,24 @@ export const switchPrimary = tool({
   effect: "destroy",
   async plan(input, call) {
     const shard = await chooseShard(input, call);
-    const op = { kind: "switch" as const, shard, reason: input.reason, waitSeconds: input.wait_seconds };
-    return {
-      op,
+    const op: SwitchWrite = { kind: "switch", shard, reason: input.reason, waitSeconds: input.wait_seconds };
+    return writePlan(op, {
       async preview() {
-        const { nodes, primary, term } = await readLeadership(adminOf(call), shard);
-        const replicas = nodes.map(({ name }) => name).filter((name) => name !== primary);
-        const warning = "Writes pause until a primary is elected, and open transactions on this one end.";
-        const shown = { shard: shardName(shard), primary: primary ?? null, term, replicas, warning };
+        const leadership = await readLeadership(adminOf(call), shard);
+        requireSuccessor(leadership);
+        const { nodes, states, primary, term } = leadership;
+        const shown = {
+          shard: shardName(shard),
+          primary: primary ?? null,
+          term,
+          replicas: nodes.map(({ name }) => name).filter((name) => name !== primary),
+          replica_states: describeNodes(states).replicas,
+          warning: "Writes pause until a primary is elected, and open transactions on this one end.",
+        };
         return { shown, op: { ...op, primary } };
       },
-      result: (outcome) => ({ shard: shardName(shard), ...(outcome as Reply) }),
-    };
+      result: ({ outcome }) => ({ shard: shardName(shard), ...outcome }),
+    });
   },
 });
 
@@ -86,10 +92,10 @@ export const setPostgresRestarts = tool({
     }
     const node = await findNode(adminOf(call), wanted);
     const warning = enabled ? undefined : "If Postgres stops on this node, it stays down until this is on again.";
-    return {
-      op: { kind: "admin", operation: "SetPostgresRestartsEnabled", request: { poolerId: node.id, enabled } },
+    const op: RestartsWrite = { kind: "restarts", poolerId: node.id, enabled };
+    return writePlan(op, {
       preview: async () => ({ shown: { node: node.name, is_primary: node.isPrimary, enabled, warning } }),
       result: () => ({ node: node.name, enabled }),
-    };
+    });
   },
 });

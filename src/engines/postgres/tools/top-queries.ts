@@ -72,7 +72,8 @@ export const getTopQueries = tool({
     if (source === "gateway" || isBoth) await readGateways().catch(tolerate("gateway"));
 
     const longest = longestText(Object.values(lists).flat(), replyRoom(call.settings) - jsonBytes(notChecked));
-    for (const [name, list] of Object.entries(lists)) result[name] = list.map((each) => withShortQuery(each, longest));
+    for (const [name, list] of Object.entries(lists))
+      result[name] = list.map((each) => withShortQuery(call.masks, each, longest));
     return { ...result, not_checked: notChecked };
   },
 });

@@ -1,7 +1,11 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
 import { orderOf, usesOf } from "../../../../src/engines/postgres/advisor/conditions.ts";
-import { plannable, withNarrowRanges, withTypicalValues } from "../../../../src/engines/postgres/normalised.ts";
+import {
+  plannable,
+  withNarrowRanges,
+  withTypicalValues,
+} from "../../../../src/engines/postgres/recorded/normalised.ts";
 
 const uses = (condition) => usesOf(condition).all.map(({ alias, as, text }) => `${alias} ${as} ${text}`);
 

@@ -77,9 +77,9 @@ test("allow-functions adds exactly the names that it lists", async () => {
 
 test("a write may not control the transaction or leave state on its connection", async () => {
   const statements = `BEGIN|COMMIT|ROLLBACK|SET work_mem = '1MB'|RESET ALL|SET multigres.x = 1|PREPARE p AS SELECT 1|LISTEN a
-    |DECLARE c CURSOR WITH HOLD FOR SELECT 1|LOAD 'x'|DISCARD ALL|DO $$ BEGIN END $$|VACUUM|COPY t FROM STDIN
+    |DECLARE c CURSOR WITH HOLD FOR SELECT 1|LOAD 'x'|DISCARD ALL|DO $$ BEGIN END $$|COPY t FROM STDIN
     |CREATE TEMP TABLE t (a int)|CREATE TABLE pg_temp.t (a int)|SELECT 1 INTO TEMP t|CREATE TEMP VIEW v AS SELECT 1
-    |CREATE FUNCTION pg_temp.f() RETURNS int RETURN 1|CREATE INDEX CONCURRENTLY ON t (a)|REINDEX (CONCURRENTLY) TABLE t
+    |CREATE FUNCTION pg_temp.f() RETURNS int RETURN 1
     |SELECT hypopg_reset()|UPDATE t SET a = set_config('work_mem', '1MB', false)|SELECT set_config('multigres.x', '1', true)
     |ALTER ROLE r SET multigres.x = 1|EXPLAIN ANALYZE EXECUTE p|DELETE FROM a; DELETE FROM b|DROP DATABASE d`;
   for (const sql of statements.split("|")) expect([sql, await verdict(checkWrite(sql))]).toEqual([sql, "refused"]);

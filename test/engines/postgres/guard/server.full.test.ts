@@ -36,6 +36,19 @@ test("ordinary reads all run", async () => {
   for (const sql of READS) expect([sql, (await call("execute_sql", { sql })).error]).toEqual([sql, undefined]);
 });
 
+test("built-ins that the server marks as pure run, and look-alikes do not", async () => {
+  const select = (expression) => call("execute_sql", { sql: `SELECT ${expression}` });
+  const pure = `tsquery('a'), jsonb_concat('{}', '{}'), pg_control_checkpoint(), int4pl(1, 2), pg_catalog.textcat('a', 'b'),
+    pg_stat_get_db_xact_commit(1), float8send(1), cash_words('1'), pg_get_function_sqlbody(1), booleq(true, true)`;
+  expect((await select(pure)).error).toBeUndefined();
+  await server.sql(`CREATE FUNCTION pg_catalog.added() RETURNS int IMMUTABLE RETURN 1;
+    CREATE FUNCTION public.int8pl(text) RETURNS int IMMUTABLE RETURN 1`);
+  const fresh = await server.product();
+  for (const other of ["added()", "int8pl('a')", "pg_current_xact_id()", "table_to_xml('users', true, true, '')"]) {
+    expect([other, (await fresh.call("execute_sql", { sql: `SELECT ${other}` })).code]).toEqual([other, "refused"]);
+  }
+});
+
 test("in a binary built without the parser's check, the read-only transaction alone stops the changes", async () => {
   const binary = join(tempFolder("unguarded"), "mcp-redis");
   mustRun([process.execPath, join(import.meta.dir, "build-unguarded.ts"), binary]);
@@ -83,8 +96,10 @@ test("every volatile function on the allow-list is one that is known only to loo
     "SELECT DISTINCT proname FROM pg_proc WHERE pronamespace = 11 AND provolatile = 'v' AND proname = ANY ($1)",
     [[...READ_FUNCTIONS]],
   );
-  const looks = /random|uuid|_size$|^pg_(current|last|is|get|partition|xact)_|_pids$|^(clock_timestamp|timeofday)$/;
+  const looks =
+    /random|uuid|_size$|^pg_(current|last|is|get|partition|xact|control|ls|stat_get)_|_actual_version$|_pids$|^(clock_timestamp|timeofday)$/;
   const others = ["current_query", "pg_jit_available", "pg_notification_queue_usage", "pg_sequence_last_value"];
+  others.push("pg_lock_status", "pg_prepared_xact", "pg_stat_have_stats", "txid_status");
   expect(volatile.map(({ proname }) => proname).filter((name) => !looks.test(name) && !others.includes(name))).toEqual(
     [],
   );

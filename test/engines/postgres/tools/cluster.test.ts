@@ -58,6 +58,50 @@ describe("backups", () => {
     expect((await confirmed(call, "expire_backups", {})).expired).toEqual([]);
   });
 
+  /** Each letter is a backup, oldest first: full, differential or incremental. */
+  function repository(letters) {
+    let full;
+    return [...letters].map((letter, at) => {
+      const own = `202603${10 + at}-101500${letter}`;
+      if (letter === "F") full = own;
+      const type = { F: "full", D: "diff", I: "incr" }[letter];
+      return { backupId: letter === "F" ? own : `${full}_${own}`, type, status: "BACKUP_STATUS_COMPLETE" };
+    });
+  }
+
+  test("that a new one makes pgBackRest delete are named in its preview", async () => {
+    const { admin, call } = await cluster();
+    for (const [letters, type, gone] of [
+      ["FDI", "differential", [1, 2]],
+      ["FIDII", "full", [2, 3, 4]],
+      ["FDI", "incremental", []],
+      ["FI", "differential", []],
+      ["", "differential", []],
+      ["FIFFFFFF", "differential", []],
+      ["FIFFFFFFID", "full", [0, 1, 9]],
+    ]) {
+      const backups = repository(letters);
+      admin.handlers.GetBackups = () => ({ backups });
+      const { deletes, warning } = (await call("create_backup", { type })).preview;
+      expect([letters, deletes.map(({ backup_id }) => backup_id).sort(), Boolean(warning)]).toEqual([
+        letters,
+        gone.map((at) => backups[at].backupId),
+        gone.length > 0,
+      ]);
+    }
+  });
+
+  test("are not started if that would now delete one that the preview did not name", async () => {
+    const { admin, call } = await cluster();
+    const { confirmation_token } = await call("create_backup", { type: "full" });
+    admin.handlers.GetBackups = () => ({ backups: repository("FD") });
+    const again = await call("create_backup", { type: "full", confirmation_token });
+    expect(again).toMatchObject({ code: "confirmation_required", preview: { deletes: [{ type: "differential" }] } });
+    expect(admin.got("Backup")).toEqual([]);
+    admin.handlers.GetBackups = () => adminError("not_found", "no replica");
+    expect((await confirmed(call, "create_backup", { type: "full", force_primary: true })).job_id).toBe("job-1");
+  });
+
   test("need exactly one shard", async () => {
     const { admin, call } = await cluster();
     const { poolers } = admin.handlers.GetPoolers();
@@ -101,6 +145,29 @@ describe("switch_primary", () => {
     admin.handlers.SwitchPrimary = () => new Promise(admin.stop).then(() => Bun.sleep(100));
     expect((await confirmed(call, "switch_primary", args)).code).toBe("outcome_unknown");
     expect(admin.got("SwitchPrimary")).toHaveLength(5);
+  });
+
+  test("is refused, with the replicas' state, when nobody could take over", async () => {
+    const { admin, call } = await cluster();
+    const { confirmation_token } = await call("switch_primary", args);
+    const healthy = admin.handlers.GetPoolerStatus;
+    const demanding = (request) => {
+      const answer = healthy(request);
+      answer.consensusStatus.currentPosition.position.decision.durabilityPolicy = { requiredCount: 3 };
+      return answer;
+    };
+    for (const [replica, state] of [
+      [() => ({}), { postgres: "not running" }],
+      [() => ({ status: { postgresRunning: true } }), { ready: false }],
+      [() => adminError("unavailable", "down"), { error: expect.stringContaining("down") }],
+    ]) {
+      admin.handlers.GetPoolerStatus = (request) => (request.poolerId.name === "p2" ? replica() : healthy(request));
+      expect(await call("switch_primary", args)).toMatchObject({ code: "refused", replicas: [state] });
+    }
+    expect((await call("switch_primary", { ...args, confirmation_token })).code).toBe("refused");
+    admin.handlers.GetPoolerStatus = demanding;
+    expect((await call("switch_primary", args)).error).toContain("needs 3 nodes");
+    expect(admin.got("SwitchPrimary")).toEqual([]);
   });
 
   test("is not sent if the primary has changed since the preview", async () => {

@@ -4,7 +4,12 @@ import { startAdmin } from "../../../support/postgres-admin.ts";
 import { until } from "../../../support/process.ts";
 
 // Autovacuum is on, and too slow to clear a planted fault away.
-const config = ["autovacuum_naptime = 1d", "shared_buffers = 8MB", "max_connections = 30"];
+const config = [
+  "autovacuum_naptime = 1d",
+  "shared_buffers = 8MB",
+  "max_connections = 30",
+  "max_prepared_transactions = 20",
+];
 const server = await startPostgres({ config });
 const replica = await startReplica(server);
 const { call } = await server.product();
@@ -76,6 +81,26 @@ test("locks, activity and waits, while a table is locked against everything", as
   await waiter.end();
 });
 
+test("locks: a blocker is named if it is a prepared transaction, or a session of ours", async () => {
+  const gids = Array.from({ length: 17 }, (_, at) => `idle ${at}`);
+  for (const gid of gids) await server.sql(`BEGIN; LOCK worn IN SHARE MODE; PREPARE TRANSACTION '${gid}'`);
+  await server.sql("BEGIN; DELETE FROM fine WHERE n = 1; PREPARE TRANSACTION 'guilty'");
+  const [ours, waiter] = [await server.session(), await server.session()];
+  let waiting = waiter("DELETE FROM fine WHERE n = 1");
+  expect(await cases("locks", "waiting")).toMatchObject([{ blocked_by: [{ prepared_transaction: "guilty" }] }]);
+  const listed = (await call("diagnose")).findings.find(({ summary }) => summary.includes("prepared transactions"));
+  expect(listed.evidence.cases.map((each) => each.prepared_transaction)).toEqual([...gids, "guilty"]);
+  for (const gid of [...gids, "guilty"]) await server.sql(`ROLLBACK PREPARED '${gid}'`);
+  await waiting;
+
+  await ours("SET application_name = 'mcp-redis'; BEGIN; LOCK fine");
+  waiting = waiter("SELECT count(*) FROM fine");
+  expect((await cases("locks", "waiting"))[0].blocked_by).toMatchObject([{ pid: ours.pid, application: "mcp-redis" }]);
+  await ours.end();
+  await waiting;
+  await waiter.end();
+});
+
 test("activity: connections run out", async () => {
   const crowd = await Promise.all(Array.from({ length: 23 }, () => server.session()));
   expect((await finding("activity", "connections")).severity).toBe("warning");
@@ -140,6 +165,48 @@ test("constraints", async () => {
 const admin = startAdmin({ nodes: [server, replica], hostname: "node.invalid" });
 const cluster = await server.product([...admin.flags, "--node-host-map", "node.invalid=127.0.0.1"]);
 
+test("replication: too few synchronous standbys is critical", async () => {
+  const critical = async (names) => {
+    await server.sql(`ALTER SYSTEM SET synchronous_standby_names = '${names}'`);
+    await server.sql("SELECT pg_reload_conf()");
+    const shown = () => call("execute_sql", { sql: "SHOW synchronous_standby_names" });
+    await until(async () => (await shown()).rows[0][0] === names);
+    return async () =>
+      (await call("diagnose", { checks: ["replication"] })).findings.find(({ severity }) => severity === "critical");
+  };
+  for (const [names, standbys_needed, standbys_connected] of [
+    ["gone", 1, 0],
+    ["ANY 2 (walreceiver, gone)", 2, 1],
+    ["2 (walreceiver, gone)", 2, 1],
+  ]) {
+    const look = await critical(names);
+    await until(async () => (await look()).evidence.cases[0].standbys_connected === standbys_connected);
+    expect((await look()).evidence.cases).toMatchObject([{ standbys_needed }]);
+  }
+  for (const names of ["FIRST 1 (gone, walreceiver)", "*", ""]) {
+    const look = await critical(names);
+    await until(async () => (await look()) === undefined, `no alarm for ${names}`);
+  }
+});
+
+test("replication: WAL archiving that has no command, falls behind, fails and recovers", async () => {
+  const archiving = await startPostgres({ config: ["archive_mode = on", "wal_init_zero = off"] });
+  const product = await archiving.product();
+  const useCommand = async (command) => {
+    await archiving.sql(`ALTER SYSTEM SET archive_command = '${command}'`);
+    await archiving.sql("SELECT pg_reload_conf()");
+  };
+  for (let n = 0; n < 10; n++) await archiving.sql(`CREATE TABLE t${n} (); SELECT pg_switch_wal()`);
+  await finding("replication", "has no command", product.call);
+  await finding("replication", "fallen behind", product.call);
+  await useCommand("false");
+  expect((await finding("replication", "archiving is failing", product.call)).severity).toBe("critical");
+  await useCommand("true");
+  await archiving.sql("CREATE TABLE last (); SELECT pg_switch_wal()");
+  await until(async () => (await product.call("diagnose", { checks: ["replication"] })).passed.length === 1);
+  archiving.stop();
+});
+
 test("replication, on the primary and directly on the replica", async () => {
   await replica.sql("SELECT pg_wal_replay_pause()");
   await plant("SELECT pg_create_physical_replication_slot('forgotten', true)", table("behind", 250_000));
@@ -201,4 +268,5 @@ test("cluster_status reads the history of primaries, and the user's rights", asy
     user: { name: "postgres", superuser: true },
     not_checked: [],
   });
+  expect((await cluster.call("diagnose", { node: "west_p2", checks: ["cache"] })).statistics.node).toBe("west/p2");
 });

@@ -1,6 +1,21 @@
 import { afterAll, describe, expect, test } from "bun:test";
-import { startPostgres } from "../../../support/postgres.ts";
+import { PASSWORD, startPostgres } from "../../../support/postgres.ts";
 import { shop, WORKLOADS } from "../../../support/postgres-workloads.ts";
+
+const RECORDED = [
+  "SELECT sum(CASE WHEN status = 'paid' THEN 1 ELSE 0 END), 'é', avg(CASE status WHEN 'a' THEN 0.5 END) FROM orders",
+  "SELECT 'größe', 10 - 3, 2 * (4 + 5) FROM orders WHERE id = 7 - 1",
+  "SELECT bool_or(CASE WHEN id > 5 THEN true ELSE false END) FROM orders",
+  "SELECT * FROM orders WHERE id = ANY (ARRAY[1, 2, 3]) AND created_at::date - 7 > '2025-01-01'",
+  "SELECT sum(one), sum(1) FROM (SELECT 1 AS one, 'x' AS other FROM orders) o",
+  "SELECT * FROM generate_series(1, 10) n JOIN orders ON id = n",
+  "SELECT * FROM orders JOIN (VALUES (1), (2)) v(n) ON id = n",
+  "SELECT round(total / 100.0, 2), greatest(1, 2) + id, to_char(5, '999') FROM orders WHERE id = 1",
+  "SELECT * FROM items WHERE order_id = 1 ORDER BY quantity FOR UPDATE SKIP LOCKED LIMIT 1",
+  "UPDATE items SET quantity = CASE WHEN quantity > 5 THEN 1 ELSE 2 END WHERE order_id = 3 RETURNING quantity",
+  "UPDATE items i SET quantity = (SELECT 1 FROM orders WHERE id = 2) FROM orders o WHERE o.id = i.order_id AND o.id = 4",
+  "WITH old AS (SELECT 5 AS id) DELETE FROM items USING old WHERE order_id IS NOT DISTINCT FROM old.id",
+];
 
 const server = await startPostgres({ config: ["autovacuum = off", "max_parallel_workers_per_gather = 0"] });
 await server.sql(shop(0.5));
@@ -155,6 +170,28 @@ test("recorded statements that have lost their types and bounds are still unders
   expect(skipped).toEqual([]);
   const firstColumns = recommendations.map(({ statement }) => /\((\w+)/.exec(statement)[1]);
   expect(firstColumns.sort()).toEqual(["created_at", "customer_id"]);
+});
+
+test("any statement is planned from its recorded text, also for a role that only reads, and none is run", async () => {
+  await server.sql(`CREATE ROLE reader LOGIN PASSWORD '${PASSWORD}' IN ROLE pg_read_all_data, pg_monitor;
+    SELECT pg_stat_statements_reset()`);
+  for (const sql of RECORDED) await server.sql(`BEGIN; ${sql}; ROLLBACK`);
+  const recorded = await server.sql("SELECT query FROM pg_stat_statements WHERE query LIKE '%$1%'");
+  expect(recorded).toHaveLength(RECORDED.length);
+  const state = () => server.sql("SELECT sum(xmax::text::int8), count(*) FROM items");
+  const before = await state();
+  const reader = await server.product([], server.url("postgres", "reader"));
+  for (const caller of [call, reader.call]) {
+    for (const { query } of recorded) {
+      expect([query, (await caller("explain_query", { sql: query })).error]).toEqual([query, undefined]);
+      expect([query, (await caller("analyze_query_indexes", { queries: [query] })).error]).toEqual([query, undefined]);
+    }
+    const queries = ["UPDATE items SET quantity = quantity + 1 WHERE order_id = 5"];
+    const { recommendations } = await caller("analyze_query_indexes", { queries });
+    expect(recommendations).toMatchObject([{ statement: "CREATE INDEX ON public.items (order_id)" }]);
+  }
+  expect(await state()).toEqual(before);
+  expect((await call("explain_query", { sql: "SELECT lower($1, $2, $3)" })).error).toContain("lower(unknown, unknown");
 });
 
 describe("get_top_queries", () => {

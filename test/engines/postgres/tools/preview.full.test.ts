@@ -92,3 +92,27 @@ test("a name means one table in reads, previews and writes", async () => {
   expect(await server.sql("TABLE app.t UNION ALL TABLE public.t")).toEqual([{ home: "public" }]);
   expect(await server.sql("TABLE app.kid")).toEqual([]);
 });
+
+test.each([
+  ["CREATE INDEX ON kid (id)", "blocks writes"],
+  ["CREATE INDEX CONCURRENTLY ON kid (id)", "blocks no reads or writes"],
+  ["ALTER TABLE kid ALTER id SET NOT NULL", "checks every row under a lock"],
+  ["ALTER TABLE kid ADD at timestamptz DEFAULT clock_timestamp()", "rewrites"],
+  ["ALTER TABLE kid ADD code text DEFAULT md5(random()::text)", "rewrites"],
+  ["ALTER TABLE kid ADD n bigserial", "rewrites"],
+  ["ALTER TABLE kid ADD n int GENERATED ALWAYS AS IDENTITY", "rewrites"],
+  ["ALTER TABLE kid ADD n int GENERATED ALWAYS AS (id * 2) STORED", "rewrites"],
+  ["ALTER TABLE kid ADD n information_schema.cardinal_number", "rewrites"],
+  ["ALTER TABLE kid ADD n int UNIQUE", "reads the whole table"],
+  ["ALTER TABLE kid ADD CHECK (id > 0)", "NOT VALID"],
+  ["ALTER TABLE kid ADD FOREIGN KEY (id) REFERENCES parent", "both tables"],
+  ["ALTER TABLE kid ADD PRIMARY KEY (id)", "builds an index"],
+  ["ALTER TABLE kid SET UNLOGGED", "rewrites"],
+  ["REINDEX TABLE kid", "block writes"],
+  ["VACUUM (FULL) kid", "rewrites"],
+  ["ALTER TABLE kid ADD at timestamptz NOT NULL DEFAULT now()", undefined],
+  ["ALTER TABLE kid ADD CHECK (id > 0) NOT VALID", undefined],
+  ["VACUUM (FULL false) kid", undefined],
+])("a preview says what is locked or rewritten: %s", async (sql, warning) => {
+  expect((await preview(sql)).warnings).toEqual(warning ? [expect.stringContaining(warning)] : []);
+});

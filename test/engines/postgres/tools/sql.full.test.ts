@@ -41,6 +41,29 @@ describe("the catalogue", () => {
     expect((await details("x'; DROP TABLE orders; --")).code).toBe("invalid_arguments");
   });
 
+  test("shows sizes, triggers, partitions, enum values, policies and incoming keys", async () => {
+    await server.sql(`CREATE SCHEMA shop; CREATE DOMAIN shop.moods AS mood[];
+      CREATE TABLE shop.sales (id int PRIMARY KEY, felt shop.moods) PARTITION BY RANGE (id);
+      CREATE TABLE shop.early PARTITION OF shop.sales FOR VALUES FROM (0) TO (500);
+      CREATE TABLE shop.late PARTITION OF shop.sales DEFAULT;
+      CREATE TABLE shop.refunds (sale int REFERENCES shop.sales ON DELETE CASCADE);
+      CREATE TRIGGER same BEFORE UPDATE ON shop.sales FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger();
+      CREATE POLICY few ON shop.sales FOR SELECT USING (id < 9); INSERT INTO shop.sales SELECT generate_series(1, 999)`);
+    const details = (object_name) => call("get_object_details", { schema_name: "shop", object_name });
+    const [sales, early, late] = await Promise.all(["sales", "early", "late"].map(details));
+    expect(sales).toMatchObject({
+      columns: [{ name: "id" }, { enum_values: ["sad", "ok", "happy"] }],
+      partitions: [{ name: "shop.early", bound: "FOR VALUES FROM (0) TO (500)" }, { bound: "DEFAULT" }],
+      triggers: [{ name: "same", definition: expect.stringContaining("BEFORE UPDATE") }],
+      policies: [{ name: "few", command: "SELECT", roles: ["public"], using: "(id < 9)" }],
+      referenced_by: [{ table: "shop.refunds", definition: expect.stringContaining("ON DELETE CASCADE") }],
+      total_bytes: early.total_bytes + late.total_bytes,
+      indexes: [{ bytes: sales.index_bytes }],
+    });
+    const [{ bytes }] = await server.sql("SELECT pg_total_relation_size('shop.early')::int AS bytes");
+    expect([early.total_bytes, early.table_bytes + early.index_bytes]).toEqual([bytes, bytes]);
+  });
+
   test("pages through a large schema, with no name missed", async () => {
     const names = Array.from({ length: 700 }, (_, at) => `A "long" name of a table ${at}`);
     const tables = names.map((name) => `CREATE TABLE "Big"."${name.replaceAll('"', '""')}" ()`);

@@ -18,7 +18,7 @@ export function plannable(normalised: string): string {
 }
 
 /** Postgres wants the parameters that are left numbered without a gap. */
-function renumber(sql: string): string {
+export function renumber(sql: string): string {
   const numbers = new Map<string, number>();
   return outsideQuotes(sql, String.raw`(?<!\w)\$(\d+)`, (old) => {
     if (!numbers.has(old)) numbers.set(old, numbers.size + 1);
@@ -36,8 +36,8 @@ export function withTypicalValues(sql: string): string {
   return renumber(unit ? outsideQuotes(paged, String.raw`\bdate_trunc\(\$\d+`, () => unit) : paged);
 }
 
-export function withTextParameter(sql: string, number: string): string {
-  return outsideQuotes(sql, `[$]${number}\\b`, () => `$${number}::text`);
+export function withTypes(sql: string, parameters: number[], type: string): string {
+  return outsideQuotes(sql, String.raw`(?<!\w)\$(${parameters.join("|")})\b`, (number) => `$${number}::${type}`);
 }
 
 /** The planner expects a third of the rows beyond an unknown bound, and few between two. This adds the second. */

@@ -16,7 +16,7 @@ const LEADS: { lead: RegExp; within?: RegExp }[] = [
 
 /** The views in which Postgres shows other sessions' statements, or stored connection strings. */
 export const SHOWS_PASSWORDS =
-  /\b(pg_stat_(get_)?activity|pg_stat_statements|pg_user_mappings?|user_mapping_options|pg_subscription|primary_conninfo)\b/i;
+  /\b(pg_stat_(get_(backend_)?)?activity|pg_stat_statements|pg_user_mappings?|user_mapping_options|pg_subscription|primary_conninfo)\b/i;
 
 /**
  * Ends a statement or a log entry at its first password. Where that password ends cannot be known: the text may be cut

@@ -1,0 +1,57 @@
+import type { Connection, PoolClient } from "pg";
+import type { Cell, Column } from "../dialect.ts";
+
+// A caller's statement goes past pg's own queries, which parse each value and hold every row in memory.
+
+export type RowHandlers = { onColumns?(columns: Column[]): void; onRow?(row: Cell[]): void };
+
+/** One round trip. It gives the command tag. */
+function exchange(client: PoolClient, send: (wire: Connection) => void, on: RowHandlers): Promise<string> {
+  return new Promise((resolve, reject) => {
+    let tag = "";
+    client.query({
+      submit(wire: Connection) {
+        wire.stream.cork();
+        send(wire);
+        wire.stream.uncork();
+      },
+      handleRowDescription: ({ fields }: { fields: Column[] }) => on.onColumns?.(fields),
+      handleDataRow: ({ fields }: { fields: Cell[] }) => on.onRow?.(fields),
+      handleCommandComplete({ text }: { text: string }) {
+        tag = text;
+      },
+      handleReadyForQuery: () => resolve(tag),
+      handleError: reject,
+    });
+  });
+}
+
+/**
+ * The extended protocol, which takes only one statement. The portal is unnamed and runs to its end: Multigres's gateway
+ * can neither resume nor close one.
+ */
+export function sendExtended(client: PoolClient, text: string, on: RowHandlers = {}): Promise<string> {
+  const send = (wire: Connection): void => {
+    wire.parse({ text, name: "", types: [] }, true);
+    wire.bind({}, true);
+    wire.describe({ type: "P", name: "" }, true);
+    wire.execute({}, true);
+    wire.sync();
+  };
+  return exchange(client, send, on);
+}
+
+/** The simple protocol, for text of our own. */
+export function sendSimple(client: PoolClient, text: string, on: RowHandlers): Promise<string> {
+  return exchange(client, (wire) => wire.query(text), on);
+}
+
+/** The simple protocol, for a caller's text. The server parses it first, and refuses more than one statement. */
+export async function sendUnprepared(client: PoolClient, text: string, on: RowHandlers): Promise<string> {
+  const parse = (wire: Connection): void => {
+    wire.parse({ text, name: "", types: [] }, true);
+    wire.sync();
+  };
+  await exchange(client, parse, {});
+  return sendSimple(client, text, on);
+}
