@@ -2,8 +2,7 @@ import type { CommandLine } from "../config/flags.ts";
 import type { Config } from "../config/load.ts";
 import { ConfigError } from "../config/setting.ts";
 import { loadEngines } from "./engines.ts";
-import { callOnce } from "./one-call.ts";
-import { print } from "./terminal.ts";
+import { callOnce, printResult } from "./one-call.ts";
 
 async function readArguments(given = "{}"): Promise<unknown> {
   const json = given === "-" ? await Bun.stdin.text() : given;
@@ -16,7 +15,5 @@ async function readArguments(given = "{}"): Promise<unknown> {
 
 export async function run(config: Config, line: CommandLine): Promise<number> {
   const [name = "", json] = line.positionals;
-  const result = await callOnce(config, await loadEngines(config), line, name, await readArguments(json));
-  await print(result.content[0]?.text ?? "");
-  return result.isError ? 1 : 0;
+  return printResult(await callOnce(config, await loadEngines(config), line, name, await readArguments(json)));
 }

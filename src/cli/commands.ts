@@ -60,6 +60,19 @@ export const commands: Record<string, Command> = {
     flags: { ...CONFIRMING, forget: "boolean", show: "boolean", "skip-changed": "boolean", suffix: "string" },
     load: () => import("./undo.ts"),
   },
+  export: {
+    usage: "export PATTERN FILE",
+    help: "Write the matching keys, unmasked, to a JSON Lines file that any Redis or Valkey can load.",
+    arguments: [2, 2],
+    load: () => import("./export.ts"),
+  },
+  import: {
+    usage: "import FILE [--replace] [--without-undo] [--yes] [--allow-prod-writes]",
+    help: "Load an export file, as a job that can be undone. Existing keys are skipped without --replace.",
+    arguments: [1, 1],
+    flags: { ...CONFIRMING, replace: "boolean", "without-undo": "boolean" },
+    load: () => import("./import.ts"),
+  },
   setup: {
     usage: "setup claude-code|claude-desktop|cursor|vscode|codex|gemini|codebuddy [gateway|mcp.json]",
     help: "Print the client's entry, with the settings given here, and the tools that are safe to allow for good.",

@@ -7,6 +7,7 @@ import { createLog } from "../core/log.ts";
 import { createRunner, UnknownTool } from "../core/runner.ts";
 import type { ToolResult } from "../core/tool.ts";
 import { createProgressBar } from "./progress.ts";
+import { print } from "./terminal.ts";
 
 /** A quick call should leave nothing on stderr but its audit line. */
 const QUIET_MS = 300;
@@ -42,4 +43,11 @@ export async function callOnce(
     bar.end();
     await runner.close();
   }
+}
+
+/** Prints a result, and gives the exit code. A job that stopped short is a failure to a script. */
+export async function printResult({ content, isError }: ToolResult): Promise<number> {
+  const text = content[0]?.text ?? "";
+  await print(text);
+  return isError || JSON.parse(text).state === "stopped" ? 1 : 0;
 }

@@ -8,7 +8,7 @@ import { createLog } from "../core/log.ts";
 import { createState, StateUnavailable } from "../core/state/database.ts";
 import { eraseRecords } from "../core/state/upkeep.ts";
 import { loadEngines } from "./engines.ts";
-import { callOnce } from "./one-call.ts";
+import { callOnce, printResult } from "./one-call.ts";
 import { print } from "./terminal.ts";
 
 type Listed = { undo_id: string; age_seconds: number; tool: string; key_count: number; keys?: unknown[] };
@@ -60,9 +60,9 @@ export async function run(config: Config, line: CommandLine): Promise<number> {
   if (options.forget && id) return forget(config, engine, line, id);
 
   const input = { undo_id: id, show: options.show, skip_changed: options["skip-changed"], suffix: options.suffix };
-  const { content, isError } = await callOnce(config, engines, line, "redis_undo", input);
-  const text = content[0]?.text ?? "";
-  const { records, omitted } = JSON.parse(text);
-  await print(id || isError ? text : tableOf(records, omitted));
-  return isError ? 1 : 0;
+  const result = await callOnce(config, engines, line, "redis_undo", input);
+  if (id || result.isError) return printResult(result);
+  const { records, omitted } = JSON.parse(result.content[0]?.text ?? "");
+  await print(tableOf(records, omitted));
+  return 0;
 }

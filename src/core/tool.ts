@@ -81,6 +81,8 @@ export type JobSpec<D extends Dialect> = Pick<JobRecord, "about" | "details" | "
   /** Without a record its batches may lose data, if the job was confirmed. */
   savesUndo: boolean;
   resumes?: JobRecord;
+  /** Arguments that give its scope, if not those of its call. */
+  where?: Reply;
   /** Where it writes, if not where it was called. */
   destination?: { environment: string; where: Reply };
   /** Throws to stop the job. What it returns joins the result, if the call is still waiting. */

@@ -7,6 +7,7 @@ export async function loadShop(client) {
     batch.hset(`user:${id}`, {
       name: `Customer ${id}`,
       email: `customer${id}@example.com`,
+      password: Bun.hash(`password ${id}`).toString(36),
       plan: id % 5 ? "free" : "plus",
     });
     batch.set(`product:${id}`, `{"name": "Teapot ${id}", "price": ${10 + id}.50, "stock": ${id % 7}}`);

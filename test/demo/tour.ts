@@ -1,6 +1,7 @@
 // Builds the binary, starts a Redis with a small shop's data, and leads a tour through a real MCP client.
 import { join } from "node:path";
 import { compile, ROOT } from "../../build/compile.ts";
+import { tempFolder } from "../support/process.ts";
 import { connect } from "../support/product.ts";
 import { startRedis } from "../support/redis.ts";
 import { loadShop } from "./shop.ts";
@@ -10,7 +11,9 @@ console.log("Building dist/mcp-redis and starting a Redis of its own...");
 await compile(binary);
 const redis = await startRedis();
 await loadShop(redis.client);
-const { call, close } = await connect(redis.flags, { command: [binary] });
+const flags = [...redis.flags, "--state-dir", tempFolder("demo")];
+const start = () => connect(flags, { command: [binary] });
+let server = await start();
 
 function ask(question) {
   console.log(`\n${question}`);
@@ -18,7 +21,7 @@ function ask(question) {
 
 /** Prints a call, and the lines that `tell` makes of its result. The tour stops at any outcome but the expected one. */
 async function step(tool, args, tell, code = undefined) {
-  const result = await call(tool, args);
+  const result = await server.call(tool, args);
   if (result.code !== code) throw new Error(`${tool} answered ${JSON.stringify(result)}`);
   console.log(`  > ${tool} ${JSON.stringify(args)}`);
   for (const line of [tell(result)].flat()) console.log(`    ${line}`);
@@ -43,15 +46,23 @@ await step("redis_analyze_keyspace", {}, ({ patterns }) =>
     ),
 );
 
+ask("Give that cache a TTL of an hour.");
+const expire = { action: "expire", pattern: "cache:page:*", ttl_seconds: 3_600 };
+const { confirmation_token } = await step(
+  "redis_bulk",
+  expire,
+  ({ preview }) => `Preview: ${preview.count} keys, ${megabytes(preview.bytes)}. Nothing changed.`,
+  "confirmation_required",
+);
+await step("redis_bulk", { ...expire, confirmation_token }, (job) => `${job.done} keys done; undo_id ${job.undo_id}`);
+
+ask("How many customers are on each plan?");
+await step("redis_find", { pattern: "user:*", group_by: "/plan" }, ({ groups }) =>
+  groups.map(({ value, count }) => `${value}: ${count}`),
+);
+
 ask("Why are orders not billed?");
 await step("redis_inspect_queue", { key: "orders" }, findingsOf);
-
-ask("What sells best?");
-await step(
-  "redis_get_value",
-  { key: "bestsellers", reverse: true, count: 2 },
-  (page) => `${storedValue(page)} and ${page.omitted} more`,
-);
 
 ask("Restock teapot 7. The rest of its JSON stays as it is.");
 await step(
@@ -67,6 +78,9 @@ const { undo_id } = await step(
   { key: "user:42" },
   (result) => `deleted; undo_id ${result.undo_id}`,
 );
+await server.close();
+server = await start();
+console.log("  (The MCP server is stopped and started again.)");
 await step("redis_undo", { undo_id }, ({ restored }) => `${restored} key restored`);
 await step("redis_get_value", { key: "user:42" }, storedValue);
 
@@ -77,10 +91,10 @@ const tellPreview = ({ error, preview }) => [
   `The first page would take ${preview.count} keys, such as ${preview.sample_keys[0]}.`,
 ];
 await step("redis_delete_by_pattern", { pattern: "*" }, tellPreview, "confirmation_required");
-await close();
+await server.close();
 
 if (process.argv.includes("--keep")) {
-  const entry = { mcpServers: { redis: { command: binary, args: redis.flags } } };
+  const entry = { mcpServers: { redis: { command: binary, args: flags } } };
   console.log(
     `\nThe shop's Redis stays up until you press Ctrl+C. Give your MCP client this entry:\n${JSON.stringify(entry, null, 2)}`,
   );

@@ -14,13 +14,14 @@ const MAX_SKIPPED_SHOWN = 10;
 const HEARTBEAT_MS = 250;
 
 function recordOf(
-  { offered, call, backend }: Write,
+  tool: string,
+  { call, backend }: Place,
   { about, details, expected, resumes }: JobSpec<Dialect>,
 ): JobRecord {
   const earlier = resumes ?? { id: newId("j"), time: Date.now(), done: 0, skipped: 0, skippedSample: [] };
   const total = expected === undefined ? undefined : earlier.done + earlier.skipped + expected;
   const owner = {
-    tool: offered.tool.name,
+    tool,
     environment: call.environment,
     scope: call.scope,
     fence: backend.fence ?? [],
@@ -41,7 +42,7 @@ export async function runJob(write: Write, spec: JobSpec<Dialect>): Promise<Repl
   const { log, ownJobs } = write.services;
   const abort = new AbortController();
   const channel = { signal: abort.signal, progress: () => {} };
-  const request = { ...write, channel };
+  const request = { ...write, channel, input: spec.where ?? write.input };
   const source = await write.open(request);
   const to = spec.destination;
   const destination = to ? await write.open(requestIn(request, to.environment, to.where)) : source;
@@ -50,7 +51,7 @@ export async function runJob(write: Write, spec: JobSpec<Dialect>): Promise<Repl
   const locked = lockOf(source) ?? lockOf(destination);
   if (locked) throw locked;
 
-  const record = recordOf(write, spec);
+  const record = recordOf(write.offered.tool.name, source, spec);
   const lease = jobStore.lease(record, spec.resumes);
   // A job that saves nothing can run without the database, and only cannot be resumed.
   await (spec.savesUndo || spec.resumes ? lease : lease.catch(unlessUnavailable));

@@ -3,6 +3,7 @@ import { mayEverWrite } from "../../core/guard.ts";
 import type { Redis } from "./dialect.ts";
 import { MASK_RULES } from "./mask-rules.ts";
 import { analyzeKeyspace } from "./tools/analyze-keyspace.ts";
+import { bulk } from "./tools/bulk.ts";
 import { deleteByPattern, expireByPattern } from "./tools/by-pattern.ts";
 import { describeKey } from "./tools/describe-key.ts";
 import { diagnose } from "./tools/diagnose.ts";
@@ -57,6 +58,7 @@ export const createEngine: CreateEngine = (config) => {
       renameKey,
       deleteByPattern,
       expireByPattern,
+      bulk,
       undo,
       ...(mayWrite ? [job] : []),
     ],

@@ -1,16 +1,8 @@
 import * as v from "valibot";
 import { invalid } from "../../../core/failure.ts";
 import { flag, handle } from "../../../core/schema.ts";
-import type { JobRecord } from "../../../core/state/job-store.ts";
 import { tool } from "../dialect.ts";
-
-/** The next call for a job that has not finished. */
-export function jobHint({ id, tool: name, state, details }: JobRecord): string | undefined {
-  if (state === "running")
-    return `It goes on in the background. redis_job with job_id ${id} waits for it, or stops it.`;
-  if (state === "finished") return undefined;
-  return details ? `${name} with job_id ${id} previews the rest and resumes.` : `Call ${name} again for the rest.`;
-}
+import { jobHint } from "../job-hint.ts";
 
 /** It counts as a read, so that following a job needs no second approval. Stopping one changes no key. */
 export const job = tool({

@@ -3,8 +3,8 @@ import { invalid } from "../../../core/failure.ts";
 import { flag, handle, text } from "../../../core/schema.ts";
 import { orElse } from "../../../core/tool.ts";
 import { tool } from "../dialect.ts";
+import { jobHint } from "../job-hint.ts";
 import { db } from "./inputs.ts";
-import { jobHint } from "./job.ts";
 
 const MAX_SUFFIX_CHARS = 100;
 const plans = () => import("../preview/undo.ts");

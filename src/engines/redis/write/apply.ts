@@ -130,7 +130,9 @@ export async function applyChange(
     writer,
     features,
     server: layout.identity,
-    mayLose: terms.confirmed && (saves === "nothing" || !(change.promisesUndo || change.skips)),
+    mayLose:
+      change.saves === "nothing" ||
+      (terms.confirmed && (saves === "nothing" || !(change.promisesUndo || change.skips))),
     written: 0,
     assessOnce: () => (assessing ??= change.skips || run.written > 0 ? Promise.resolve() : assessFirst(run)),
   };

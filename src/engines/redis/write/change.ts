@@ -41,7 +41,7 @@ export type Change = {
   expect: Expectation[];
   /** A part that cannot be recorded is skipped, where otherwise the whole write would ask for confirmation first. */
   skips?: boolean;
-  /** For a confirmed job. `expiry`: a change of expiry saves only the old time, and not the key. */
+  /** For a job. `expiry`: a change of expiry saves only the old time. `nothing`: the key is the job's own scratch. */
   saves?: "expiry" | "nothing";
   /** Its preview said that it can be undone, so the confirmation covers no loss for good. */
   promisesUndo?: boolean;

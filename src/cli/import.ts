@@ -1,0 +1,12 @@
+import type { CommandLine } from "../config/flags.ts";
+import type { Config } from "../config/load.ts";
+import { createEngine } from "../engines/redis/index.ts";
+import { importTool } from "../engines/redis/tools/files.ts";
+import { callOnce, printResult } from "./one-call.ts";
+
+export async function run(config: Config, line: CommandLine): Promise<number> {
+  const { positionals, options } = line;
+  const engine = { ...createEngine(config), tools: [importTool] };
+  const input = { file: positionals[0], replace: options.replace === true, undo: options["without-undo"] !== true };
+  return printResult(await callOnce(config, [engine], line, importTool.name, input));
+}

@@ -1,0 +1,114 @@
+import { undoIdOf } from "../../../core/jobs/jobs.ts";
+import { DAY_MS } from "../../../core/state/recorder.ts";
+import type { Command, Resp } from "../command.ts";
+import { type Condition, gives, pack } from "../conditions.ts";
+import { layoutOf, type RedisCall } from "../dialect.ts";
+import { groupsOf, numberOf } from "../replies.ts";
+import type { Change } from "../write/change.ts";
+import { decodePart } from "../write/record.ts";
+import type { Action, Fate, Job, Pins } from "./action.ts";
+import { copyAction, renameAction } from "./moves.ts";
+import type { Order } from "./order.ts";
+import { dumpsOf, NO_PINS } from "./pins.ts";
+import { keysWhere } from "./selection.ts";
+import { fateOf, writeParts } from "./write-parts.ts";
+
+/** Redis frees small values at once, and this many take it well under a millisecond. */
+const UNLINKED_TOGETHER = 250;
+
+type KeyWrite = { commandFor(key: Buffer): Command; when?(key: Buffer): Condition; saves?: Change["saves"] };
+
+/** One command for each key, which answers 1 if it did anything. */
+function eachKey({ commandFor, when, saves }: KeyWrite): Action["apply"] {
+  return async (job, keys, pins) => {
+    const parts = keys.map((key) => ({
+      commands: [commandFor(key)],
+      when: pins === NO_PINS && !when ? undefined : [...pins(key), ...(when ? [when(key)] : [])],
+    }));
+    return (await writeParts(job, parts, saves)).map((replies) => (replies[0] === "0" ? "gone" : fateOf(replies)));
+  };
+}
+
+const deleteEach = eachKey({ commandFor: (key) => ["UNLINK", key] });
+
+/** With nothing to save or check, keys need no command each. Only their number is then known, which is all that counts. */
+async function deleteTogether(job: Job, keys: Buffer[], pins: Pins): Promise<Fate[]> {
+  if (pins !== NO_PINS || (await layoutOf(job.call)).kind === "cluster") return deleteEach(job, keys, pins);
+  const groups = groupsOf(keys, UNLINKED_TOGETHER);
+  const replies = await writeParts(
+    job,
+    groups.map((group) => ({ commands: [["UNLINK", ...group]] })),
+  );
+  return groups.flatMap((group, at) => {
+    const own = replies[at] ?? [];
+    const fate = fateOf(own);
+    const deleted = fate === "done" ? numberOf(own[0]) : Infinity;
+    return group.map((_, place) => (place < deleted ? fate : "gone"));
+  });
+}
+
+/** A key that exists may have been deleted and written again. The undo record tells: it was saved, and differs now. */
+async function wereDeleted(job: Job, keys: Buffer[]): Promise<Buffer[]> {
+  const existing = await keysWhere(job.call, keys, "EXISTS", (reply) => reply === "1");
+  const untouched = new Set(existing.map(pack));
+  const unsure = new Map<string, string | undefined>();
+  for await (const part of untouched.size > 0 ? job.call.journal.parts(undoIdOf(job.id)) : []) {
+    for (const edit of decodePart(part).edits) {
+      if (untouched.delete(edit.key) && edit.isUnsure && edit.kind === "key") unsure.set(edit.key, edit.dump);
+    }
+  }
+  for await (const group of dumpsOf(
+    job.call,
+    existing.filter((key) => unsure.has(pack(key))),
+  )) {
+    for (const { key, dump } of group) if (unsure.get(pack(key)) === pack(dump)) untouched.add(pack(key));
+  }
+  return keys.filter((key) => !untouched.has(pack(key)));
+}
+
+export function jitterOf({ ttl_seconds = 0, jitter_seconds = Math.floor(ttl_seconds / 10) }: Order): number {
+  return jitter_seconds;
+}
+
+const hasTtl = (pttl: Resp | undefined): boolean => numberOf(pttl) >= 0;
+const lacksTtl = (pttl: Resp | undefined): boolean => numberOf(pttl) === -1;
+
+function expireAction(order: Order, call: RedisCall): Action {
+  const { ttl_seconds = 0, overwrite_ttl } = order;
+  const spread = jitterOf(order) * 1000;
+  // Its undo must bring back the keys that go while its record is kept.
+  const savesValues = ttl_seconds * 1000 <= call.settings["undo.keep-days"] * DAY_MS;
+  return {
+    takes: overwrite_ttl ? undefined : (own, keys) => keysWhere(own, keys, "PTTL", lacksTtl),
+    apply: eachKey({
+      commandFor: (key) => ["PEXPIRE", key, String(ttl_seconds * 1000 + Math.floor(Math.random() * spread))],
+      when: overwrite_ttl ? undefined : (key) => gives(["PTTL", key], "-1"),
+      saves: savesValues ? undefined : "expiry",
+    }),
+    didRun: async (job, keys) => (overwrite_ttl ? [] : keysWhere(job.call, keys, "PTTL", (pttl) => !lacksTtl(pttl))),
+    savesValues,
+  };
+}
+
+const persistAction: Action = {
+  takes: (call, keys) => keysWhere(call, keys, "PTTL", hasTtl),
+  apply: eachKey({ commandFor: (key) => ["PERSIST", key], saves: "expiry" }),
+  didRun: (job, keys) => keysWhere(job.call, keys, "PTTL", lacksTtl),
+  savesValues: false,
+};
+
+/** `to` is the side that is written to. */
+export function actionOf(order: Order, call: RedisCall, to: RedisCall): Action {
+  switch (order.action) {
+    case "delete":
+      return { apply: order.undo === false ? deleteTogether : deleteEach, didRun: wereDeleted, savesValues: true };
+    case "expire":
+      return expireAction(order, call);
+    case "persist":
+      return persistAction;
+    case "rename":
+      return renameAction(order, call);
+    case "copy":
+      return copyAction(order, call, to);
+  }
+}

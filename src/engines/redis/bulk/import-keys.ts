@@ -1,0 +1,125 @@
+import { statSync } from "node:fs";
+import { asFailure, Failure, invalid, refused } from "../../../core/failure.ts";
+import { count, MB } from "../../../core/format.ts";
+import type { JobPlan, Reply } from "../../../core/tool.ts";
+import { type Arg, bytesOf } from "../command.ts";
+import type { Redis, RedisCall } from "../dialect.ts";
+import { checkPrefix } from "../guard/limits.ts";
+import type { Fate, Job } from "./action.ts";
+import { createPace } from "./pace.ts";
+import { readExport } from "./portable/export-file.ts";
+import { argOf } from "./portable/form.ts";
+import type { Piece } from "./portable/pieces.ts";
+import { abilitiesOf, EXISTS, putLargeKey, putSmallKeys } from "./portable/put-keys.ts";
+import { skippedRow } from "./run.ts";
+
+const BATCH = { keys: 2_000, bytes: MB };
+const EXPIRED: Fate = { skipped: "It has expired." };
+
+type Input = { file: string; replace: boolean; undo: boolean };
+
+function versionOf(file: string): string {
+  const stats = statSync(file, { throwIfNoEntry: false });
+  if (!stats?.isFile()) throw invalid(`${file} is not a file. It is read twice, so a pipe will not do.`);
+  return `${stats.ino} ${stats.size} ${stats.mtimeMs}`;
+}
+
+/** Reads the whole file, so that a bad line stops the import before anything is written. Gives the number of keys. */
+async function checkFile(file: string, call: RedisCall): Promise<number> {
+  let keys = 0;
+  for await (const { piece, line } of readExport(file)) {
+    if (call.signal.aborted) throw new Failure("timeout", "The import was stopped. Nothing changed.");
+    try {
+      checkPrefix(argOf(piece.key), call.settings);
+    } catch (error) {
+      throw refused(`${file}, line ${line}: ${asFailure(error).message}`);
+    }
+    if (!piece.more) keys++;
+  }
+  const limit = call.settings["redis.max-bulk-keys"];
+  if (keys > limit) throw refused(`The file has ${count(keys, "key")}, and max-bulk-keys is ${limit}.`);
+  return keys;
+}
+
+function expiringFields({ type, value }: Piece): number {
+  return type === "hash" && Array.isArray(value) ? value.filter((field) => field[2] > Date.now()).length : 0;
+}
+
+async function importKeys(job: Job, { file, replace }: Input): Promise<Reply> {
+  const lines = readExport(file);
+  const pace = createPace(job.call);
+  const { fieldExpiry } = await abilitiesOf(job.call);
+  const totals = { expired: 0, existing: 0, fieldsKeptForGood: 0 };
+  let batch: [Arg, Piece][] = [];
+  let batchBytes = 0;
+
+  function tally(key: Arg, fate: Fate | undefined): void {
+    if (fate === "done") job.count(1);
+    if (fate === "done" || fate === "untried" || fate === "unknown") return;
+    if (fate === EXISTS) totals.existing++;
+    if (fate === EXPIRED || fate === "gone") totals.expired++;
+    const reason = typeof fate === "object" ? fate.skipped : fate === "gone" ? "It has expired." : "It kept changing.";
+    job.count(0, [skippedRow(job, bytesOf(key), reason)]);
+  }
+
+  async function flush(): Promise<void> {
+    await pace.admit(batch.length);
+    const fates = await putSmallKeys(job, batch, replace);
+    for (const [at, [key]] of batch.entries()) tally(key, fates[at]);
+    [batch, batchBytes] = [[], 0];
+  }
+
+  let isInsideKey = false;
+  /** The rest of a key's pieces. Leaving it early must not close the file. */
+  async function* piecesFrom(first: Piece): AsyncGenerator<Piece> {
+    yield first;
+    while (isInsideKey) {
+      const { piece } = (await lines.next()).value;
+      isInsideKey = piece.more === true;
+      await pace.admit(0);
+      yield piece;
+    }
+  }
+
+  for await (const { piece, bytes } of lines) {
+    const isRestOfSkipped: boolean = isInsideKey;
+    isInsideKey = piece.more === true;
+    if (isRestOfSkipped) continue;
+    const key = argOf(piece.key);
+    if (!fieldExpiry) totals.fieldsKeptForGood += expiringFields(piece);
+    if ((piece.expires_at ?? Infinity) <= Date.now()) tally(key, EXPIRED);
+    else if (piece.more || bytes > BATCH.bytes) tally(key, await putLargeKey(job, key, piecesFrom(piece), replace));
+    else {
+      batchBytes += bytes;
+      if (batch.push([key, piece]) >= BATCH.keys || batchBytes >= BATCH.bytes) await flush();
+    }
+  }
+  await flush();
+  return {
+    expired: totals.expired,
+    existing: totals.existing,
+    fields_without_their_expiry: totals.fieldsKeptForGood || undefined,
+  };
+}
+
+export async function planImport(input: Input, call: RedisCall): Promise<JobPlan<Redis>> {
+  const { file, replace, undo } = input;
+  const version = versionOf(file);
+  const keys = await checkFile(file, call);
+  if (versionOf(file) !== version)
+    throw new Failure("conflict", `${file} changed while it was checked. Nothing changed.`);
+  const obstacle = undo ? await call.journal.obstacle(0) : undefined;
+  if (obstacle) throw new Failure("unavailable", obstacle, "--without-undo --yes imports with no undo record.");
+  return {
+    job: {
+      about: { file },
+      expected: keys,
+      savesUndo: undo,
+      run: (job) => importKeys(job, input),
+      hint: ({ state }) =>
+        state === "stopped" ? "Run the same command again: it skips the keys that exist." : undefined,
+    },
+    confirm: replace ? "This import replaces the keys that exist." : undo ? undefined : "This import cannot be undone.",
+    preview: async () => ({ shown: { file, count: keys, replace, undoable: undo } }),
+  };
+}

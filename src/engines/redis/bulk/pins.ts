@@ -1,0 +1,48 @@
+import { MB } from "../../../core/format.ts";
+import type { Command } from "../command.ts";
+import { type Condition, markOfDump, pack } from "../conditions.ts";
+import { ask, featuresOf, type RedisCall, serverTime } from "../dialect.ts";
+import { numberOf, optionalNumber } from "../replies.ts";
+import { inBatches } from "../write/queries.ts";
+import type { Pins } from "./action.ts";
+
+export const NO_PINS: Pins = () => [];
+
+export type Dumped = { key: Buffer; dump: Buffer; expiresAt?: number };
+
+/** Dumps the keys of up to 1 MB, a few megabytes at a time. The others, and those that have gone, are left out. */
+export async function* dumpsOf(call: RedisCall, keys: Buffer[]): AsyncGenerator<Dumped[]> {
+  const { memoryUsage, dump: canDump, expireTime } = await featuresOf(call, keys[0] ?? "");
+  if (!memoryUsage || !canDump || keys.length === 0) return;
+  const sizes = await ask(
+    call,
+    keys.map((key): Command => ["MEMORY", "USAGE", key]),
+  );
+  const small = keys
+    .map((key, at) => ({ key, bytes: optionalNumber(sizes[at]) ?? Infinity }))
+    .filter(({ bytes }) => bytes <= MB);
+  for (const group of inBatches(small, keys.length, 2 * MB, ({ bytes }) => bytes)) {
+    const commands = group.flatMap(({ key }): Command[] => [
+      ["DUMP", key],
+      [expireTime ? "PEXPIRETIME" : "PTTL", key],
+    ]);
+    const now = expireTime ? 0 : await serverTime(call);
+    // A size is an estimate from a few elements.
+    const replies = await ask(call, commands, { maxBytes: 64 * MB, alone: true });
+    yield group.flatMap(({ key }, at) => {
+      const [dump, expiry] = [replies[2 * at], numberOf(replies[2 * at + 1])];
+      return dump instanceof Buffer ? { key, dump, expiresAt: expiry < 0 ? undefined : now + expiry } : [];
+    });
+  }
+}
+
+export function isAsDumped({ key, dump }: Dumped): Condition {
+  return { command: ["DUMP", key], oneOf: [markOfDump(pack(dump))] };
+}
+
+/** Notes what the keys hold now, so that a write can insist on it. */
+export async function pinKeys(call: RedisCall, keys: Buffer[]): Promise<Pins> {
+  const pins = new Map<string, Condition[]>();
+  for await (const group of dumpsOf(call, keys)) for (const each of group) pins.set(pack(each.key), [isAsDumped(each)]);
+  return (key) => pins.get(pack(key)) ?? [];
+}

@@ -1,0 +1,94 @@
+import { createReadStream } from "node:fs";
+import { createInterface } from "node:readline";
+import { Readable } from "node:stream";
+import * as v from "valibot";
+import { isRecord } from "../../../../core/arguments.ts";
+import { asFailure, invalid } from "../../../../core/failure.ts";
+import { wholeNumber } from "./form.ts";
+import { formFor, type Piece, pieceSchema } from "./pieces.ts";
+
+const FORMAT = "mcp-redis-export";
+const VERSION = 1;
+
+const headerSchema = v.object({ format: v.literal(FORMAT), version: wholeNumber });
+/** A file that was cut short at the end of a line would otherwise pass for a whole one. */
+const footerSchema = v.strictObject({ end: v.literal(true), keys: wholeNumber });
+
+export function headerLine(about: Record<string, unknown>): string {
+  return `${JSON.stringify({ format: FORMAT, version: VERSION, ...about })}\n`;
+}
+
+export function footerLine(keys: number): string {
+  return `${JSON.stringify({ end: true, keys })}\n`;
+}
+
+export async function isExportFile(path: string): Promise<boolean> {
+  return /^\s*\{\s*"format":\s*"mcp-redis-export"/.test(await Bun.file(path).slice(0, 100).text());
+}
+
+/** Says what is wrong and where, but not what stands there, which may be a secret. */
+function checked<T>(schema: v.GenericSchema<T>, given: unknown, path: string): T {
+  const parsed = v.safeParse(schema, given, { abortEarly: true });
+  if (parsed.success) return parsed.output;
+  const [issue] = parsed.issues;
+  const place = [path, v.getDotPath(issue)?.slice(0, 60)].filter(Boolean).join(".") || "it";
+  throw new Error(`${place} ${issue.input === undefined ? "is missing" : "is not what the format has there"}`);
+}
+
+function parse(line: string): unknown {
+  try {
+    return JSON.parse(line);
+  } catch {
+    throw new Error("it is not JSON");
+  }
+}
+
+function checkHeader(given: unknown): void {
+  if (!v.is(headerSchema, given)) throw new Error("this is not the start of a file that mcp-redis export wrote");
+  if (given.version > VERSION) throw new Error(`a newer mcp-redis wrote the file, in format ${given.version}`);
+}
+
+function checkPiece(given: unknown, previous: Piece | undefined): Piece {
+  const piece = checked(pieceSchema, given, "");
+  checked(formFor(piece.type).schema, piece.value, "value");
+  if (previous?.more && !(Bun.deepEquals(piece.key, previous.key) && piece.type === previous.type)) {
+    throw new Error("the line before promised more of its key");
+  }
+  return piece;
+}
+
+/** Bytes that are not UTF-8 would be read as another character, and stored as that. */
+async function* textOf(path: string): AsyncGenerator<string> {
+  const decoder = new TextDecoder("utf-8", { fatal: true });
+  for await (const chunk of createReadStream(path)) yield decoder.decode(chunk, { stream: true });
+}
+
+/** The pieces of an export file, with their line numbers. It throws at the first bad line, and names it. */
+export async function* readExport(path: string): AsyncGenerator<{ piece: Piece; line: number; bytes: number }> {
+  let number = 0;
+  let part: "header" | "keys" | "end" = "header";
+  let previous: Piece | undefined;
+  try {
+    for await (const line of createInterface({ input: Readable.from(textOf(path)), crlfDelay: Infinity })) {
+      number++;
+      if (line.trim() === "") continue;
+      if (part === "end") throw new Error("it stands after the file's end line");
+      const given = parse(line);
+      if (part === "header") {
+        checkHeader(given);
+        part = "keys";
+      } else if (!previous?.more && isRecord(given) && "end" in given) {
+        checked(footerSchema, given, "");
+        part = "end";
+      } else {
+        previous = checkPiece(given, previous);
+        yield { piece: previous, line: number, bytes: line.length };
+      }
+    }
+  } catch (error) {
+    const isEncoding = error instanceof TypeError;
+    const cause = isEncoding ? "the file is not UTF-8 from about here on" : asFailure(error).message;
+    throw invalid(`${path}, line ${number + Number(isEncoding)}: ${cause}.`);
+  }
+  if (part !== "end") throw invalid(`${path} stops at line ${number}, before its end line. It was cut short.`);
+}

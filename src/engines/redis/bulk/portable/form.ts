@@ -1,0 +1,52 @@
+import * as v from "valibot";
+import { KB } from "../../../../core/format.ts";
+import type { Arg, Command, Resp } from "../../command.ts";
+import type { Shown } from "../../replies.ts";
+
+/** About what one piece of a large key holds. Reading or writing one keeps Redis for a millisecond or so. */
+export const PIECE = { bytes: 256 * KB, elements: 1_000 };
+
+export const storedBytes: v.GenericSchema<Shown> = v.union([
+  v.pipe(
+    v.string(),
+    v.check((text) => text.isWellFormed(), "is not valid Unicode"),
+  ),
+  v.strictObject({ base64: v.pipe(v.string(), v.base64()) }),
+]);
+export const wholeNumber: v.GenericSchema<number> = v.pipe(v.number(), v.safeInteger(), v.minValue(0));
+
+export function argOf(shown: Shown): Arg {
+  return typeof shown === "string" ? shown : Buffer.from(shown.base64, "base64");
+}
+
+/** One key that is being read. */
+export type Source = {
+  key: Buffer;
+  /** It fits into one piece. */
+  isSmall: boolean;
+  /** How many elements make a piece. */
+  count: number;
+  hasFieldExpiry: boolean;
+  send(...commands: Command[]): Promise<Resp[]>;
+};
+
+/** What the server that is written to understands. */
+export type Abilities = { fieldExpiry: boolean; streamCounters: boolean; idleConsumers: boolean };
+
+/** How one type of key is spelt in a form that any server loads, piece by piece. */
+export type Form<Value> = {
+  schema: v.GenericSchema<Value>;
+  /** Gives nothing for a key that has gone. */
+  read(source: Source): AsyncGenerator<Value>;
+  /** What must read the same before and after several pieces, for a type whose pieces a change would shift. */
+  marks?(key: Arg): Command[];
+  /** The commands that add one piece to the key. */
+  write(key: Arg, value: Value, abilities: Abilities): Command[];
+  /** A piece as elements that compare equal between servers, whatever their order. Absent: the pieces in order. */
+  unordered?(value: Value): unknown[];
+};
+
+/** Lets forms of different values stand in one table. A value reaches a form only after its schema has passed it. */
+export function formOf<Value>(form: Form<Value>): Form<unknown> {
+  return form;
+}

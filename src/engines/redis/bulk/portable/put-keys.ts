@@ -1,0 +1,113 @@
+import { type Arg, bytesOf, type Command } from "../../command.ts";
+import { gives } from "../../conditions.ts";
+import { ask, featuresOf, layoutOf, type RedisCall } from "../../dialect.ts";
+import { slotOf } from "../../driver/cluster.ts";
+import { lengthCommand } from "../../keys/index.ts";
+import { groupsOf, numberOf } from "../../replies.ts";
+import type { Part } from "../../write/change.ts";
+import type { Fate, Job } from "../action.ts";
+import { fateOf, writeParts } from "../write-parts.ts";
+import type { Abilities } from "./form.ts";
+import { formFor, type Piece } from "./pieces.ts";
+
+/** A half-built key goes by itself this long after its last piece, if its process died. */
+const BUILDING_MS = 3_600_000;
+/** A script of more commands could keep Redis for 10 ms. */
+const COMMANDS_AT_ONCE = 1_000;
+export const BUILDING_MARK = ":mcp-redis-building:";
+export const EXISTS: Fate = { skipped: "A key of that name exists." };
+
+export async function abilitiesOf(call: RedisCall): Promise<Abilities> {
+  const { fieldExpiry, expireTime, fullStreamInfo } = await featuresOf(
+    call,
+    call.settings["redis.key-prefix"][0] ?? "",
+  );
+  // A stream's counters came with PEXPIRETIME, in Redis 7.
+  return { fieldExpiry, streamCounters: expireTime, idleConsumers: fullStreamInfo };
+}
+
+function isAbsent(key: Arg): ReturnType<typeof gives> {
+  return gives(["EXISTS", key], "0");
+}
+
+function expiring(key: Arg, { expires_at }: Piece): Command[] {
+  return expires_at ? [["PEXPIREAT", key, String(expires_at)]] : [];
+}
+
+function explained(fate: Fate | undefined, type: string): Fate {
+  if (fate === "unmet") return EXISTS;
+  const isLacking =
+    typeof fate === "object" && /unknown (redis )?command|DUMP payload|Bad data format/i.test(fate.skipped);
+  return isLacking ? { skipped: `This server cannot load the type ${type}.` } : (fate ?? "untried");
+}
+
+/** A free name in the same slot, so that one RENAME can put the finished key in place. */
+async function buildingName(call: RedisCall, key: Arg): Promise<Buffer> {
+  const isCluster = (await layoutOf(call)).kind === "cluster";
+  const unique = crypto.randomUUID().slice(0, 8);
+  for (let count = 0; ; count++) {
+    const name = Buffer.concat([bytesOf(key), Buffer.from(`${BUILDING_MARK}${unique}${count}`)]);
+    if (!isCluster || slotOf(name) === slotOf(key)) return name;
+  }
+}
+
+/** Builds a key under another name, piece by piece, so that it appears whole or not at all. */
+export async function putLargeKey(
+  job: Job,
+  key: Arg,
+  pieces: AsyncIterable<Piece> | Piece[],
+  replace: boolean,
+  isSound: () => Fate = () => "done",
+): Promise<Fate> {
+  const to = job.destination;
+  if (!replace && numberOf((await ask(to, [["EXISTS", key]]))[0]) === 1) return EXISTS;
+  const [abilities, building] = await Promise.all([abilitiesOf(to), buildingName(to, key)]);
+  const write = async (part: Part, saves?: "nothing"): Promise<Fate> =>
+    fateOf((await writeParts(job, [part], saves))[0] ?? []);
+  let last: Piece | undefined;
+  let fate: Fate = "done";
+  for await (const piece of pieces) {
+    for (const some of groupsOf(formFor(piece.type).write(building, piece.value, abilities), COMMANDS_AT_ONCE)) {
+      // An eviction would leave only the later pieces.
+      const when = last && [gives(["EXISTS", building], "1")];
+      if (fate === "done")
+        fate = await write({ commands: [...some, ["PEXPIRE", building, String(BUILDING_MS)]], when }, "nothing");
+      last = piece;
+    }
+    if (fate !== "done") break;
+  }
+  if (!last) return "gone";
+  if (fate === "done") fate = isSound();
+  if (fate === "done" && replace) fate = await write({ commands: [["UNLINK", key]] });
+  if (fate === "done") {
+    // Comparing all of a large key would stall Redis, so its undo goes by its type and length.
+    const looks = (name: Arg): Command[] => [
+      ["TYPE", name],
+      ...lengthCommand(last.type, name),
+      ...(formFor(last.type).marks?.(name) ?? []),
+    ];
+    const built = await ask(to, looks(building));
+    const when = looks(key).map((command, at) => gives(command, built[at] ?? null));
+    const commands = [["RENAME", building, key], ["PERSIST", key], ...expiring(key, last)];
+    fate = await write({ commands, when: [isAbsent(key)], inverse: { name: key, when, commands: [["UNLINK", key]] } });
+  }
+  if (fate !== "done" && !to.signal.aborted) await write({ commands: [["UNLINK", building]] }, "nothing");
+  return explained(fate, last.type);
+}
+
+/** Writes keys that are one piece each, as one batch. */
+export async function putSmallKeys(job: Job, keys: [name: Arg, piece: Piece][], replace: boolean): Promise<Fate[]> {
+  const abilities = await abilitiesOf(job.destination);
+  const parts = keys.flatMap(([key, piece], at) => {
+    const filling = formFor(piece.type).write(key, piece.value, abilities);
+    // Its last field has expired.
+    if (filling.length === 0) return [];
+    const commands = [...(replace ? [["UNLINK", key]] : []), ...filling, ...expiring(key, piece)];
+    return { at, commands, when: replace ? undefined : [isAbsent(key)] };
+  });
+  const fates: Fate[] = keys.map(() => "gone");
+  const replies = await writeParts(job, parts);
+  for (const [place, { at }] of parts.entries())
+    fates[at] = explained(fateOf(replies[place] ?? []), keys[at]?.[1].type ?? "");
+  return fates;
+}

@@ -1,0 +1,161 @@
+import { refused } from "../../../core/failure.ts";
+import { count as counted, MB } from "../../../core/format.ts";
+import type { Reply } from "../../../core/tool.ts";
+import { sumOf, topOf } from "../../../core/totals.ts";
+import type { Command } from "../command.ts";
+import { createPatterns, type Patterns } from "../diagnosis/keyspace/patterns.ts";
+import { labelOf, MAX_NAME_BYTES, withConstants } from "../diagnosis/keyspace/shape.ts";
+import { addKey } from "../diagnosis/keyspace/tally.ts";
+import { ask, featuresOf, type RedisCall } from "../dialect.ts";
+import { coverageOf, isFinished, pagesOf, startSweep } from "../read/sweep.ts";
+import { optionalNumber } from "../replies.ts";
+import type { Action } from "./action.ts";
+import { createRepeatFilter, readNotes } from "./done-keys.ts";
+import { namerOf, type Order } from "./order.ts";
+import { compareKeys, type Likeness } from "./portable/compare.ts";
+import { type Select, selectorOf } from "./selection.ts";
+
+/** After this the count is an estimate, since a client gives up on a call that takes much longer. */
+const COUNT_MS = 25_000;
+const COMPARE_MS = 10_000;
+/** Every key is measured up to here, and from then on one in a hundred. A scan's order is random. */
+const SAMPLE = { first: 5_000, oneIn: 100, most: 20_000 };
+const SHOWN = { keys: 5, patterns: 8, chars: 120 };
+/** What an undo record takes for each key beside its name and value. */
+const RECORD_BYTES_PER_KEY = 80;
+
+type Sampled = { key: Buffer; bytes?: number; weight: number };
+type Census = {
+  count: number;
+  notSearched: number;
+  sample: Sampled[];
+  patterns: Patterns;
+  compared: Record<Likeness, number>;
+};
+
+async function measure(call: RedisCall, keys: Buffer[], weight: number): Promise<Sampled[]> {
+  const canMeasure = keys.length > 0 && (await featuresOf(call, keys[0] ?? "")).memoryUsage;
+  const sizes = canMeasure
+    ? await ask(
+        call,
+        keys.map((key): Command => ["MEMORY", "USAGE", key]),
+      )
+    : [];
+  // A copy, since a slice would keep its whole socket chunk alive.
+  return keys.map((key, at) => ({
+    key: Buffer.from(key.subarray(0, 1_000)),
+    bytes: optionalNumber(sizes[at]),
+    weight,
+  }));
+}
+
+async function takeCensus(
+  call: RedisCall,
+  to: RedisCall,
+  order: Order,
+  select: Select,
+): Promise<Census & { share: number }> {
+  const census: Census = {
+    count: 0,
+    notSearched: 0,
+    sample: [],
+    patterns: createPatterns(),
+    compared: { new: 0, same: 0, different: 0 },
+  };
+  const started = performance.now();
+  const nameOf = namerOf(order);
+  const sweep = await startSweep(call, order.pattern);
+  const isInTime = (): boolean => performance.now() - started < COUNT_MS;
+  async function read(matching: Buffer[]): Promise<Sampled[]> {
+    const { keys, notSearched } = await select(call, matching);
+    const before = census.count;
+    census.count += keys.length;
+    for (const key of keys) {
+      const name = key.toString("latin1", 0, MAX_NAME_BYTES);
+      addKey(census.patterns.tallyOf(name, 0), name, 0);
+    }
+    census.patterns.compact();
+    census.notSearched += notSearched.length;
+    if (order.action === "copy" && performance.now() - started < COMPARE_MS) {
+      const moves = keys.map((key): [Buffer, Buffer] => [key, nameOf(key) ?? key]);
+      for (const likeness of await compareKeys(call, to, moves)) census.compared[likeness]++;
+    }
+    if (before < SAMPLE.first) return measure(call, keys, 1);
+    const some = census.sample.length < SAMPLE.most ? keys.filter((_, at) => (before + at) % SAMPLE.oneIn === 0) : [];
+    return measure(call, some, SAMPLE.oneIn);
+  }
+  for await (const sample of pagesOf(call, sweep, isInTime, read)) {
+    census.sample.push(...sample);
+    call.progress(0, undefined, `Counted ${counted(census.count, "key")}`);
+  }
+  call.signal.throwIfAborted();
+  return { ...census, share: isFinished(sweep) ? 1 : (coverageOf(sweep) ?? 0.999) };
+}
+
+/** The families of names that the glob takes in, from all keys, so that a small one that was not meant shows too. */
+function patternsOf(call: RedisCall, patterns: Patterns, share: number): Reply {
+  const tallies = topOf(patterns.result(), Infinity, ([, { keys }]) => keys);
+  const rows = tallies.slice(0, SHOWN.patterns).map(([shape, { keys, common }]) => ({
+    pattern: call.masks.show(labelOf(keys > 1 ? withConstants(shape, common) : shape), [], { maxChars: SHOWN.chars })
+      .shown,
+    keys: Math.round(keys / share),
+  }));
+  return { patterns: rows, other_patterns: tallies.length - rows.length || undefined };
+}
+
+export async function previewBulk(
+  call: RedisCall,
+  to: RedisCall,
+  order: Order,
+  action: Action,
+  jobId: string | undefined,
+): Promise<{ shown: Reply; count: number; undoBytes: number }> {
+  const done = jobId ? (await readNotes(call, jobId)).done : undefined;
+  const isFirstSight = createRepeatFilter();
+  const narrow = selectorOf(order, action);
+  const select: Select = (_, keys) =>
+    narrow(
+      call,
+      keys.filter((key) => isFirstSight(key) && !done?.has(key)),
+    );
+  const { sample, compared, share, notSearched, ...census } = await takeCensus(call, to, order, select);
+  const count = Math.round(census.count / share);
+  const limit = Math.min(call.settings["redis.max-bulk-keys"], to.settings["redis.max-bulk-keys"]);
+  if (count > limit) {
+    throw refused(
+      `${counted(count, "key")} match, and one job may change at most ${limit}, the limit of max-bulk-keys.`,
+      "Narrow the pattern. Only the operator can raise the limit.",
+    );
+  }
+
+  const scale = count / (sumOf(sample, ({ weight }) => weight) || 1);
+  const total = (amountOf: (each: Sampled) => number): number =>
+    Math.round(scale * sumOf(sample, (each) => each.weight * amountOf(each)));
+  const isTooLarge = ({ bytes = 0 }: Sampled): boolean => bytes > MB;
+  const savesValues = action.savesValues && order.undo !== false;
+  const savedBytes = (each: Sampled): number =>
+    savesValues && !isTooLarge(each) ? (each.bytes ?? 0) : each.key.length;
+  const undoBytes = order.undo === false ? 0 : total((each) => RECORD_BYTES_PER_KEY + savedBytes(each));
+  const comparedScale = count / (sumOf(Object.values(compared), Number) || 1);
+  const nameOf = namerOf(order);
+  const named = (key: Buffer): unknown => call.masks.show(key, [], { maxChars: SHOWN.chars }).shown;
+  const shown = {
+    count,
+    count_is_estimate: share < 1 || undefined,
+    not_searched: notSearched || undefined,
+    bytes: sample.some(({ bytes }) => bytes === undefined) ? undefined : total(({ bytes = 0 }) => bytes),
+    ...patternsOf(call, census.patterns, share),
+    sample_keys: sample.slice(0, SHOWN.keys).map(({ key }) => named(key)),
+    sample_new_name:
+      sample[0] && order.to_prefix !== undefined ? named(nameOf(sample[0].key) ?? sample[0].key) : undefined,
+    ...(order.action === "copy" && {
+      new: Math.round(compared.new * comparedScale),
+      same: Math.round(compared.same * comparedScale),
+      different: Math.round(compared.different * comparedScale),
+    }),
+    too_large_to_save:
+      (savesValues && order.action !== "copy" && total((each) => Number(isTooLarge(each)))) || undefined,
+    sampled_keys: sample.length < count ? sample.length : undefined,
+  };
+  return { shown, count, undoBytes };
+}

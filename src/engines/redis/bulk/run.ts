@@ -1,0 +1,148 @@
+import { Failure } from "../../../core/failure.ts";
+import { count } from "../../../core/format.ts";
+import type { Reply } from "../../../core/tool.ts";
+import { matchesGlob, parseGlob } from "../guard/glob.ts";
+import { SeenNames } from "../read/seen-names.ts";
+import { isFinished, pagesOf, requireUnchanged, startSweep } from "../read/sweep.ts";
+import { groupsOf } from "../replies.ts";
+import type { Action, Fate, Job } from "./action.ts";
+import { createRepeatFilter, noteOfDone, noteOfSent, readNotes } from "./done-keys.ts";
+import type { Order } from "./order.ts";
+import { createPace } from "./pace.ts";
+import { NO_PINS, pinKeys } from "./pins.ts";
+import { keysWhere, selectorOf } from "./selection.ts";
+
+/** How often a key that changed between its reading and its write is tried. */
+const TRIES = 4;
+/** How often the scan starts over because servers restarted or keys moved between them. */
+const MAX_SCANS = 20;
+const BUSY: Fate = { skipped: "It kept changing." };
+const NOT_SEARCHED: Fate = { skipped: "where could not look into its value." };
+
+const isWorthRetrying = (fate: Fate | undefined): boolean => fate === "changed" || fate === "unmet";
+
+export function skippedRow(job: Job, key: Buffer, reason: string): Reply {
+  return { key: job.call.masks.show(key, [], { maxChars: 120 }).shown, reason };
+}
+
+/** `allowed` is the most keys that this run's approval covers. */
+export async function runBulk(
+  job: Job,
+  order: Order,
+  action: Action,
+  { allowed, isResumed }: { allowed: number; isResumed: boolean },
+): Promise<undefined> {
+  const { call } = job;
+  const select = selectorOf(order, action);
+  const pace = createPace(job.destination, order.keys_per_second);
+  const glob = parseGlob(Buffer.from(order.pattern));
+  let excluded = new SeenNames();
+  let taken = 0;
+  const isLeft = (key: Buffer): boolean => !excluded.has(key);
+
+  /** The keys that the job makes and that its own pattern matches. */
+  function createdBy(keys: Buffer[]): Buffer[] {
+    const { creates } = action;
+    return creates ? keys.flatMap((key) => creates(key) ?? []).filter((name) => matchesGlob(glob, name)) : [];
+  }
+
+  /** Counts a batch, and notes its keys for good. A key whose fate is unknown keeps a note of its own. */
+  async function settle(note: number, keys: Buffer[], fates: Fate[]): Promise<void> {
+    const having = (fate: Fate): Buffer[] => keys.filter((_, at) => fates[at] === fate);
+    const [done, unknown] = [having("done"), having("unknown")];
+    const skipped = keys.flatMap((key, at) => {
+      const fate = fates[at];
+      return typeof fate === "object" ? [{ key, reason: fate.skipped }] : [];
+    });
+    const created = createdBy(done);
+    for (const name of created) excluded.isNew(name);
+    if (unknown.length > 0) await job.noteBatch(noteOfSent(unknown));
+    job.count(
+      done.length,
+      skipped.map(({ key, reason }) => skippedRow(job, key, reason)),
+    );
+    await job.answerBatch(note, noteOfDone([done, created, having("gone"), skipped.map(({ key }) => key)].flat()));
+  }
+
+  /** A value that `where` chose is pinned and then looked at again, so that only what still matches is written. */
+  async function attempt(keys: Buffer[], isRetry: boolean): Promise<Fate[]> {
+    if (!isRetry && !order.where?.length) return action.apply(job, keys, NO_PINS);
+    const pins = order.where?.length ? await pinKeys(call, keys) : NO_PINS;
+    const existing = isRetry ? await keysWhere(call, keys, "EXISTS", (reply) => reply === "1") : keys;
+    const still = (await select(call, existing)).keys;
+    const fates = await action.apply(job, still, pins);
+    const byKey = new Map(still.map((key, at) => [key, fates[at]]));
+    return keys.map((key) => byKey.get(key) ?? "gone");
+  }
+
+  async function write(keys: Buffer[], tries = 1): Promise<void> {
+    const note = await job.noteBatch(noteOfSent(keys));
+    const fates = await attempt(keys, tries > 1);
+    await settle(note, keys, tries < TRIES ? fates : fates.map((fate) => (isWorthRetrying(fate) ? BUSY : fate)));
+    const again = keys.filter((_, at) => isWorthRetrying(fates[at]));
+    if (again.length > 0 && tries < TRIES) await write(again, tries + 1);
+  }
+
+  async function recall(): Promise<void> {
+    const { done, unanswered } = await readNotes(call, job.id);
+    excluded = done;
+    for (const { number, keys } of unanswered) {
+      const ran = await action.didRun(
+        job,
+        keys.filter((key) => !done.has(key)),
+      );
+      for (const key of ran) done.isNew(key);
+      await settle(
+        number,
+        ran,
+        ran.map(() => "done"),
+      );
+    }
+  }
+
+  async function scanOnce(): Promise<boolean> {
+    const sweep = await startSweep(call, order.pattern);
+    const isFirstSight = createRepeatFilter();
+    const pages = pagesOf(
+      call,
+      sweep,
+      () => true,
+      (keys) => select(call, keys.filter(isFirstSight)),
+    );
+    for await (const page of pages) {
+      // Only now, since the page was scanned while the one before was making its keys.
+      const keys = page.keys.filter(isLeft);
+      const unread = page.notSearched.filter(isLeft);
+      if (unread.length > 0)
+        await settle(
+          await job.noteBatch(noteOfSent([])),
+          unread,
+          unread.map(() => NOT_SEARCHED),
+        );
+      for (const batch of groupsOf(keys, Math.min(pace.batchSize, keys.length || 1))) {
+        const covered = batch.slice(0, allowed - taken);
+        taken += covered.length;
+        await pace.admit(covered.length);
+        if (covered.length > 0) await write(covered);
+        if (covered.length < batch.length) {
+          throw new Failure("conflict", `More keys match than its approval covers, which is ${count(allowed, "key")}.`);
+        }
+      }
+    }
+    call.signal.throwIfAborted();
+    return (
+      isFinished(sweep) &&
+      requireUnchanged(call, sweep).then(
+        () => true,
+        () => false,
+      )
+    );
+  }
+
+  if (isResumed) await recall();
+  for (let scans = 1; !(await scanOnce()); scans++) {
+    if (scans === MAX_SCANS)
+      throw new Failure("conflict", "Keys keep moving between servers, so the scan may have missed some.");
+    await recall();
+  }
+}

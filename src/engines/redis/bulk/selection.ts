@@ -1,0 +1,43 @@
+import type { Command, Resp } from "../command.ts";
+import { ask, type RedisCall } from "../dialect.ts";
+import { keyFilterOf } from "../find/filter-keys.ts";
+import { stringOf } from "../replies.ts";
+import type { Action } from "./action.ts";
+import type { Order } from "./order.ts";
+
+export type Selected = {
+  keys: Buffer[];
+  /** Keys whose value `where` could not look into. They are left alone. */
+  notSearched: Buffer[];
+};
+export type Select = (call: RedisCall, keys: Buffer[]) => Promise<Selected>;
+
+/** The keys for which a command gives a reply that passes. */
+export async function keysWhere(
+  call: RedisCall,
+  keys: Buffer[],
+  name: string,
+  passes: (reply: Resp | undefined) => boolean,
+): Promise<Buffer[]> {
+  const replies =
+    keys.length > 0
+      ? await ask(
+          call,
+          keys.map((key): Command => [name, key]),
+        )
+      : [];
+  return keys.filter((_, at) => passes(replies[at]));
+}
+
+/** Narrows the keys that match the pattern to those that the job is for. The preview and the job both use it. */
+export function selectorOf({ type, where }: Order, action: Action): Select {
+  const filter = where?.length ? keyFilterOf(where) : undefined;
+  const wanted = type?.toLowerCase();
+  return async (call, matching) => {
+    let keys = action.takes ? await action.takes(call, matching) : matching;
+    if (wanted) keys = await keysWhere(call, keys, "TYPE", (reply) => stringOf(reply).toLowerCase() === wanted);
+    if (!filter || keys.length === 0) return { keys, notSearched: [] };
+    const { matched, notSearched } = await filter(call, keys);
+    return { keys: matched, notSearched };
+  };
+}

@@ -1,0 +1,28 @@
+import type { Resp } from "../command.ts";
+import { type Change, type Part, Skipped } from "../write/change.ts";
+import type { Fate, Job } from "./action.ts";
+
+const FATES: Record<Exclude<Skipped["reason"], "unsaved">, Fate> = {
+  condition: "unmet",
+  changed: "changed",
+  stopped: "untried",
+  unknown: "unknown",
+};
+
+export function fateOf(replies: Resp[]): Fate {
+  const error = replies.find((reply) => reply instanceof Error);
+  if (!error) return "done";
+  return error instanceof Skipped && error.reason !== "unsaved" ? FATES[error.reason] : { skipped: error.message };
+}
+
+/** Writes independent parts as one batch of a job, and gives each one's replies. */
+export async function writeParts(job: Job, parts: Part[], saves?: Change["saves"]): Promise<Resp[][]> {
+  if (parts.length === 0) return [];
+  const written = await job.write({ kind: "change", origin: "internal", parts, expect: [], skips: true, saves });
+  const replies = Array.isArray(written) ? written : [];
+  let end = 0;
+  return parts.map(({ commands }) => {
+    end += commands.length;
+    return replies.slice(end - commands.length, end);
+  });
+}

@@ -1,0 +1,112 @@
+import { expect, test } from "bun:test";
+import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import * as fc from "fast-check";
+import { readExport } from "../../../../src/engines/redis/bulk/portable/export-file.ts";
+import { tempFolder } from "../../../support/process.ts";
+import { runProduct } from "../../../support/product.ts";
+import { seeded } from "../../../support/scale.ts";
+import { useRedis } from "../../../support/world.ts";
+import { contentsOf, loadEveryType } from "./every-type.ts";
+
+const world = useRedis();
+const state = ["--state-dir", tempFolder("state")];
+const newPath = () => join(tempFolder("export"), "keys.jsonl");
+const HEADER = '{"format":"mcp-redis-export","version":1}';
+const line = (key, more = {}) => JSON.stringify({ key, type: "string", value: "v", ...more });
+const END = '{"end":true,"keys":1}';
+
+async function run(...args) {
+  const { code, stdout } = await runProduct([...args, ...world.redis.flags, ...state]);
+  return { exit: code, ...JSON.parse(stdout) };
+}
+
+function fileOf(content) {
+  const path = newPath();
+  writeFileSync(path, Array.isArray(content) ? content.join("\n") : content);
+  return path;
+}
+
+test("every type is exported, imports equal, and one undo takes the import back", async () => {
+  await loadEveryType(world.client, 8_000);
+  const before = await contentsOf(world.client);
+  const keys = Object.keys(before).length;
+  await world.client.set("other", "not exported");
+  const path = newPath();
+  expect(await run("export", "t:*", path)).toMatchObject({
+    exit: 0,
+    keys,
+    warning: expect.stringContaining("unmasked"),
+  });
+  expect([statSync(path).mode & 0o777, readdirSync(dirname(path))]).toEqual([0o600, ["keys.jsonl"]]);
+  await world.client.flushall();
+  const imported = await run("import", path);
+  expect(imported).toMatchObject({ exit: 0, done: keys, skipped: 0, finished: true });
+  expect(await contentsOf(world.client)).toEqual(before);
+  expect(await run("undo", imported.undo_id)).toMatchObject({ exit: 0, finished: true });
+  expect(await world.client.dbsize()).toBe(0);
+});
+
+test("an import skips expired and existing keys, and replaces only with --replace and --yes", async () => {
+  const path = fileOf([HEADER, line("new"), line("old", { expires_at: 1_000 }), line("taken"), END]);
+  await world.client.rpush("taken", "mine");
+  expect(await run("import", path)).toMatchObject({ exit: 0, done: 1, skipped: 2, expired: 1, existing: 1 });
+  expect(await run("import", path, "--replace")).toMatchObject({ exit: 1, code: "confirmation_required" });
+  expect(await world.client.type("taken")).toBe("list");
+  const replaced = await run("import", path, "--replace", "--yes");
+  expect([replaced.done, await world.client.mget("taken", "old")]).toEqual([2, ["v", null]]);
+  await run("undo", replaced.undo_id);
+  expect(await world.client.lrange("taken", 0, -1)).toEqual(["mine"]);
+});
+
+test("export overwrites only an earlier export, and both commands keep to the guards", async () => {
+  await world.client.mset("app:1", "v", "other:1", "v");
+  const notes = fileOf("my notes");
+  expect([(await run("export", "*", notes)).exit, readFileSync(notes, "utf8")]).toEqual([1, "my notes"]);
+  const path = newPath();
+  expect((await run("export", "*", path, "--key-prefix", "app:")).keys).toBe(1);
+  expect((await run("export", "*", path)).keys).toBe(2);
+  await world.client.flushall();
+  expect((await run("import", path, "--key-prefix", "app:")).error).toMatch(/line \d.*key prefix/);
+  expect((await run("import", path, "--production")).error).toContain("locked");
+  expect((await run("import", path, "--max-bulk-keys", "1")).error).toContain("max-bulk-keys");
+  expect((await runProduct(["import", path, "--read-only", ...world.redis.flags])).stderr).toContain("read-only");
+  expect(await world.client.dbsize()).toBe(0);
+});
+
+test.each([
+  [[HEADER, line("a"), "{oops", END], "line 3: it is not JSON"],
+  [[HEADER, line("a"), line("b", { type: "hash" }), END], "line 3: value"],
+  [[HEADER, line("a"), line("b", { type: "zset", value: [["m", "high"]] }), END], "line 3: value.0.1"],
+  [[HEADER, line("a"), line("b", { ttl: 5 }), END], "line 3: ttl"],
+  [[HEADER, line("a"), line("b", { value: { base64: "***" } }), END], "line 3: value"],
+  [[HEADER, line("a", { more: true }), line("b"), END], "line 3: the line before"],
+  [[HEADER, line("a")], "cut short"],
+  [[line("a"), END], "line 1"],
+  [[HEADER.replace(":1", ":2"), line("a"), END], "newer"],
+  [Buffer.from([HEADER, line("a"), line("caf\xe9"), END].join("\n"), "latin1"), "not UTF-8"],
+])("a bad file stops an import before anything is written: %#", async (content, cause) => {
+  expect(await run("import", fileOf(content))).toMatchObject({ exit: 1, error: expect.stringContaining(cause) });
+  expect(await world.client.dbsize()).toBe(0);
+});
+
+test("a file that went through Windows loads the same", async () => {
+  expect((await run("import", fileOf(`\ufeff${[HEADER, "", line("é"), END, ""].join("\r\n")}`))).done).toBe(1);
+  expect(await world.client.get("é")).toBe("v");
+});
+
+test("a damaged file is read whole or refused by name, and never in part", async () => {
+  await loadEveryType(world.client, 4);
+  const path = newPath();
+  const { keys } = await run("export", "*", path);
+  const whole = readFileSync(path);
+  const damage = fc.tuple(fc.nat(whole.length - 2), fc.option(fc.nat(255)));
+  const property = fc.asyncProperty(damage, async ([at, byte]) => {
+    writeFileSync(path, byte === null ? whole.subarray(0, at) : Buffer.from(whole).fill(byte, at, at + 1));
+    const read = await Array.fromAsync(readExport(path)).catch((error) => error);
+    if (read instanceof Error)
+      expect(read).toMatchObject({ code: "invalid_arguments", message: expect.stringMatching(/line \d+/) });
+    else expect(read.filter(({ piece }) => !piece.more)).toHaveLength(keys);
+  });
+  await fc.assert(property, { seed: 3, numRuns: seeded(3_000) });
+});

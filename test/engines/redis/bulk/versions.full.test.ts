@@ -1,0 +1,49 @@
+import { afterAll, beforeAll, expect, test } from "bun:test";
+import { join } from "node:path";
+import { tempFolder } from "../../../support/process.ts";
+import { connect, runProduct } from "../../../support/product.ts";
+import { startRedis } from "../../../support/redis.ts";
+import { seeded } from "../../../support/scale.ts";
+import { SERVERS } from "../../../support/servers.ts";
+import { settingsFile } from "../../../support/settings.ts";
+import { contentsOf, loadEveryType } from "./every-type.ts";
+import { runJob } from "./support.ts";
+
+const path = join(tempFolder("export"), "keys.jsonl");
+let source;
+let common;
+
+beforeAll(async () => {
+  source = await startRedis({ program: SERVERS["Redis 8.8"]() });
+  await loadEveryType(source.client, seeded(300_000));
+  const { "t:vectors": vectors, "t:array": array, ...rest } = await contentsOf(source.client);
+  expect([vectors.type, array.type]).toEqual(["vectorset", "array"]);
+  common = rest;
+  expect((await runProduct(["export", "*", path, ...source.flags])).code).toBe(0);
+});
+afterAll(() => source.stop());
+
+test.each(["Redis 6.2", "Valkey 9"])("an export and a copy from Redis 8.8 arrive equal in %s", async (name) => {
+  const target = await startRedis({ program: SERVERS[name]() });
+  const imported = JSON.parse((await runProduct(["import", path, ...target.flags])).stdout);
+  expect(imported).toMatchObject({ finished: true, done: Object.keys(common).length, skipped: 2 });
+  expect(imported.skipped_keys.map(({ key }) => key).sort()).toEqual(["t:array", "t:vectors"]);
+  expect(await contentsOf(target.client)).toEqual(common);
+  if (name === "Valkey 9") {
+    expect(await target.client.call("HPEXPIRETIME", "t:hash:expiring", "FIELDS", 2, "stays", "goes")).toEqual([
+      -1, 4e12,
+    ]);
+  } else expect(imported.fields_without_their_expiry).toBe(1);
+
+  const file = settingsFile(
+    `redis: { port: ${source.port} }\nenvironments: { old: { redis: { port: ${target.port} } } }`,
+  );
+  const { call, close } = await connect(["--config", file]);
+  await target.client.del("t:hash", "t:stream", "t:huge:zset");
+  await target.client.append("t:string", "!");
+  const job = await runJob(call, { action: "copy", pattern: "t:[hs]*", to_environment: "old" });
+  expect(job).toMatchObject({ finished: true, done: 3, preview: { new: 3, different: 1 } });
+  await target.client.set("t:string", await source.client.get("t:string"));
+  expect(await contentsOf(target.client)).toEqual(common);
+  await Promise.all([close(), target.stop()]);
+});
