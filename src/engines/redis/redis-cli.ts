@@ -26,7 +26,8 @@ function lineOf(settings: Settings, node: string, words: string[]): string {
   const where = "path" in endpoint ? ["-s", endpoint.path] : ["-h", endpoint.host, "-p", String(endpoint.port)];
   const line = ["redis-cli", ...where, ...tlsFlags(settings), ...words].map(posixWord).join(" ");
   const bastion = settings["redis.ssh"];
-  return bastion ? `ssh -t ${posixWord(bastion)} ${posixWord(line)}` : line;
+  // Asking for a password takes a terminal.
+  return bastion ? `ssh ${words.includes("--askpass") ? "-t " : ""}${posixWord(bastion)} ${posixWord(line)}` : line;
 }
 
 /** The line that a person runs to send one command to `node`. It asks for the password, and never holds it. */

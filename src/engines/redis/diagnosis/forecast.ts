@@ -32,7 +32,9 @@ export function forecastOf(before: Memory[], now: Memory[], seconds: number, lea
   const forecasts = now.flatMap((memory) => {
     const earlier = before.find(({ node, runId }) => node === memory.node && runId === memory.runId);
     const added = memory.used - (earlier?.used ?? Infinity);
-    if (added < leastAdded || seconds <= 0 || memory.used >= memory.limit) return [];
+    // A full cache goes up and down just under its limit.
+    const isFull = memory.used >= memory.limit * (memory.whenFull === "evicts" ? 0.95 : 1);
+    if (added < leastAdded || seconds <= 0 || isFull) return [];
     const bytesPerSecond = added / seconds;
     return [
       { ...memory, added, bytesPerSecond, secondsLeft: Math.ceil((memory.limit - memory.used) / bytesPerSecond) },

@@ -18,13 +18,8 @@ export const info = tool({
     const unknown = (): Error => invalid(`This server has no such INFO section. Usual ones: ${SECTIONS}.`);
     if (!/^\w{0,40}$/.test(name)) throw unknown();
     const { primaries } = await layoutOf(call);
+    if (name === "config") return (await import("../diagnosis/read-config.ts")).readConfig(call, primaries);
     const nodes = (name ? primaries : primaries.slice(0, 1)).map(async (node) => {
-      if (name === "config") {
-        return {
-          node,
-          sections: { config: await (await import("../diagnosis/read-config.ts")).readConfig(call, node) },
-        };
-      }
       const [reply] = await ask(call, [name ? ["INFO", name] : ["INFO"]], { node });
       if (String(must(reply)).trim() === "") throw unknown();
       return { node, sections: parseInfo(call.redact(String(reply))) };

@@ -85,6 +85,11 @@ test("a cluster: a hot key among all primaries, each message once, and a half-mo
   for (const each of [pricing, web, ...subscribers]) each.disconnect();
 
   const [first, second] = cluster.primaries;
+  await second.client.config("SET", "timeout", 900);
+  const settings = await call("redis_info", { section: "config" });
+  const timeouts = [settings, ...settings.other_primaries].map(({ sections }) => sections.config.timeout);
+  expect([timeouts.includes("900"), timeouts.includes("0")]).toEqual([true, true]);
+  expect(Object.keys(settings.other_primaries[0].sections.config).length).toBeLessThan(4);
   await first.client.cluster("SETSLOT", 7, "MIGRATING", second.id);
   const input = { checks: ["cluster"] };
   await runLine(linesIn(findingOf(await call("redis_diagnose", input), /half moved/).next)[0], newest);

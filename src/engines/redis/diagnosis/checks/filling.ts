@@ -42,7 +42,7 @@ async function suddenGrowth(server: Server): Promise<Found[]> {
   const info = await server.info();
   // A replica grows as its primary does, or while it loads.
   const first = info.text.role === "master" && info.text.loading !== "1" && steepRise(info, SUDDEN.leastBytes);
-  if (!first || first.whenFull === "evicts") return [];
+  if (!first) return [];
   const second = steepRise(await server.infoAfter(SUDDEN.confirmMs), SUDDEN.leastBytes);
   return second ? findingFor(second, 1, server) : [];
 }
@@ -73,7 +73,12 @@ async function gradualGrowth(server: Server): Promise<Found[]> {
   // Growth that has stopped since the latest run predicts nothing.
   const goesOn =
     past[0] && forecastOf([past[0].memory], now, past[0].seconds, (forecast.bytesPerSecond * past[0].seconds) / 3);
-  return goesOn ? findingFor(forecast, changed.seconds, server) : [];
+  if (!goesOn) return [];
+  // Only growth that is seen to go on within this call is critical.
+  return findingFor(forecast, changed.seconds, server).map((each) => ({
+    ...each,
+    severity: each.severity === "critical" ? "warning" : each.severity,
+  }));
 }
 
 /** It runs before the other checks, whose replies would count as growth. */

@@ -16,7 +16,13 @@ const ENDINGS: Record<string, string> = {
 };
 
 /** What the findings on keys are made from. */
-export type Keyspace = { call: RedisCall; primaries: string[]; rows: Row[]; totalBytes: number };
+export type Keyspace = {
+  call: RedisCall;
+  primaries: string[];
+  rows: Row[];
+  totalBytes: number /** Every key in reach was seen, so every neighbour is known. */;
+  isWhole: boolean;
+};
 
 /** The other patterns that a glob would take in too, as `user:*` does `user:<n>:cart`. */
 function alsoMatched(match: string, row: Row, rows: Row[]): Row[] {
@@ -67,8 +73,17 @@ export function expiryAdvice(
   const ttl = (!replacesTtls && tally.longestTtl) || SUGGESTED_TTL;
   if (call.isOffered("redis_bulk") && !call.settings["read-only"]) {
     const glob = narrower ? "evidence.narrower_match" : "evidence.match";
-    const step = `call redis_bulk with action expire, pattern set to ${glob}${replacesTtls ? ", only_without_ttl false" : ""} and ttl_seconds ${ttl}, or what suits the data`;
+    const step = `call redis_bulk with action expire, pattern set to ${glob}${replacesTtls ? ", overwrite_ttl true" : ""} and ttl_seconds ${ttl}, or what suits the data`;
     return { evidence, next: `${first}${warning} Then ${step}.`, advice };
+  }
+  // A shell shows no preview, so the glob must be known to take in nothing else.
+  const prefixes = call.settings["redis.key-prefix"];
+  if (!keyspace.isWhole || !(prefixes.length === 0 || prefixes.some((prefix) => match.startsWith(prefix)))) {
+    return {
+      evidence,
+      next: `${first}${warning} A finished analysis without pattern gives the line that sets a TTL on the keys that exist.`,
+      advice,
+    };
   }
   const command = expiryLine(keyspace, narrower ?? match, ttl, !replacesTtls && noTtlKeys !== keys);
   const next = `${first}${warning} Nothing can be written from here, so ask the user to run evidence.command, with a TTL that suits the data.`;

@@ -3,6 +3,8 @@ import { count, duration, MB, percent, size } from "../../../../core/format.ts";
 import type { Reply } from "../../../../core/tool.ts";
 import { sumOf, topOf } from "../../../../core/totals.ts";
 import type { RedisCall } from "../../dialect.ts";
+import { narrowPattern } from "../../guard/pattern.ts";
+import { isFinished } from "../../read/sweep.ts";
 import { ttlSeconds } from "../../replies.ts";
 import { describeForecast, severityOf } from "../forecast.ts";
 import { keyFields } from "../names.ts";
@@ -136,7 +138,8 @@ export function keyspaceFindings(
   growth?: Growth,
 ): Finding[] {
   const primaries = sweep.legs.map(({ node }) => node);
-  const keyspace = { call, primaries, rows, totalBytes: sumOf(rows, ({ bytes }) => bytes) };
+  const isWhole = isFinished(sweep) && sweep.match === narrowPattern("*", call.settings);
+  const keyspace = { call, primaries, rows, isWhole, totalBytes: sumOf(rows, ({ bytes }) => bytes) };
   const byLeak = topOf(rows, rows.length, ({ noTtlBytes = 0 }) => noTtlBytes);
   return [
     ...fastestGrowing(growth, keyspace),

@@ -175,10 +175,9 @@ export function watchTraffic(call: RedisCall, glob: string, seconds: number): Pr
   // It refuses a glob that is too costly, or outside the prefix.
   narrowPattern(glob, call.settings);
   return withPrimaries(call, byHand, async (servers) => {
-    const [watched, before] = await Promise.all([
-      measure(servers),
-      Promise.all(servers.map((server) => optional(server.clientList()))),
-    ]);
+    const watched = await measure(servers);
+    // Only now, since listing many clients would count as traffic.
+    const before = await Promise.all(servers.map((server) => optional(server.clientList())));
     const all = watched.map((each) => ({ ...each, bytesPerSecond: monitorBytesPerSecond(each.info) }));
     const heard = await listenTo(all, seconds);
     // Before Redis 7, MONITOR does not show a new connection naming itself.
