@@ -3,8 +3,8 @@ import { type Finding, type NotChecked, rankFindings } from "../../../core/findi
 import { duration } from "../../../core/format.ts";
 import type { Reply } from "../../../core/tool.ts";
 import { sumOf } from "../../../core/totals.ts";
-import { type Layout, layoutOf, type RedisCall } from "../dialect.ts";
-import { codeOf } from "../errors.ts";
+import type { RedisCall } from "../dialect.ts";
+import { type Nodes, nodesOf, outageOf } from "./outages.ts";
 import { findQueueFaults } from "../queues/inspect.ts";
 import { CHECKS, type CheckName } from "./check-names.ts";
 import { clients } from "./checks/clients.ts";
@@ -43,10 +43,6 @@ const PROBES = {
   sentinel,
 };
 
-function isOutage(error: unknown): error is Failure {
-  return error instanceof Failure && (error.code === "unavailable" || error.code === "timeout");
-}
-
 /** Runs one part of a check, so that what it cannot read costs only that part. */
 async function attempt(check: CheckName, work: () => Promise<CheckResult>, call: RedisCall): Promise<CheckResult> {
   try {
@@ -59,40 +55,9 @@ async function attempt(check: CheckName, work: () => Promise<CheckResult>, call:
   }
 }
 
-function appliesTo(name: CheckName, { node }: Server, layout: Layout): boolean {
+function appliesTo(name: CheckName, { node }: Server, layout: Nodes): boolean {
   const isSentinel = layout.sentinels.includes(node);
   return name === "sentinel" ? isSentinel : !isSentinel && (name !== "cluster" || layout.kind === "cluster");
-}
-
-/** A server that takes connections and does not answer is paused, or runs one long command. */
-function explained(error: unknown, ping: string): unknown {
-  if (!(error instanceof Failure && error.code === "timeout")) return error;
-  const hint = `Nothing was checked. Redis is out of reach, runs one long command, or is under CLIENT PAUSE ALL, which ends only with its time. Call again once ${ping} answers.`;
-  return new Failure(error.code, error.message, hint);
-}
-
-/** A finding for a server that gives no answers. */
-async function outageOf(server: Server, layout: Layout): Promise<Finding | undefined> {
-  const { node, call } = server;
-  const error = await server.read("INFO", "all").then(
-    () => undefined,
-    (cause: unknown) => cause,
-  );
-  if (!isOutage(error)) return undefined;
-  const isBusy = codeOf(error) === "BUSY";
-  if (layout.kind === "standalone" && !isBusy) throw explained(error, server.cli("PING"));
-  const role = layout.primaries.includes(node) ? "primary" : layout.replicas.includes(node) ? "replica" : "sentinel";
-  return {
-    check: isBusy ? "latency" : layout.kind,
-    severity: role === "primary" ? "critical" : "warning",
-    summary: isBusy
-      ? "A script is blocking Redis, so every other command fails with BUSY."
-      : `A ${role} does not answer.`,
-    evidence: { node, error: isBusy ? undefined : call.redact(error.message) },
-    next: isBusy
-      ? `Run ${server.cli("SCRIPT", "KILL")}, or FUNCTION KILL for a function. Once it has written, only SHUTDOWN NOSAVE stops it, which loses what is not saved.`
-      : `Check that it runs and is in reach, with ${server.cli("PING")}.`,
-  };
 }
 
 /** What several nodes report alike is one finding. Its step is worded for the first of them. */
@@ -160,9 +125,7 @@ function overviewOf(infos: Info[]): Reply {
 
 export async function diagnose(asked: CheckName[] | undefined, call: RedisCall, reader: Reader): Promise<Reply> {
   const names = CHECKS.filter((name) => !asked?.length || asked.includes(name));
-  const layout = await layoutOf(call, true).catch((error) => {
-    throw explained(error, "redis_health");
-  });
+  const layout = await nodesOf(call);
   const nodes = [...layout.primaries, ...layout.replicas, ...layout.sentinels];
   const all = nodes.map((node) => serverAt(call, node, WINDOW_MS));
   const outages = await Promise.all(all.map((server) => outageOf(server, layout)));
@@ -180,7 +143,7 @@ export async function diagnose(asked: CheckName[] | undefined, call: RedisCall, 
       const skipped = { findings: [], notChecked: [{ check: name, reason: "A primary does not answer." }] };
       const check = (): Promise<CheckResult> =>
         name === "keyspace" ? checkKeyspace(call, primaries) : findQueueFaults(call, primaries, QUEUE_SEARCH_MS);
-      const isWhole = primaries.length === layout.primaries.length;
+      const isWhole = !layout.outage && primaries.length === layout.primaries.length;
       return [attempt(name, async () => (isWhole ? check() : skipped), call)];
     }
     const onEach = servers
@@ -201,7 +164,7 @@ export async function diagnose(asked: CheckName[] | undefined, call: RedisCall, 
   const outcomes = [...growing, ...(await Promise.all(names.flatMap(start)))];
 
   const infos = await Promise.all(primaries.map((server) => optional(server.info()).catch(() => undefined)));
-  const ofOutages = outages.filter((outage) => outage !== undefined);
+  const ofOutages = [layout.outage, ...outages].filter((outage) => outage !== undefined);
   const findings = ranked(joinAlike([...ofOutages, ...outcomes.flatMap((outcome) => outcome.findings)]));
   return {
     findings: wordedFor(reader, findings.slice(0, MAX_FINDINGS)),

@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import { mkdirSync, rmSync } from "node:fs";
 import { freePort, until } from "../../../support/process.ts";
-import { connect } from "../../../support/product.ts";
+import { connect, runProduct } from "../../../support/product.ts";
 import { plainClient } from "../../../support/redis.ts";
 import { deafClient, fill, findingOf, linesIn, runLine, withRedis } from "./support.ts";
 
@@ -115,6 +115,10 @@ together("a script that never ends, by the finding's line or by the refusal's", 
     const looping = plainClient({ port: redis.port });
     const steps = [
       async () => findingOf(await call(TOOL), /script is blocking/).next,
+      async () => {
+        const { stdout } = await runProduct(["call", "redis_diagnose", ...redis.flags]);
+        return findingOf(JSON.parse(stdout), /script is blocking/).next;
+      },
       async () => (await call("redis_execute", { command: "SCRIPT KILL" })).hint,
     ];
     for (const step of steps) {
