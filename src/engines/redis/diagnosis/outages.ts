@@ -40,7 +40,13 @@ export async function nodesOf(call: RedisCall): Promise<Nodes> {
     if (call.settings["redis.sentinel-master"]) {
       const evidence = { error: call.redact(error.message) };
       const next = "Check that the primary runs and is in reach. The other findings say what the sentinels see.";
-      const outage: Finding = { check: "sentinel", severity: "critical", summary: "A primary does not answer.", evidence, next };
+      const outage: Finding = {
+        check: "sentinel",
+        severity: "critical",
+        summary: "A primary does not answer.",
+        evidence,
+        next,
+      };
       return { ...none, kind: "sentinel", sentinels: seeds, outage };
     }
     const seed = serverAt(call, seeds[0] ?? "", 0);

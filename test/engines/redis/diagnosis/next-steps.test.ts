@@ -190,3 +190,34 @@ together("on a read-only server no step names a hidden tool, and the line gives 
     await close();
   }),
 );
+
+/** Makes a call, and confirms its preview if it has one. */
+async function confirmed(call, tool, input) {
+  const first = await call(tool, input);
+  const result = first.ok ? first : await call(tool, { ...input, confirmation_token: first.confirmation_token });
+  expect(result).toMatchObject({ ok: true });
+}
+
+together("the calls that findings on keys give remove each cause, and spare the neighbours", () =>
+  withRedis({}, async ({ client, call }) => {
+    await keysThatLast(client);
+    await client.set("blob", "x".repeat(6_000_000));
+    const result = await call(TOOL, { checks: ["keyspace"] });
+    for (const summary of [/never expire/, /TTLs of up to/]) {
+      const { next, evidence } = findingOf(result, summary);
+      const [, tool, action, field, overwrites, ttl] =
+        /call (\w+) with action (\w+), pattern set to evidence\.(\w+)(, overwrite_ttl true)? and ttl_seconds (\d+)/.exec(
+          next,
+        );
+      await confirmed(call, tool, {
+        action,
+        pattern: evidence[field],
+        ttl_seconds: Number(ttl),
+        overwrite_ttl: Boolean(overwrites),
+      });
+    }
+    const big = findingOf(result, /big enough/);
+    await confirmed(call, /(\w+) removes one/.exec(big.next)[1], { key: big.evidence.keys[0].key });
+    await expectTtls(client, call);
+  }),
+);

@@ -18,18 +18,18 @@ function strengthOf(separator: string): number {
 
 /** A value reaches to the next separator that is as strong as the one before it: `user:john.doe:cart`. */
 export function endOfValue(parts: string[], at: number): number {
-  let strength = at > 0 ? strengthOf(parts[at - 1] as string) : 1;
+  let strength = at > 0 ? strengthOf(parts[at - 1] ?? "") : 1;
   for (let next = 1; at === 0 && next < parts.length; next += 2) {
-    strength = Math.max(strength, strengthOf(parts[next] as string));
+    strength = Math.max(strength, strengthOf(parts[next] ?? ""));
   }
   let end = at + 1;
-  while (end < parts.length && strengthOf(parts[end] as string) < strength) end += 2;
+  while (end < parts.length && strengthOf(parts[end] ?? "") < strength) end += 2;
   return end;
 }
 
 /** What tells one branch from another. A random word says nothing, so there the rest of the value counts. */
 export function wordAt(parts: string[], at: number, end: number): string {
-  return parts[at] === RANDOM ? parts.slice(at, end).join("") : (parts[at] as string);
+  return parts[at] === RANDOM ? parts.slice(at, end).join("") : (parts[at] ?? "");
 }
 
 /** The branches that go on in the same way as many others do, as tenants or users with their own keys. */
@@ -63,7 +63,7 @@ function valuesAmong(branches: Branch[], at: number, limit: number | undefined):
   const rare = minor.filter((branch) => branch.keys < FAMILY_KEYS || hasPlaceholder(branch.word));
   const variety = sumOf(rare, (branch) => (isRandom(branch) ? branch.keys : 1));
   const before = branches[0]?.items[0]?.parts.slice(Math.max(0, at - 2), at) ?? [];
-  const continuesValue = before[0] === VARIED && strengthOf(before[1] as string) < 3;
+  const continuesValue = before[0] === VARIED && strengthOf(before[1] ?? "") < 3;
   const alike = branches.length > limit ? lookAlikes(branches, at, limit) : [];
   return [
     // Small families are common at the start of names, so there it takes more to call them values.
