@@ -59,7 +59,21 @@ export function finds(command: Command): Condition {
   return { command };
 }
 
+/** Of a row of XINFO GROUPS, its name and last delivered id. The rest changes with every producer's write. */
+function markOfPosition(group: Resp): string {
+  return markOf(Array.isArray(group) ? [group[1] ?? null, group[7] ?? null] : group);
+}
+
+/** The stream's group of that name must have read no further than `groups` says. */
+export function hasNotMoved(key: Arg, name: Packed, groups: Resp[]): Condition {
+  const own = groups.filter((group) => Array.isArray(group) && markOf(group[1]) === markOfPacked(name));
+  return { command: ["XINFO", "GROUPS", key], oneOf: own.map(markOfPosition) };
+}
+
 export function holds({ command, oneOf }: Condition, reply: Resp | undefined): boolean {
+  if (command[0] === "XINFO" && command[1] === "GROUPS") {
+    return Array.isArray(reply) && reply.some((group) => markOfPosition(group) === oneOf?.[0]);
+  }
   const mark = command[0] === "DUMP" && reply instanceof Buffer ? markOfDump(pack(reply)) : markOf(reply);
   return oneOf ? oneOf.includes(mark) : !NOTHING.includes(mark);
 }

@@ -15,6 +15,7 @@ import { inspectQueue } from "./tools/inspect-queue.ts";
 import { job } from "./tools/job.ts";
 import { deleteKey, renameKey } from "./tools/manage-key.ts";
 import { execute, executeReadOnly, query } from "./tools/raw.ts";
+import { repairQueue } from "./tools/repair-queue.ts";
 import { scanKeys } from "./tools/scan-keys.ts";
 import { setJson } from "./tools/set-json.ts";
 import { addToStream, setHash, setList, setString, setZset } from "./tools/set-values.ts";
@@ -59,6 +60,7 @@ export const createEngine: CreateEngine = (config) => {
       deleteByPattern,
       expireByPattern,
       bulk,
+      repairQueue,
       undo,
       ...(mayWrite ? [job] : []),
     ],

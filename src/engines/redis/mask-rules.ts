@@ -22,6 +22,7 @@ export const MASK_RULES: MaskRules = {
     member: asName,
     key_base64: (secret) => secret.toString("base64"),
     ids: asText,
+    group: asText,
     from_prefix: asText,
     to_prefix: asText,
     value_contains: asText,

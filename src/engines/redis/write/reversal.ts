@@ -1,7 +1,7 @@
 // What an undo can do about the recorded edits of one key, given what the key holds now.
 import { Failure } from "../../../core/failure.ts";
 import type { Arg, Command } from "../command.ts";
-import { type Condition, finds, gives, unpack } from "../conditions.ts";
+import { type Condition, finds, gives, hasNotMoved, unpack } from "../conditions.ts";
 import type { Features } from "../driver/features.ts";
 import { codeOf, ReplyTooLarge } from "../errors.ts";
 import type { Edit, ElementEdit, ExpiryEdit, Fingerprint, InverseEdit, KeyEdit } from "../keys/edits.ts";
@@ -126,10 +126,9 @@ export async function reverseInverse(edit: InverseEdit, db: number, { read }: Re
   const commands = edit.commands.map((command) => command.map(unpack));
   if (!edit.unread) return { edit, verdict: "restore", conditions, commands };
   const { key, group, id } = edit.unread;
-  const listing = ["XINFO", "GROUPS", unpack(key)];
-  const [groups] = await read(db, [listing]);
+  const [groups] = await read(db, [["XINFO", "GROUPS", unpack(key)]]);
   if (id === undefined || !Array.isArray(groups) || hasRead(groups, group, id)) return { edit, verdict: "changed" };
-  conditions.push(gives(listing, groups), finds(["XRANGE", unpack(key), id, id]));
+  conditions.push(hasNotMoved(unpack(key), group, groups), finds(["XRANGE", unpack(key), id, id]));
   return { edit, verdict: "restore", conditions, commands: [...commands, ["XDEL", unpack(key), id]] };
 }
 

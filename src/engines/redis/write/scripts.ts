@@ -90,6 +90,12 @@ export const WRITE: Script = script(`
     local wanted, reply, found = condition[1], call(condition, 2)
     if condition[2] == 'DUMP' and type(reply) == 'string' then
       found = string.format('%d#', #reply) .. string.sub(reply, -10)
+    elseif condition[2] == 'XINFO' and condition[3] == 'GROUPS' and not reply.err then
+      for _, group in ipairs(reply) do
+        local position = mark({group[2], group[8]})
+        if position == wanted or (type(wanted) == 'table' and position == wanted[1]) then return true end
+      end
+      return false
     else
       found = mark(reply)
     end

@@ -2,9 +2,9 @@ import { expect, test } from "bun:test";
 import { createInFlight } from "../../../../src/engines/redis/driver/in-flight.ts";
 
 test("a read larger than the window runs once the guessed ones before it have ended", async () => {
-  const { run, measured } = createInFlight();
-  measured(700_001);
-  for (let round = 0; round < 10; round++) {
+  for (let size = 700_001; size < 700_030; size++) {
+    const { run, measured } = createInFlight();
+    measured(size);
     const guessed = [1, 2, 3].map(() => {
       measured(1);
       return run([["GET", "key"]], undefined, () => Bun.sleep(1));

@@ -4,7 +4,7 @@ export function untilInspected(call, queue, check, more = {}) {
   let last;
   const look = async () => {
     last = await call("redis_inspect_queue", { key: queue.name, kind: queue.kind, ...more });
-    return check(last) ? last : Bun.sleep(200);
+    return check(last) ? last : Bun.sleep(400);
   };
   return until(look, `${queue.kind} ${queue.name}`, 90_000).catch((error) => {
     throw new Error(`${error.message}: ${JSON.stringify(last)}`);
@@ -60,13 +60,16 @@ export function repairIn({ next, evidence }) {
   return JSON.parse(json);
 }
 
-/** Every key's content and expiry, less events, counters and what wakes workers, which an undo leaves. */
+/** Every key's content and expiry, less what an undo leaves (events, counters, markers) and what workers let expire. */
 export async function contentsOf(client) {
   const keys = (await client.keys("*")).filter(
-    (key) => !/:(events|marker|pc|stalled-check)$|^runs:|clean_|^stat:/.test(key),
+    (key) => !/:(events|marker|pc|stalled-check)$|^runs:|clean_|^stat:|:worker:|:\d+:[0-9a-f]{12}$/.test(key),
   );
   const readers = {
-    hash: (key) => client.hgetallBuffer(key),
+    hash: async (key) =>
+      Object.fromEntries(
+        Object.entries(await client.hgetallBuffer(key)).map(([name, value]) => [name, value.toString("latin1")]),
+      ),
     list: (key) => client.lrange(key, 0, -1),
     zset: (key) => client.zrange(key, 0, -1, "WITHSCORES"),
     set: async (key) => (await client.smembers(key)).sort(),

@@ -1,0 +1,33 @@
+import * as v from "valibot";
+import { accepting, integer, listOf, oneOf, text } from "../../../core/schema.ts";
+import { tool } from "../dialect.ts";
+import { ACTIONS,  STATES, type State } from "../queues/kinds.ts";
+import { db } from "./inputs.ts";
+
+/** The libraries' own names for our states. */
+const SYNONYMS = new Map<unknown, State>([
+  ["dead", "failed"],
+  ["archived", "failed"],
+  ["scheduled", "delayed"],
+  ["pending", "waiting"],
+  ["finished", "completed"],
+]);
+
+export const repairQueue = tool({
+  name: "redis_repair_queue",
+  description: "Retry or remove queued jobs or stuck stream entries; pause or resume.",
+  input: {
+    key: text(),
+    // redis_inspect_queue lists the kinds already, and the tool list must stay short.
+ kind: v.optional(text()),
+    action: oneOf([...ACTIONS]),
+    state: v.optional(accepting(oneOf([...STATES], "Default: failed"), (given) => SYNONYMS.get(given) ?? given)),
+    error_contains: v.optional(text()),
+    ids: v.optional(accepting(listOf(text(), "", 1), (given) => (Array.isArray(given) ? given.map(String) : given))),
+    group: v.optional(text()),
+    stale_seconds: v.optional(integer("", 1)),
+    db,
+  },
+  effect: "destroy",
+  plan: async (input, call) => (await import("../queues/repair/plan.ts")).planRepair(call, input),
+});
