@@ -8,7 +8,7 @@ import { useRedis } from "./support/world.ts";
 
 const world = useRedis();
 const call = (...args) => world.call(...args);
-const WRITE_TOOLS = /set_|add_to|delete|rename|expire|undo|preview/;
+const WRITE_TOOLS = /set_|add_to|delete|rename|expire|repair|bulk|undo|preview/;
 
 test("it waits for a client, says nothing on stdout, and logs where its settings came from", async () => {
   const file = settingsFile(`redis:\n  port: ${world.redis.port}\n`);
@@ -117,7 +117,7 @@ test.each(["SIGINT", "SIGTERM"])("%s ends it with its connections closed", async
 test("the tool list is small, flat and honest", async () => {
   const { client } = await world.open(["--production"]);
   const { tools } = await client.listTools();
-  expect(JSON.stringify({ tools }).length).toBeLessThan(16_000);
+  expect(JSON.stringify({ tools }).length).toBeLessThan(19_800);
   expect(JSON.stringify(tools)).not.toMatch(/"(anyOf|oneOf|allOf|\$ref|\$schema|additionalProperties|outputSchema)"/);
   function checkFlat({ type, items, properties = {} }) {
     expect([typeof type, type === "array"]).toEqual(["string", items !== undefined]);

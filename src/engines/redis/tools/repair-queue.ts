@@ -1,7 +1,7 @@
 import * as v from "valibot";
 import { accepting, integer, listOf, oneOf, text } from "../../../core/schema.ts";
 import { tool } from "../dialect.ts";
-import { ACTIONS,  STATES, type State } from "../queues/kinds.ts";
+import { ACTIONS, STATES, type State } from "../queues/kinds.ts";
 import { db } from "./inputs.ts";
 
 /** The libraries' own names for our states. */
@@ -19,7 +19,7 @@ export const repairQueue = tool({
   input: {
     key: text(),
     // redis_inspect_queue lists the kinds already, and the tool list must stay short.
- kind: v.optional(text()),
+    kind: v.optional(text()),
     action: oneOf([...ACTIONS]),
     state: v.optional(accepting(oneOf([...STATES], "Default: failed"), (given) => SYNONYMS.get(given) ?? given)),
     error_contains: v.optional(text()),

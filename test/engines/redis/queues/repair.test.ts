@@ -253,7 +253,7 @@ test.concurrent("what is not understood is refused, and changes nothing", () =>
       [{ key: "default", kind: "laravel" }, "refused", "php artisan queue:retry"],
       [{ key: "celery", kind: "celery", action: "remove" }, "refused", "purge"],
       [{ key: "emails", kind: "resque" }, "invalid_arguments", "one of"],
- [{ key: "absent" }, "invalid_arguments", "No queue"],
+      [{ key: "absent" }, "invalid_arguments", "No queue"],
       [{ key: "emails", state: "completed" }, "invalid_arguments", "must be failed"],
       [{ key: "emails", error_contains: "" }, "invalid_arguments", "empty"],
       [{ key: "emails", ids: [] }, "invalid_arguments", "ids"],
