@@ -48,23 +48,27 @@ export function maskRefusal(what: string, changeOnePart = "Leave the masked part
   );
 }
 
-function hasMask(value: unknown): boolean {
-  if (value instanceof Buffer && holdsMask(value)) throw maskRefusal("A value in base64");
+/** Bytes are never a name that a mask stands in for, so one that holds a mask is refused here. */
+function hasMask(value: unknown, rules: MaskRules): boolean {
+  if (value instanceof Buffer && holdsMask(value)) throw maskRefusal("A value in base64", rules.changeOnePart);
   if (typeof value === "string") return holdsMask(value);
   if (typeof value !== "object" || value === null || value instanceof Buffer) return false;
-  return Object.values(value).filter(hasMask).length > 0;
+  return Object.values(value).filter((member) => hasMask(member, rules)).length > 0;
 }
 
 /** The arguments as a tool gets them: masks that name something are resolved, and any other is refused. */
 export function resolveMasks(input: Reply, masks: Masks, rules: MaskRules = {}): Reply {
   let resolved = input;
   for (const name in input) {
-    if (!hasMask(input[name])) continue;
+    if (!hasMask(input[name], rules)) continue;
     const resolve = (text: string, member: string): string => {
       if (!holdsMask(text)) return text;
       const spell = rules.arguments?.[`${name}.${member}`] ?? rules.arguments?.[member];
       if (!spell) throw maskRefusal(`The argument ${name}`, rules.changeOnePart);
-      if (text.replace(MASK, "").includes(MASK_START)) throw unknownMask();
+      const rest = text.replace(MASK, "");
+      if (rest.includes(MASK_START)) throw unknownMask();
+      // One in base64, or escaped, cannot be resolved, and a name may be stored too.
+      if (holdsMask(rest)) throw maskRefusal(`The argument ${name}`, rules.changeOnePart);
       return text.replace(MASK, (mask, kind, id) => spell(masks.secretOf(kind, id), mask));
     };
     resolved = { ...resolved, [name]: mapStrings(input[name], resolve, name) };

@@ -9,7 +9,7 @@ export type MaskTable = {
 };
 
 const MAX = { secrets: 50_000, bytes: 16 * MB, bytesOfOne: MB };
-const ID_CHARS = 16;
+export const ID_CHARS = 16;
 
 export function createMaskTable(): MaskTable {
   /** As latin1, since a slice of a Buffer would keep the whole value alive. */

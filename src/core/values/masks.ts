@@ -4,7 +4,7 @@ import { invalid } from "../failure.ts";
 import { MB } from "../format.ts";
 import { cutText, fitsAsJson, jsonBytes } from "../truncate.ts";
 import { formatOf } from "./decoders/formats.ts";
-import type { MaskTable } from "./mask-table.ts";
+import { ID_CHARS, type MaskTable } from "./mask-table.ts";
 import { firstPiece, type Piece, type Shown } from "./pieces.ts";
 import { eachPlace } from "./secrets/characters.ts";
 import { findSecrets, holdsSecret, merged, type Search } from "./secrets/find.ts";
@@ -230,6 +230,15 @@ export class Masks {
   resolve(name: string | Buffer, spell: (secret: string) => string = String): Buffer {
     const replace = (_: string, kind: string, id: string): string => spell(this.secretOf(kind, id).toString("latin1"));
     return Buffer.from(Buffer.from(name).toString("latin1").replace(MASK, replace), "latin1");
+  }
+
+  /** An id for a cursor to hold in place of a name. Only this process can turn it back. */
+  remember(name: Buffer): string {
+    return this.table.maskOf(this.environment, ENCODED, name).slice(-ID_CHARS - 1, -1);
+  }
+
+  recall(id: string): Buffer | undefined {
+    return this.table.secretOf(this.environment, id);
   }
 
   /** Lets a secret pass the exit. */

@@ -4,7 +4,7 @@ import { type Dialect, type Tool, toolsOf } from "../tool.ts";
 
 export const revealSecret: Tool = toolsOf<Dialect>()({
   name: "reveal_secret",
-  description: "Show the text behind one [masked:...], if the user asks.",
+  description: "Show a masked secret's text.",
   input: { mask: text() },
   effect: "approve",
   async run({ mask }, { masks, settings, environment }) {

@@ -103,11 +103,6 @@ test("binary that holds or decodes to a secret is withheld", () => {
 test("under 0.5% of 3,000 ordinary values get a mask", () => {
   const values = ordinaryValues(createRandom("ordinary"), 3_000);
   const wrong = values.filter(([value, ...names]) => masksOf().mark(Buffer.from(value), names).secrets.length > 0);
-  if (process.env.SHOW_MASKED)
-    console.log(
-      wrong.map(([value, ...names]) => [masked(String(value), names), names]),
-      values.length,
-    );
   expect(wrong.length / values.length).toBeLessThan(0.005);
 });
 

@@ -1,5 +1,5 @@
 import { isUtf8 } from "node:buffer";
-import { MB } from "../../format.ts";
+import { KB, MB } from "../../format.ts";
 import { formatOf, mayBeEncoded } from "../decoders/formats.ts";
 import {
   ALPHANUMERIC,
@@ -167,8 +167,14 @@ export function findSecrets(text: string, search: Search, secrecy?: Secrecy): Se
 }
 
 /** For bytes in no format that we read. Noise spells a short name now and then, but hardly a legible value too. */
-export function binaryShowsSecret(bytes: Buffer, search: Search): boolean {
+function binaryShowsSecret(bytes: Buffer, search: Search, secrecy: Secrecy | undefined): boolean {
   const text = bytes.toString("latin1");
+  if (secrecy && (search.isPersonal || secrecy.kind !== "phone")) {
+    // A word may have its length before it.
+    const words = text.slice(0, KB).match(/[!-~]{3,}/g) ?? [];
+    if (secrecy.covers("any text") || words.some((word) => secrecy.covers(word) || secrecy.covers(word.slice(1))))
+      return true;
+  }
   const isLegible = ({ start, end }: Secret): boolean => /^[ -~]{5}/.test(text.slice(start, end));
   if (findSecrets(text, search).some(isLegible)) return true;
   // A format that we do not know still spells the names of its fields.
@@ -192,5 +198,5 @@ export function holdsSecret(stored: Buffer, search: Search, secrecy?: Secrecy): 
     bytes = result.bytes;
   }
   if (isUtf8(bytes)) return findSecrets(bytes.toString(), search, secrecy).length > 0;
-  return (secrecy?.covers("any text") && secrecy.kind !== "phone") || binaryShowsSecret(bytes, search);
+  return binaryShowsSecret(bytes, search, secrecy);
 }

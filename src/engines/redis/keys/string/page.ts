@@ -13,7 +13,7 @@ import { ANCHOR_BYTES, maxCharsOf, offsetOf, pageThrough } from "../paging/text.
 import { showWhole } from "../paging/whole.ts";
 
 /** How far around a page secrets are looked for. One that is still open at the end makes us fetch more. */
-const AROUND = { before: 3 * MAX_GROUP_CHARS + KB, after: 8 * KB };
+const AROUND_BYTES = MAX_GROUP_CHARS + KB;
 /** In a cursor: the value is binary, and all of it was found to hold no secret. */
 const CLEARED = "c";
 const UNCHECKED =
@@ -26,7 +26,7 @@ type Window = { bytes: Buffer; start: number; length: number };
 function markWindow(reading: Reading, { bytes, start, length }: Window): Marked {
   const { masks, key, room } = reading;
   const place = offsetOf(reading) - start;
-  const first = Math.max(0, place - AROUND.before);
+  const first = Math.max(0, place - AROUND_BYTES);
   const { text, skipped } = wholeCharacters(bytes.subarray(first), start + first > 0, start + bytes.length < length);
   const { secrets } = masks.mark(text, start + first === 0 ? [key] : []);
   if (secrets.length > 0 && !isUtf8(text) && bytes.length < length) {
@@ -90,7 +90,7 @@ export async function readString(reading: Reading): Promise<Slice | undefined> {
   const offset = offsetOf(reading);
   const start = Math.max(0, offset - ANCHOR_BYTES);
   const pageBytes = windowOf(maxCharsOf(reading), reading.room);
-  const end = offset + pageBytes + (masks.isOn ? AROUND.after : 0);
+  const end = offset + pageBytes + (masks.isOn ? AROUND_BYTES : 0);
   const commands: Command[] = [
     ["GETRANGE", key, String(start), String(end - 1)],
     ["PTTL", key],

@@ -1,3 +1,4 @@
+import { Failure } from "../../../../core/failure.ts";
 import type { Shown } from "../../../../core/values/pieces.ts";
 import type { Arg } from "../../command.ts";
 import { codeOf, must } from "../../errors.ts";
@@ -14,7 +15,13 @@ export async function readVectorSet(reading: CollectionReading): Promise<Slice> 
   const { key, page, from } = reading;
   const value: Shown[] = [];
   const add = (name: Buffer): boolean => page.append(value, name);
-  const start = Buffer.from(from?.[0] ?? "", "base64url");
+  const start = from?.[2] ? reading.masks.recall(from[2]) : Buffer.from(from?.[0] ?? "", "base64url");
+  if (!start)
+    throw new Failure(
+      "conflict",
+      "The cursor stands at a masked name, and is from another run.",
+      "Start again without cursor.",
+    );
   const skip = Number(from?.[1] ?? 0);
   const count = Math.min(page.wanted(), 1_000);
   const lowest = start.length > 0 ? Buffer.concat([Buffer.from("["), start]) : "-";
@@ -35,11 +42,14 @@ export async function readVectorSet(reading: CollectionReading): Promise<Slice> 
   const end = skip + addWhile(names.slice(skip, skip + count), add);
   const following = names[end];
   if (!following) return { shown: { dimensions, value } };
-  // Long names that start alike are told apart by counting. Names before this page's start were not fetched to count.
-  const own = nameForCursor(reading, following, NAME_START_BYTES);
-  const nextStart = own.compare(start) > 0 ? own : start;
+  const nextStart = nameForCursor(reading, following, NAME_START_BYTES);
+  const isRemembered = nextStart.length < Math.min(following.length, NAME_START_BYTES) || nextStart.compare(start) < 0;
+  // Long names that start alike are told apart by counting.
   const alike = names.slice(0, end).filter((name) => name.compare(nextStart) >= 0);
-  return { shown: { dimensions, value }, next: [nextStart.toString("base64url"), alike.length] };
+  const next = isRemembered
+    ? ["", 0, reading.masks.remember(following)]
+    : [nextStart.toString("base64url"), alike.length];
+  return { shown: { dimensions, value }, next };
 }
 
 export async function readVector({ ask, key, masks }: CollectionReading, element: Arg): Promise<Slice> {

@@ -3,7 +3,7 @@ import type { Arg, Resp } from "../../command.ts";
 import { numberOf, showScore } from "../../replies.ts";
 import { addWhile } from "../paging/page.ts";
 import { digestOfElements, fill, type Ranks, type Stretch, stretchAfter, stretchAt } from "../paging/ranked.ts";
-import { askOne, type CollectionReading, NO_ELEMENT, type Slice, stepOf } from "../paging/reading.ts";
+import { askOne, type CollectionReading, NO_ELEMENT, type Slice } from "../paging/reading.ts";
 import type { Scan } from "../paging/scan.ts";
 import { namesOnly, scanPage, scanStep } from "../paging/scanned.ts";
 import { nameForCursor } from "../paging/text.ts";
@@ -27,29 +27,27 @@ async function rankOf(reading: CollectionReading, score: string, isIncluded = fa
 
 /** Where the last page ended, as the set stands now. */
 async function resumeAt(reading: CollectionReading, ranks: Ranks, from: string[]): Promise<number | Stretch> {
-  const [rank, spelt = "", digest, name = "", isWholeName] = from;
+  const [rank, spelt = "", digest, name = "", id = ""] = from;
   // The last member was too large to fetch.
   if (spelt === "") return Number(rank);
   const score = spelt.replace(",", ".");
   const unmoved = await stretchAfter(reading, ranks, Number(rank), { size: 1, digest });
   if (unmoved && String(unmoved.before[0]?.score) === score) return unmoved;
 
-  // Members of one score stand in byte order, so the place is found by halving. Long names that start alike repeat.
-  const start = Buffer.from(name, "base64url");
+  // Members of one score stand in byte order, so the place is found by halving. If only the start of the last
+  // member is known, as in another process, those that start alike repeat.
+  const whole = id === "" ? Buffer.from(name, "base64url") : reading.masks.recall(id);
+  const start = whole ?? Buffer.from(name, "base64url");
   const direction = reading.view.reverse ? -1 : 1;
   let [low, high] = await Promise.all([rankOf(reading, score), rankOf(reading, score, true)]);
   while (low < high) {
     const middle = (low + high) >>> 1;
     const member = (await stretchAt(reading, ranks, middle, 1)).elements[0]?.stored;
-    const order = member ? direction * (isWholeName ? member : member.subarray(0, start.length)).compare(start) : 1;
-    if (order < 0 || (order === 0 && isWholeName)) low = middle + 1;
+    const order = member ? direction * (whole ? member : member.subarray(0, start.length)).compare(start) : 1;
+    if (order < 0 || (order === 0 && whole)) low = middle + 1;
     else high = middle;
   }
-  if (isWholeName) return low;
-  // Among those that start alike, the digest still tells the last one that was shown.
-  const alike = await stretchAt(reading, ranks, low, stepOf(reading));
-  const last = alike.elements.findIndex((each) => String(each.score) === score && digestOfElements([each]) === digest);
-  return { ...alike, rank: low + last + 1, elements: alike.elements.slice(last + 1) };
+  return low;
 }
 
 /** Its cursor is a score and a member, so that changes elsewhere in the set do not move it. */
@@ -73,9 +71,9 @@ async function readInOrder(reading: CollectionReading): Promise<Slice> {
   const last = latest.at(-1);
   if (!last) return { shown, next: [rank] };
   const name = nameForCursor(reading, last.stored, NAME_START_BYTES);
-  const isWhole = name.length === last.stored.length ? 1 : "";
+  const id = name.length < last.stored.length ? reading.masks.remember(last.stored) : "";
   const score = String(last.score).replace(".", ",");
-  return { shown, next: [rank, score, digestOfElements([last]), name.toString("base64url"), isWhole] };
+  return { shown, next: [rank, score, digestOfElements([last]), name.toString("base64url"), id] };
 }
 
 /** The members that match a pattern, in no order. */

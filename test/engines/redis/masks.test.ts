@@ -1,0 +1,239 @@
+import { expect, test } from "bun:test";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { deflateSync, gzipSync } from "node:zlib";
+import { allPages, confirmed, range } from "../../support/paging.ts";
+import { tempFolder, until } from "../../support/process.ts";
+import { connect } from "../../support/product.ts";
+import { cardNumber, createRandom, leaksIn, secretsByForm } from "../../support/secrets.ts";
+import { useRedis } from "../../support/world.ts";
+
+const world = useRedis();
+const random = createRandom("redis masks");
+const forms = secretsByForm(random);
+const json = JSON.stringify;
+const get = (key, more) => world.call("redis_get_value", { key, ...more });
+const reply = async (command, args) => (await world.call("redis_execute", { command, args })).reply;
+const maskOf = (kind) => expect.stringMatching(new RegExp(`^\\[masked:${kind}:[\\da-f]{16}\\]$`));
+const withoutIds = (text) => text.replace(/\[masked:(\w+):\w{16}\]/g, "<$1>");
+
+test("a hash shows its ordinary fields, masks the others, and counts them", async () => {
+  const [key, hash] = ["api_key", "password_hash"].map((kind) => forms.find((form) => form.kind === kind).text);
+  const ordinary = { id: random.uuid(), token_count: "1532", order: cardNumber(random) };
+  await world.client.hset("user:1", {
+    ...ordinary,
+    card_number: cardNumber(random),
+    cvv: "123",
+    stripe: key,
+    digest: hash,
+  });
+  const masked = {
+    card_number: maskOf("card"),
+    cvv: maskOf("secret"),
+    stripe: maskOf("api_key"),
+    digest: maskOf("password_hash"),
+  };
+  const result = await get("user:1");
+  expect([result.value, result.masked]).toEqual([{ ...ordinary, ...masked }, 4]);
+  expect(await reply("HGETALL user:1")).toEqual(Object.entries(result.value).flat());
+  expect(await reply("HVALS user:1")).toEqual(Object.values(result.value));
+  expect(await reply("HKEYS user:1")).toEqual(Object.keys(result.value));
+  expect(await reply("HMGET user:1 id cvv")).toEqual([ordinary.id, result.value.cvv]);
+  expect((await get("user:1", { field: "cvv" })).value).toBe(result.value.cvv);
+  const plain = await (await world.open(["--mask", "off"])).call("redis_get_value", { key: "user:1" });
+  expect([plain.value, plain.masked]).toEqual([await world.client.hgetall("user:1"), undefined]);
+});
+
+test("masks are decided before a path takes a part, and an edit leaves the secrets as they are", async () => {
+  const text = '{"user":{"password":"hunter2","cvv":123,"plan":"free"},"api_keys":["one1","two2"],"price":1.10}';
+  await world.client.set("doc", text);
+  const at = async (path) => withoutIds((await get("doc", { path })).value);
+  expect(await Promise.all(["/user/password", "/user/cvv", "/api_keys/1", "/price"].map(at))).toEqual([
+    '"<password>"',
+    '"<secret>"',
+    '"<secret>"',
+    "1.10",
+  ]);
+  const { preview } = await world.call("preview_write", {
+    tool: "redis_set_json",
+    arguments: { key: "doc", path: "/user/password", value: '"other3"' },
+  });
+  expect(json(preview)).not.toMatch(/hunter2/);
+  await world.call("redis_set_json", { key: "doc", path: "/user/plan", value: '"pro"' });
+  expect(await world.client.get("doc")).toBe(text.replace("free", "pro"));
+});
+
+test("a mask names its key, field or member in every kind of call, and is never echoed as its secret", async () => {
+  const { client, call } = world;
+  const id = random.text(32);
+  await client.set(`sess:${id}`, "alive");
+  await client.set("sess:m", "a glob class would match this");
+  await client.sadd("user:1:sessions", id, "other");
+  await client.hset("by-session", id, "7");
+  await client.hset("user:1", "password", "a*[b]?");
+  await client.mset("was:a*[b]?", "literal", "was:axb1", "glob");
+  const [member] = (await get("user:1:sessions")).value.filter((each) => each !== "other");
+  const key = `sess:${member}`;
+  expect((await call("redis_scan_keys", { pattern: `*${member}` })).keys).toEqual([key]);
+  const { password } = (await get("user:1")).value;
+  const results = [
+    await get(key),
+    await get("by-session", { field: member }),
+    await get("by-session", { match: `${member}*` }),
+    await call("redis_query", { command: `HGET by-session ${member}` }),
+    await call("redis_scan_keys", { pattern: `was:${password}` }),
+    await call("redis_query", { command: `SCAN 0 MATCH was:${password} COUNT 100` }),
+    await call("redis_execute", { command: "SREM user:1:sessions", args: [member] }),
+    await call("redis_delete_key", { key }),
+  ];
+  expect(results).toMatchObject([
+    { key, value: "alive" },
+    { value: "7" },
+    { value: { [member]: "7" } },
+    { reply: "7" },
+    { keys: [`was:${password}`] },
+    { reply: ["0", [`was:${password}`]] },
+    { reply: 1 },
+    { key, deleted: true },
+  ]);
+  await until(() => world.product.stderr().includes("redis_delete_key"));
+  expect(leaksIn(json(results) + world.product.stderr(), [id])).toEqual([]);
+  for (const unknown of ["[masked:session:0123456789abcdef]", member.slice(0, -4)]) {
+    expect(await get(`sess:${unknown}`)).toMatchObject({
+      code: "invalid_arguments",
+      hint: expect.stringContaining("again"),
+    });
+  }
+});
+
+test("a binary name that holds a secret is withheld, and its mask still names it", async () => {
+  const name = `spring:session:sessions:${random.uuid()}`;
+  const key = Buffer.concat([Buffer.from("aced00057400", "hex"), Buffer.from([name.length]), Buffer.from(name)]);
+  await world.client.set(key, "alive");
+  const [listed] = (await world.call("redis_scan_keys")).keys;
+  expect([listed.base64, withoutIds(listed.text)]).toEqual([maskOf("encoded"), "spring:session:sessions:<session>"]);
+  for (const args of [{ key: listed }, { key: listed.base64 }, { key_base64: listed.base64 }]) {
+    expect(await world.call("redis_get_value", args)).toMatchObject({ key: listed, value: "alive" });
+  }
+  expect(await reply("GET", [listed.base64])).toBe("alive");
+});
+
+test("no write stores a mask, and the refusal names the way to change one part", async () => {
+  const { client, call } = world;
+  await client.set("doc", '{"password":"hunter2","n":1}');
+  const { value: text } = await get("doc");
+  const base64 = Buffer.from(text).toString("base64");
+  for (const value of [text, base64, { base64 }, text.replace("[", "\\u005b")]) {
+    const writes = [
+      ["redis_set_string", { key: "doc", value }],
+      ["redis_set_hash", { key: "new", fields: [{ field: "f", value }] }],
+      ["redis_set_list", { key: "new", values: ["a", value] }],
+      ["redis_add_to_stream", { key: "new", fields: [{ field: "f", value }] }],
+      ["redis_execute", { command: "SET new", args: [value] }],
+      ["redis_execute", { command: "RPUSH new a", args: [value] }],
+      ["redis_set_json", { key: "doc", path: "/n", value: json(value) }],
+    ];
+    for (const [tool, args] of writes) {
+      for (const result of [await call(tool, args), await call("preview_write", { tool, arguments: args })]) {
+        expect([tool, value, result.code, result.hint]).toEqual([
+          tool,
+          value,
+          "refused",
+          expect.stringContaining("redis_set_json"),
+        ]);
+      }
+    }
+  }
+  const escaped = Buffer.from(text).toString("hex").replace(/../g, "\\x$&");
+  expect((await call("redis_execute", { command: `SET new "${escaped}"` })).code).toBe("refused");
+  // A member is a name, so its mask stands for the secret.
+  await call("redis_set_zset", { key: "zset", members: [{ member: text, score: 1 }] });
+  await call("redis_execute", { command: "SADD set", args: [text] });
+  for (const member of [base64, { base64 }, text.replace("[", "\\u005b")]) {
+    expect((await call("redis_set_zset", { key: "zset", members: [{ member, score: 1 }] })).code).toBe("refused");
+    expect((await call("redis_execute", { command: "SADD set", args: [member] })).code).toBe("refused");
+  }
+  const stored = await client.get("doc");
+  expect([stored, await client.zrange("zset", 0, -1), await client.smembers("set"), await client.dbsize()]).toEqual([
+    '{"password":"hunter2","n":1}',
+    [stored],
+    [stored],
+    3,
+  ]);
+});
+
+test("reveal_secret gives the text, is audited, and holds for one environment", async () => {
+  await world.client.set("config", json({ password: 'a "b" é' }));
+  const file = join(tempFolder(), "redis.yml");
+  writeFileSync(
+    file,
+    json({ redis: { port: world.redis.port }, environments: { other: { redis: { port: world.redis.port } } } }),
+  );
+  const { call, client, stderr, close } = await connect(["--config", file]);
+  const mask = JSON.parse((await call("redis_get_value", { key: "config" })).value).password;
+  expect(await call("reveal_secret", { mask })).toMatchObject({ kind: "password", text: 'a "b" é' });
+  expect((await call("reveal_secret", { mask, environment: "other" })).code).toBe("invalid_arguments");
+  await until(() => stderr().includes("reveal_secret"));
+  expect([stderr().includes(mask), stderr().includes("é")]).toEqual([true, false]);
+  const listed = (await client.listTools()).tools.find(({ name }) => name === "reveal_secret");
+  expect(listed).toMatchObject({
+    annotations: { readOnlyHint: false },
+    _meta: { "anthropic/requiresUserInteraction": true },
+  });
+  await close();
+  const strict = await world.open(["--allow-reveal=false"]);
+  await expect(strict.call("reveal_secret", { mask })).rejects.toThrow("reveal_secret");
+});
+
+test("wherever the pages of a string end, they join to the masked whole", async () => {
+  const secrets = [
+    ...forms.map(({ text }) => text),
+    json({ password: random.text(40_000) }),
+    json({ api_keys: range(2_500, () => random.text(24)) }),
+    json({ tokens: range(900, () => random.text(24)) }),
+    deflateSync(json({ pad: random.text(30_000), password: "hunter2" })).toString("base64"),
+  ];
+  const text = secrets.map((secret, at) => `${"é ".repeat(random.below(1_000) + at)}${secret} `).join("");
+  await world.client.set("long", text);
+  const whole = (
+    await (
+      await world.open(["--max-value-chars", "4000000", "--max-reply-bytes", "4000000"])
+    ).call("redis_get_value", { key: "long" })
+  ).value;
+  expect(whole.length).toBeLessThan(text.length - 100_000);
+  for (const count of [1_499, 4_000]) {
+    const pages = await allPages(world.call, "redis_get_value", { key: "long", count });
+    const joined = withoutIds(pages.map((page) => page.value).join(""));
+    expect(joined.split(/(?:é )+/)).toEqual(withoutIds(whole).split(/(?:é )+/));
+    expect(joined).toHaveLength(withoutIds(whole).length);
+  }
+});
+
+test("binary with a secret in it is withheld, and decode shows the rest", async () => {
+  const packed = gzipSync(json({ pad: random.text(60_000), user: "ada", password: "hunter2" }));
+  await world.client.set("packed", packed);
+  await world.client.rpush("list", packed);
+  const withheld = { hint: expect.stringContaining("decode:true"), masked: 1, finished: true };
+  expect(await get("packed")).toMatchObject({ value: maskOf("encoded"), ...withheld });
+  expect(await get("list")).toMatchObject({ value: [maskOf("encoded")], ...withheld });
+  expect(await reply("GET packed")).toEqual(maskOf("encoded"));
+  expect((await get("packed", { decode: true, path: "/user" })).value).toBe('"ada"');
+  const { value: mask } = await get("packed");
+  await world.client.set("small", gzipSync('{"password":"hunter2"}'));
+  const { text } = await world.call("reveal_secret", { mask: (await get("small")).value });
+  expect(text).toEqual({ base64: (await world.client.getBuffer("small")).toString("base64") });
+  expect((await confirmed(world.call, "redis_set_string", { key: "packed", value: mask })).code).toBe("refused");
+});
+
+test("a cursor holds no part of a member that is a secret, and still finds its place", async () => {
+  const members = range(60, () => `sess:${random.text(32)}`).sort();
+  await world.client.zadd("active", ...members.flatMap((member) => [0, member]));
+  const pages = [];
+  for (let page = {}; !page.finished && pages.length < 20; pages.push(page)) {
+    page = await get("active", { count: 7, cursor: page.next_cursor });
+    await world.client.zadd("active", -1, `earlier ${pages.length}`);
+  }
+  expect(leaksIn(json(pages), members)).toEqual([]);
+  const seen = pages.flatMap((page) => page.value.map(({ member }) => member));
+  expect([seen.length, new Set(seen).size]).toEqual([60, 60]);
+});
