@@ -1,13 +1,8 @@
 import type { Address } from "../../config/tables/gateway.ts";
+import { isSecretSetting } from "../../core/values/secrets/names.ts";
 
-const SECRET_NAME =
-  /(key|token|secret|pass(word|wd)?|pwd?|credentials?|auth(orization)?|cookie|signature|\b(sig|pat)|_pat)$/i;
 const URL_PASSWORD = /:\/\/[^\s:/@]*:([^\s/]+)@/g;
 const NAMED_VALUE = /([\w-]{1,64})\s*[=:]\s*(?=((?:(?:Bearer|Basic|Token) +)?[^&;\s]{1,4096}))/gi;
-
-function isSecretName(name = ""): boolean {
-  return SECRET_NAME.test(name);
-}
 
 /** The credentials in an entry, known by the name of their variable, header, flag or query parameter. */
 export function secretsOf(address: Address): string[] {
@@ -22,9 +17,9 @@ export function secretsOf(address: Address): string[] {
         ]
       : [...Object.entries(address.headers), ["", address.url]];
   const secrets = named.flatMap(([name, value]) => [
-    ...(isSecretName(name) ? [value] : []),
+    ...(isSecretSetting(name ?? "") ? [value] : []),
     ...value.matchAll(URL_PASSWORD).map(([, password = ""]) => password),
-    ...value.matchAll(NAMED_VALUE).flatMap(([, inner, text = ""]) => (isSecretName(inner) ? [text] : [])),
+    ...value.matchAll(NAMED_VALUE).flatMap(([, inner, text = ""]) => (isSecretSetting(inner ?? "") ? [text] : [])),
   ]);
   return [...new Set(secrets.map((secret) => secret.replace(/^(Bearer|Basic|Token) +/i, "")))].filter(Boolean);
 }

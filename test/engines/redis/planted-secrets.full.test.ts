@@ -214,7 +214,9 @@ test("secrets of every kind, in every type, encoding and key name, are in no too
   const leaks = outputs
     .map(({ tool, args, result }) => ({ tool, args, leaks: leaksIn(json(result), SECRETS), result }))
     .filter((each) => each.leaks.length > 0);
-  expect(leaks.map(({ tool, args, leaks: [first] }) => `${tool} ${json(args)?.slice(0, 100)} shows ${first.slice(0, 40)}`)).toEqual([]);
+  expect(
+    leaks.map(({ tool, args, leaks: [first] }) => `${tool} ${json(args)?.slice(0, 100)} shows ${first.slice(0, 40)}`),
+  ).toEqual([]);
 }, 300_000);
 
 test("no page of a string of 100 MB shows a part of a secret", async () => {

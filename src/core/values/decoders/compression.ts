@@ -1,6 +1,13 @@
-import { brotliDecompressSync, gunzipSync, inflateSync, zstdDecompressSync } from "node:zlib";
 import * as v from "valibot";
 import { type Budget, damaged } from "./reader.ts";
+
+// The bundler would move an import of it to the program's start, where it costs 0.6 ms.
+const {
+  brotliDecompressSync,
+  gunzipSync,
+  inflateSync,
+  zstdDecompressSync,
+}: typeof import("node:zlib") = require("node:zlib");
 
 type Decompress = (bytes: Buffer, options: { maxOutputLength: number; chunkSize: number; info: boolean }) => unknown;
 

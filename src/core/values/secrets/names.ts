@@ -171,3 +171,8 @@ export function isSecretName(name: string): boolean {
   const meaning = secrecyOfName(name);
   return meaning !== undefined && [PASSWORD, SHORT_FOR_PASSWORD, SECRET, TOKEN, COOKIE].includes(meaning);
 }
+
+/** Among settings, variables and headers, where nothing is lost by hiding too much, a few more names count. */
+export function isSecretSetting(name: string): boolean {
+  return isSecretName(name) || /(?:key|pass|pwd?|auth|signature|(?:\b|_)(?:sig|pat))$/i.test(name);
+}
