@@ -13,7 +13,7 @@ export const ALPHABETS = {
 /** Seeded draws. */
 export function createRandom(seed) {
   let count = 0;
-  const below = (limit) => Number(Bun.hash.xxHash64(`${seed} ${count++}`) % BigInt(limit));
+  const below = (limit) => Math.floor((Bun.hash.xxHash32(String(seed), count++) / 2 ** 32) * limit);
   const pick = (items) => items[below(items.length)];
   const text = (length, alphabet = "base62") => Array.from({ length }, () => pick(ALPHABETS[alphabet])).join("");
   const bytes = (length) => Buffer.from(Array.from({ length }, () => below(256)));

@@ -1,4 +1,5 @@
 import { expect, test } from "bun:test";
+import { createHash } from "node:crypto";
 import { brotliCompressSync, deflateSync, gzipSync } from "node:zlib";
 import { encode } from "@msgpack/msgpack";
 import * as fc from "fast-check";
@@ -98,6 +99,14 @@ test("binary that holds or decodes to a secret is withheld", () => {
   }
   const unknownFormat = Buffer.from("\xff\x02\x08password\x00\x07hunter2\xfe", "latin1");
   expect(masksOf().show(unknownFormat).shown).toStartWith("[masked:encoded:");
+});
+
+test("a long run of base64 is masked whole if it holds a secret, and not at all if it does not", () => {
+  for (const round of range(seeded(1_000))) {
+    const noise = createHash("shake128", { outputLength: 12_000 }).update(String(round)).digest();
+    const packed = deflateSync(json({ pad: noise.toString("hex"), password: "hunter2" })).toString("base64");
+    expect([round, masked(packed).length, masked(noise.toString("base64")).includes("[")]).toEqual([round, 33, false]);
+  }
 });
 
 test("under 0.5% of 3,000 ordinary values get a mask", () => {

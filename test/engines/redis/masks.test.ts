@@ -189,6 +189,10 @@ test("wherever the pages of a string end, they join to the masked whole", async 
   const secrets = [
     ...forms.map(({ text }) => text),
     json({ password: random.text(40_000) }),
+    ...range(
+      6,
+      (at) => `${json({ password: random.text(44_000 + 900 * at) })} ${forms[at].text.concat(" ").repeat(60)}`,
+    ),
     json({ api_keys: range(2_500, () => random.text(24)) }),
     json({ tokens: range(900, () => random.text(24)) }),
     deflateSync(json({ pad: random.text(30_000), password: "hunter2" })).toString("base64"),

@@ -33,8 +33,12 @@ const MIN_TOKEN_CHARS = 16;
 /** With its name, as in `pwd=abc`. */
 const MIN_SECRET_CHARS = 7;
 const MIN_NAME_LETTERS = 6;
+/** A longer run is a blob, and no key name or URL with a token in it. */
+const MAX_NAME_CHARS = 600;
 const MIN_BASE64_CHARS = 20;
 const ESCAPED_SLASH = /\\{1,7}\//g;
+/** Unlike a stretch of base64 between two slashes. */
+const WRITTEN_WORD = /^(?:[A-Za-z][a-z]{2,}(?:[A-Z][a-z]{2,})*|[A-Z]{3,})$/;
 const MAX_DEPTH = 4;
 /** Checking a value decodes it to this many times its size at most, so that a page of bombs stays cheap. */
 const MAX_GROWTH = 100;
@@ -67,19 +71,23 @@ function addInRun(text: string, stored: string, from: number, to: number, search
   const afterMark =
     before === 92 || (from > 0 && before < 32) || before > 127 ? addFormAt(text, from + 1, found) : undefined;
   let base64 = afterMark ?? (before === 92 && text[from] !== "/" ? from + 1 : from);
+  let hasToken = false;
   for (let at = afterMark ?? from; at < to; ) {
     const formEnd = addFormAt(text, at, found);
     if (formEnd !== undefined) {
-      at = base64 = formEnd;
+      if (at === base64) base64 = formEnd;
+      at = formEnd;
       continue;
     }
     const end = runEnd(text, at, ALPHANUMERIC);
     const sign = text[end];
-    if (end + MIN_TOKEN_CHARS <= to && end > at && sign !== "=" && mayEndSecretName(text, end)) {
+    const mayName =
+      !hasToken && end + MIN_TOKEN_CHARS <= to && to - from < MAX_NAME_CHARS && sign !== "=" && sign !== "+";
+    if (mayName && mayEndSecretName(text, end) && WRITTEN_WORD.test(text.slice(at, end))) {
       const count = found.length;
       const secrecy = secrecyOfWord(text.slice(runStart(text, end, NAME, 40), end));
       if (secrecy && secrecy !== MAYBE_TOKEN) addTokenAfter(text, end, secrecy, found);
-      if (found.length > count) return;
+      hasToken = found.length > count;
     }
     if (end + 1 >= to || sign === "." || sign === "=") {
       const last = sign === "." || sign === "=" ? end : to;

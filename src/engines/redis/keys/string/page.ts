@@ -1,7 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { KB } from "../../../../core/format.ts";
 import { formatOf, mayBeEncoded } from "../../../../core/values/decoders/formats.ts";
-import type { Marked } from "../../../../core/values/masks.ts";
+import { type Marked, partOf } from "../../../../core/values/masks.ts";
 import { firstPiece, wholeCharacters, windowOf } from "../../../../core/values/pieces.ts";
 import { runStart, TOKEN } from "../../../../core/values/secrets/characters.ts";
 import { MAX_GROUP_CHARS } from "../../../../core/values/secrets/named.ts";
@@ -50,6 +50,12 @@ async function showWindow(reading: Reading, first: Window, pageBytes: number): P
   const { start, length } = first;
   const place = offsetOf(reading) - start;
   const page = (marked: Marked): Slice => pageThrough(reading, marked, start, length);
+  // Masks are shorter than their secrets, so a page could otherwise reach into bytes that were fetched only as context.
+  const pageWithin = (marked: Marked): Slice => {
+    const limit = place + wholeCharacters(marked.bytes.subarray(place, place + pageBytes), false, true).text.length;
+    const across = marked.secrets.find((secret) => secret.start < limit && secret.end > limit);
+    return page(marked.secrets.length > 0 ? partOf(marked, 0, across?.end ?? limit) : marked);
+  };
   const cleared = ({ shown, next }: Slice): Slice => ({ shown, next: next && [...next, CLEARED] });
   if (!masks.isOn) return page({ bytes: first.bytes, secrets: [] });
   if (from?.[2] === CLEARED) return cleared(page({ bytes: first.bytes, secrets: [] }));
@@ -64,11 +70,11 @@ async function showWindow(reading: Reading, first: Window, pageBytes: number): P
     if (format) return { shown: { value: null, format, degraded: true, hint: UNCHECKED } };
   }
   const marked = markWindow(reading, first);
-  if (!runsOn(marked, place, place + pageBytes)) return page(marked);
+  if (!runsOn(marked, place, place + pageBytes)) return pageWithin(marked);
 
   const rest: Command = ["GETRANGE", key, String(start), String(start + MAX_WHOLE_BYTES - 1)];
   const wider = markWindow(reading, { ...first, bytes: bufferOf(await askWhole(reading, rest)) });
-  const slice = page(wider);
+  const slice = pageWithin(wider);
   const isOpen = slice.next && Number(slice.next[0]) - start > wider.bytes.length - 4;
   return isOpen ? { shown: { ...slice.shown, degraded: true, hint: UNCHECKED } } : slice;
 }
