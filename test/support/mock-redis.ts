@@ -1,24 +1,43 @@
 import { createServer } from "node:net";
 import { atExit } from "./process.ts";
 
-function encode(reply) {
+/** A reply or a command in RESP2, as latin1 text. */
+export function encode(reply) {
+  if (reply === null) return "$-1\r\n";
   if (reply instanceof Error) return `-${reply.message}\r\n`;
   if (Array.isArray(reply)) return `*${reply.length}\r\n${reply.map(encode).join("")}`;
   return typeof reply === "number" ? `:${reply}\r\n` : `$${reply.length}\r\n${reply}\r\n`;
 }
 
-/** Stands in for a server with modules, which is not packaged. No argument may hold a line break. Gives its flags. */
+/** Gives a function that takes a client's bytes, and calls `onCommand` with the words of each command, as latin1. */
+export function commandReader(onCommand) {
+  let unread = "";
+  function next() {
+    const command = [];
+    let at = unread.indexOf("\n") + 1;
+    for (let left = Number.parseInt(unread.slice(1, at), 10); left > 0; left--) {
+      const start = unread.indexOf("\n", at) + 1;
+      at = start + Number.parseInt(unread.slice(at + 1, start), 10) + 2;
+      if (start === 0 || at > unread.length) return undefined;
+      command.push(unread.slice(start, at - 2));
+    }
+    unread = unread.slice(at);
+    return command.length > 0 ? command : undefined;
+  }
+  return (chunk) => {
+    unread += chunk.toString("latin1");
+    for (let command = next(); command; command = next()) onCommand(command);
+  };
+}
+
+/** Stands in for a server with modules, which is not packaged. Gives its flags. */
 export async function startMockRedis(answer) {
   const mock = createServer((socket) => {
-    let lines = [""];
-    socket.on("error", () => {});
-    socket.on("data", (data) => {
-      lines = (lines.join("\r\n") + data.toString("latin1")).split("\r\n");
-      while (lines.length > 1 + 2 * Number(lines[0].slice(1))) {
-        const command = lines.splice(0, 1 + 2 * Number(lines[0].slice(1))).filter((_, at) => at > 0 && at % 2 === 0);
-        socket.write(encode(answer(command) ?? new Error(`ERR unknown command '${command[0]}'`)));
-      }
+    const read = commandReader((command) => {
+      const reply = answer(command);
+      socket.write(encode(reply === undefined ? new Error(`ERR unknown command '${command[0]}'`) : reply), "latin1");
     });
+    socket.on("error", () => {}).on("data", read);
   });
   await new Promise((resolve) => mock.listen(0, "127.0.0.1", resolve));
   atExit(() => mock.close());

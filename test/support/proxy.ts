@@ -3,13 +3,13 @@ import { atExit } from "./process.ts";
 
 /**
  * A TCP proxy in front of a real server. `onRequest` and `onReply` see each chunk with its link, and may forward it,
- * change it, or break the link. By default they forward.
+ * change it, or break the link. By default they forward. Setting `targetPort` leads new connections elsewhere.
  */
 export async function startProxy(targetPort, hooks = {}) {
   const links = new Set();
-  const proxy = { onRequest: undefined, onReply: undefined, connections: 0, ...hooks };
+  const proxy = { onRequest: undefined, onReply: undefined, connections: 0, targetPort, ...hooks };
   const server = createServer((client) => {
-    const upstream = connect(targetPort, "127.0.0.1");
+    const upstream = connect(proxy.targetPort, "127.0.0.1");
     const link = {
       client,
       upstream,
@@ -39,4 +39,31 @@ export async function startProxy(targetPort, hooks = {}) {
   };
   atExit(stop);
   return Object.assign(proxy, { port, flags: ["--port", String(port)], cutAll, stop, open: () => links.size });
+}
+
+/**
+ * A link that delays replies, and counts the round trips that follow one another: a request is one trip deeper than
+ * the deepest one that was answered before it. So the count does not depend on how long anything takes.
+ */
+export async function startSlowLink(targetPort, delayMs = 40) {
+  let [answered, deepest] = [0, 0];
+  const proxy = await startProxy(targetPort, {
+    onRequest(chunk, link) {
+      link.depth = answered + 1;
+      deepest = Math.max(deepest, link.depth);
+      link.upstream.write(chunk);
+    },
+    onReply(chunk, { client, depth }) {
+      setTimeout(() => {
+        answered = Math.max(answered, depth);
+        client.write(chunk);
+      }, delayMs);
+    },
+  });
+  async function tripsOf(work) {
+    const before = deepest;
+    await work();
+    return deepest - before;
+  }
+  return Object.assign(proxy, { tripsOf });
 }

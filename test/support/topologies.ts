@@ -4,12 +4,12 @@ import { startRedis } from "./redis.ts";
 const SLOTS = 16_384;
 
 /**
- * Starts a real cluster of three primaries, each with `replicas` replicas. `client` is a plain client of the first
+ * Starts a real cluster of `size` primaries, each with `replicas` replicas. `client` is a plain client of the first
  * node, and `on(key)` gives the client of the primary that holds a key.
  */
-export async function startCluster({ replicas = 1, config = [], ...options } = {}) {
+export async function startCluster({ size = 3, replicas = 1, config = [], ...options } = {}) {
   const nodes = [];
-  for (let index = 0; index < 3 * (1 + replicas); index++) {
+  for (let index = 0; index < size * (1 + replicas); index++) {
     const busPort = await freePort();
     const own = [
       "cluster-enabled yes",
@@ -21,22 +21,22 @@ export async function startCluster({ replicas = 1, config = [], ...options } = {
     await node.client.cluster("SET-CONFIG-EPOCH", index + 1);
     nodes.push(Object.assign(node, { busPort, id: await node.client.cluster("MYID") }));
   }
-  const primaries = nodes.slice(0, 3);
+  const primaries = nodes.slice(0, size);
   for (const [index, { client }] of primaries.entries()) {
-    const [first, next] = [index, index + 1].map((share) => Math.floor((share * SLOTS) / 3));
+    const [first, next] = [index, index + 1].map((share) => Math.floor((share * SLOTS) / size));
     await client.call("CLUSTER", "ADDSLOTSRANGE", first, next - 1);
   }
   for (const node of nodes) {
     for (const other of nodes)
       if (other !== node) await node.client.cluster("MEET", "127.0.0.1", other.port, other.busPort);
   }
-  for (const [index, node] of nodes.slice(3).entries()) {
-    await until(() => node.client.cluster("REPLICATE", primaries[index % 3].id), "a replica to join");
+  for (const [index, node] of nodes.slice(size).entries()) {
+    await until(() => node.client.cluster("REPLICATE", primaries[index % size].id), "a replica to join");
   }
   for (const node of nodes) {
     const isReady = async () =>
       (await node.client.cluster("INFO")).includes("cluster_state:ok") &&
-      (await node.client.cluster("NODES")).split("slave").length - 1 === 3 * replicas &&
+      (await node.client.cluster("NODES")).split("slave").length - 1 === size * replicas &&
       !(await node.client.info("replication")).includes("link_status:down");
     await until(isReady, "the cluster to form", 60_000);
   }

@@ -8,7 +8,7 @@ import { allowedCommands, internalCommands } from "./guard/table.ts";
 import { openStore } from "./store.ts";
 
 /** What the driver sends by itself. */
-const DRIVER_COMMANDS = ["select", "asking"];
+const DRIVER_COMMANDS = ["select", "asking", "command|info", "cluster|countkeysinslot"];
 /** What redis_watch sends. They show every key and value, so a user that is kept to a prefix does not get them. */
 const WATCH_COMMANDS = ["monitor", "psubscribe"];
 /** Commands that some server from 6.2 on lacks. A rule that names an unknown command is rejected whole. */

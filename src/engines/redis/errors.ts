@@ -26,11 +26,10 @@ export type PartialReply = {
   cursor?: string;
 };
 
-/** A reply passed its byte limit, so its connection was cut. `start` is how the reply began. */
+/** A reply passed its byte limit, so its connection was cut. */
 export class ReplyTooLarge extends Failure {
   constructor(
     maxBytes: number,
-    readonly start: string,
     readonly partial?: PartialReply,
   ) {
     super(

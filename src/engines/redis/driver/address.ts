@@ -23,7 +23,8 @@ export function hostOf(address: string): string {
 /** A `host` or `host:port` as people write it. An IPv6 address with a port may be in brackets. */
 function splitAddress(text: string): { host: string; port?: string } {
   const [, host = text, port] = /^(.*[^:]):(\d+)$/.exec(text) ?? [];
-  const isBareIpv6 = isIPv6(text) && !isIPv6(host);
+  // The end of `fd00::1:5` is no port, while that of `fd00::5:6379` is.
+  const isBareIpv6 = isIPv6(text) && !(isIPv6(host) && Number(port) >= 1024);
   return isBareIpv6 ? { host: text } : { host: host.replace(/^\[|\]$/g, ""), port };
 }
 

@@ -89,9 +89,9 @@ export function takeOver(
 
   function cutOff({ maxBytes, limits }: Batch): void {
     limits.measured?.(maxBytes);
-    const read = kept && readPartialReply(Buffer.concat(kept.chunks), kept.replies);
+    const partial = kept && readPartialReply(Buffer.concat(kept.chunks), kept.replies);
     const others = new Interrupted(`The connection to Redis at ${address} was closed over a huge reply.`);
-    destroy(new ReplyTooLarge(maxBytes, read?.start ?? "", read?.partial), others);
+    destroy(new ReplyTooLarge(maxBytes, partial), others);
   }
 
   /** One timer serves all batches, since they are answered in order. */

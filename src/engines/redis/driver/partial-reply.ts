@@ -4,7 +4,7 @@ import type { PartialReply } from "../errors.ts";
 const KEPT_START_BYTES = 64 * 1024;
 
 /** Reads RESP2 that ends in the middle of a reply. ioredis's own parser gives nothing of an unfinished one. */
-export function readPartialReply(bytes: Buffer, repliesBefore: number): { start: string; partial: PartialReply } {
+export function readPartialReply(bytes: Buffer, repliesBefore: number): PartialReply {
   let at = 0;
   let nextBytes = 0;
   let nextStart: Buffer = Buffer.alloc(0);
@@ -48,10 +48,9 @@ export function readPartialReply(bytes: Buffer, repliesBefore: number): { start:
   }
 
   for (let skipped = 0; skipped < repliesBefore; skipped++) read();
-  const start = bytes.toString("latin1", at, at + 256);
   read();
   const [outer = { items: [], count: 0 }, inner] = open;
   const [first] = outer.items;
   const list = inner && outer.count === 2 && first instanceof Buffer ? { ...inner, cursor: String(first) } : outer;
-  return { start, partial: { ...list, nextBytes, nextStart, nextName: inner?.items[0] } };
+  return { ...list, nextBytes, nextStart, nextName: inner?.items[0] };
 }

@@ -1,4 +1,4 @@
-import { spawn } from "node:child_process";
+import { type ChildProcess, spawn } from "node:child_process";
 import { Duplex } from "node:stream";
 import type { Endpoint } from "./address.ts";
 
@@ -14,6 +14,23 @@ const OPTIONS = [
   "ClearAllForwardings=yes",
   "ServerAliveInterval=15",
 ];
+
+const running = new Set<ChildProcess>();
+
+function end(child: ChildProcess): void {
+  if (!running.delete(child) || child.pid === undefined) return;
+  try {
+    // The whole group, which holds the programs of ProxyJump and ProxyCommand too.
+    process.kill(IS_WINDOWS ? child.pid : -child.pid);
+  } catch {
+    // It ended by itself a moment ago.
+  }
+}
+
+// After SIGKILL, each ssh ends because its input does.
+process.on("exit", () => {
+  for (const child of running) end(child);
+});
 
 function argumentsFor(bastion: string, endpoint: Endpoint, timeoutMs: number): string[] {
   const target = "path" in endpoint ? endpoint.path : `[${endpoint.host}]:${endpoint.port}`;
@@ -32,29 +49,16 @@ export function openTunnel(bastion: string, endpoint: Endpoint, timeoutMs: numbe
     windowsHide: true,
   });
   let complaint = "";
-  let hasEnded = false;
-
-  function end(): void {
-    process.off("exit", end);
-    if (hasEnded || child.pid === undefined) return;
-    hasEnded = true;
-    try {
-      // The whole group, which holds the programs of ProxyJump and ProxyCommand too.
-      process.kill(IS_WINDOWS ? child.pid : -child.pid);
-    } catch {
-      // It ended by itself a moment ago.
-    }
-  }
 
   const tunnel = new Duplex({
     read() {},
     write: (chunk, _, done) => void child.stdin.write(chunk, () => done()),
     destroy(error, done) {
-      end();
+      end(child);
       done(error);
     },
   });
-  process.setMaxListeners(0).on("exit", end);
+  running.add(child);
   child.stdin.on("error", () => {});
   child.stdout.on("data", (chunk: Buffer) => tunnel.push(chunk));
   // The server hung up. ssh waits for the other direction to close too.
@@ -64,7 +68,7 @@ export function openTunnel(bastion: string, endpoint: Endpoint, timeoutMs: numbe
   });
   child.on("error", (error) => tunnel.destroy(new Error(`cannot run ssh (${error.message})`)));
   child.on("close", (code) => {
-    hasEnded = true;
+    running.delete(child);
     if (code === 0) tunnel.push(null);
     else tunnel.destroy(new Error(complaint.trim().replace(/\s+/g, " ") || `ssh ended with code ${code}`));
   });

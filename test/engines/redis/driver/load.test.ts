@@ -1,0 +1,78 @@
+import { expect, test } from "bun:test";
+import * as fc from "fast-check";
+import { readPartialReply } from "../../../../src/engines/redis/driver/partial-reply.ts";
+import { encode } from "../../../support/mock-redis.ts";
+import { allPages, range } from "../../../support/paging.ts";
+import { connect } from "../../../support/product.ts";
+import { startRedis } from "../../../support/redis.ts";
+import { seeded } from "../../../support/scale.ts";
+import { useRedis } from "../../../support/world.ts";
+
+const world = useRedis();
+const MB = 1024 * 1024;
+const stat = async (client, name) => Number(new RegExp(`\n${name}:(\\d+)`).exec(await client.info("all"))[1]);
+
+test("parallel reads of large elements make a nearly full Redis evict nothing", async () => {
+  const redis = await startRedis({ config: ["maxmemory-policy allkeys-lru"] });
+  const { client } = redis;
+  const element = "x ".repeat(25_000);
+  const elements = range(60, (index) => `${index} ${element}`);
+  await client.mset(range(5_000, (index) => [`cache:${index}`, "v"]).flat());
+  await client.rpush("list", elements);
+  await client.hset("hash", { ...elements });
+  await client.sadd("set", elements);
+  await client.config("SET", "maxmemory", (await stat(client, "used_memory")) + 10 * MB);
+  const { call, close } = await connect(redis.flags);
+  const read = (index) => call("redis_get_value", { key: ["list", "hash", "set"][index % 3] }, { timeout: 110_000 });
+  const results = await Promise.all(range(Math.max(300, seeded(1_000)), read));
+  expect(results.filter(({ ok }) => !ok)).toEqual([]);
+  expect(await stat(client, "evicted_keys")).toBe(0);
+  await Promise.all([close(), redis.stop()]);
+});
+
+test("huge replies fail none of the plain reads beside them", async () => {
+  await world.client.rpush("list", "x ".repeat(2.5 * MB));
+  await world.client.mset(range(200, (index) => [`k:${index}`, `v${index}`]).flat());
+  const reads = range(210, (index) => (index % 21 === 20 ? "list" : `k:${index % 200}`));
+  const results = await Promise.all(reads.map((key) => world.call("redis_get_value", { key })));
+  expect(results.map(({ value, length }, at) => (reads[at] === "list" ? length : value))).toEqual(
+    reads.map((key) => (key === "list" ? 1 : `v${key.slice(2)}`)),
+  );
+});
+
+test.each([
+  ["list", (client, items) => client.rpush("k", items)],
+  ["zset", (client, items) => client.zadd("k", ...items.flatMap((item, at) => [at, item]))],
+  ["hash", (client, items) => client.hset("k", { ...items })],
+  ["set", (client, items) => client.sadd("k", items)],
+  ["stream", (client, items) => Promise.all(items.map((item) => client.xadd("k", "*", "f", item)))],
+])("Redis copies a huge element of a %s once at most", async (type, fill) => {
+  const items = range(300, (index) => (index === 150 ? "x".repeat(20 * MB) : `item ${index}`));
+  await fill(world.client, items);
+  // Each copy passes the reply limit, and so costs a connection.
+  await world.call("redis_health");
+  const before = await stat(world.client, "total_connections_received");
+  const pages = await allPages(world.call, "redis_get_value", { key: "k" });
+  await world.call("redis_health");
+  expect((await stat(world.client, "total_connections_received")) - before).toBeLessThanOrEqual(1);
+  const shown = new Set(JSON.stringify(pages).match(/item \d+/g)).size;
+  // What shares a step of SSCAN with it, and comes after it, cannot be had without another copy.
+  const leftOut = pages.flatMap((page) => page.truncated ?? []).length;
+  expect(type === "set" ? shown === 299 || leftOut > 0 : shown).toBe(type === "set" || 299);
+});
+
+test("a cut reply gives exactly the elements that came whole", () => {
+  const text = fc.string({ unit: fc.constantFrom("a", "\r\n", "$", "*", "1"), maxLength: 12 });
+  const lists = fc.array(fc.array(text, { minLength: 1 }), { minLength: 1, maxLength: 4 });
+  const property = fc.property(lists, fc.boolean(), fc.nat(), (replies, isScan, cut) => {
+    const last = replies.at(-1);
+    const head = replies.slice(0, -1).map(encode).join("") + (isScan ? `*2\r\n${encode("17")}` : "");
+    const whole = cut % last.length;
+    const came = `${head}*${last.length}\r\n${last.slice(0, whole).map(encode).join("")}${encode(last[whole]).slice(0, -1)}`;
+    const partial = readPartialReply(Buffer.from(came), replies.length - 1);
+    expect(partial.items.map(String)).toEqual(last.slice(0, whole));
+    expect(partial).toMatchObject({ count: last.length, nextBytes: last[whole].length });
+    expect(partial.cursor).toBe(isScan ? "17" : undefined);
+  });
+  fc.assert(property, { seed: 15, numRuns: seeded(3_000) });
+});
