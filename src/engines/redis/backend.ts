@@ -49,8 +49,8 @@ export function openBackend({ settings }: Environment, log: Log): Backend<Redis>
   function send(checked: Classified[], db: number, options: Partial<Read> = {}): Promise<Resp[]> {
     const commands = checked.map((each) => each.command);
     const keyOf = (at: number): Arg | undefined => checked[at]?.keys[0]?.key;
-    const { node, maxBytes, expectedBytes, alone } = options;
-    return driver.read({ db, commands, keyOf, node, maxBytes, expectedBytes, alone });
+    const { node, maxBytes, expectedBytes, alone, resp3 } = options;
+    return driver.read({ db, commands, keyOf, node, maxBytes, expectedBytes, alone, resp3 });
   }
 
   /** What the caller shaped is sized before it is sent. Tools bound their own reads. */

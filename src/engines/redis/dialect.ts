@@ -26,6 +26,8 @@ export type Read = {
   expectedBytes?: number;
   /** The reply may pass the byte limit, so it must not share a connection. */
   alone?: boolean;
+  /** Over RESP3, where the server has it. Maps and sets come as flat lists. */
+  resp3?: boolean;
 };
 
 /** Listens to one server on a connection of its own: to every command, or to the channels that match a glob. */

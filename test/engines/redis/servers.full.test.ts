@@ -1,8 +1,10 @@
 import { expect, test } from "bun:test";
+import { startBastion } from "../../support/bastion.ts";
 import { makeCertificates } from "../../support/certificates.ts";
 import { startRedis } from "../../support/redis.ts";
+import { startEnvoyMock, startKvrocks, startTwemproxy } from "../../support/relatives.ts";
 import { SERVERS } from "../../support/servers.ts";
-import { startSentinelSet } from "../../support/topologies.ts";
+import { startCluster, startSentinelSet } from "../../support/topologies.ts";
 import { asNarrowUser, clusterSetup } from "./suite/setups.ts";
 import { toolSuite } from "./suite/suite.ts";
 import { undoGeneratedWrites } from "./suite/undo-property.ts";
@@ -23,6 +25,27 @@ test.each(Object.keys(SERVERS))("generated writes are undone exactly on %s", asy
 const current = SERVERS["Redis 8.8"];
 
 toolSuite("a cluster", () => clusterSetup({ program: current() }));
+
+toolSuite("a cluster of one node", async () => ({
+  ...(await startCluster({ program: current(), size: 1, replicas: 0 })),
+  topology: "cluster",
+}));
+
+toolSuite("db 2 of a Valkey cluster", async () => {
+  const options = { program: SERVERS["Valkey 9"](), replicas: 0, config: ["cluster-databases 4"] };
+  const cluster = await clusterSetup(options, 2);
+  return { ...cluster, db: 2, flags: [...cluster.flags, "--db", "2"] };
+});
+
+toolSuite("a cluster behind sshd", async () => {
+  const [bastion, cluster] = [await startBastion(), await clusterSetup({ program: current(), replicas: 0 })];
+  const stop = () => Promise.all([bastion.stop(), cluster.stop()]);
+  return { ...cluster, stop, flags: [...cluster.flags, ...bastion.flags], env: bastion.env };
+});
+
+toolSuite("twemproxy", startTwemproxy, ["info", "scan", "streams", "rename", "undo"]);
+toolSuite("Kvrocks", startKvrocks, ["databases"]);
+toolSuite("a mock of Envoy with one shard", () => startEnvoyMock(1), ["undo"]);
 
 toolSuite("a Valkey cluster on TLS, as a user who has only the printed ACL rule", async () => {
   const { ca, cert, key, config, client } = makeCertificates();

@@ -15,6 +15,8 @@ export type ReadLimits = Pick<Limits, "maxBytes" | "timeoutMs"> & {
   expectedBytes?: number;
   /** On a connection of its own, because a reply that is too large takes its connection with it. */
   alone?: boolean;
+  /** Over RESP3. The caller has seen that the server has it. */
+  resp3?: boolean;
 };
 
 /** A connection that a write has to itself. */
@@ -43,14 +45,17 @@ function requireDatabases({ databases, isProxy }: Server, db: number): void {
 }
 
 /** Puts an error in place of a reply that has Redis's name but not its meaning. */
-function withoutFalseReplies(commands: Command[], replies: Resp[]): Resp[] {
+function withoutFalseReplies(commands: Command[], replies: Resp[], server: Server | undefined): Resp[] {
   for (let at = 0; at < replies.length; at++) {
     const reply = replies[at];
-    if (!Array.isArray(reply)) continue;
     const name = commands[at]?.[0];
-    if (name === "SCAN" && reply.length !== 2) {
+    if (name === "DBSIZE" && server?.countsKeys === false) {
+      replies[at] = new Unsupported("This server lacks a DBSIZE that counts the keys as they are now.");
+    } else if (name === "SCAN" && Array.isArray(reply) && reply.length !== 2) {
       replies[at] = new Unsupported("This proxy lacks a SCAN that covers all of its shards, so keys cannot be listed.");
-    } else if (name === "TIME" && millisecondsOf(reply) === undefined) replies[at] = unsupported("TIME");
+    } else if (name === "TIME" && Array.isArray(reply) && millisecondsOf(reply) === undefined) {
+      replies[at] = unsupported("TIME");
+    }
   }
   return replies;
 }
@@ -74,10 +79,11 @@ export function createNode(access: Access, onFault: () => void): Node {
   const pool = createPool(open, settings);
   /** The databases that a SELECT has reached since the last fault. */
   const provenDatabases = new Set([0]);
+  let lastGreeted: Server | undefined;
 
   async function open(): Promise<Greeted> {
     const connection = hangUps.guard(await connect(access));
-    const server = greet(connection);
+    const server = greet(connection).then((greeted) => (lastGreeted = greeted));
     // The time that ssh takes to log in must not count against the first command.
     if (settings["redis.ssh"]) await server;
     else server.catch(() => {});
@@ -147,7 +153,7 @@ export function createNode(access: Access, onFault: () => void): Node {
       const replies = await retrying(commands, limits.alone === true, (connection) =>
         db === 0 ? connection.send(0, commands, own) : sendIn(db, connection, commands, own),
       );
-      return withoutFalseReplies(commands, replies);
+      return withoutFalseReplies(commands, replies, lastGreeted);
     } catch (error) {
       // Among many other replies, the start of this one was lost.
       const needsStart = error instanceof ReplyTooLarge && !error.partial && !limits.alone && !limits.maxBytes;
@@ -168,7 +174,7 @@ export function createNode(access: Access, onFault: () => void): Node {
       }
       const replies = await connection.send(db, commands, limits);
       if (saysReadOnly(replies)) onReadOnly();
-      return withoutFalseReplies(commands, replies);
+      return withoutFalseReplies(commands, replies, server);
     }
     return { ...connection, server, send };
   }
@@ -178,7 +184,9 @@ export function createNode(access: Access, onFault: () => void): Node {
     close: pool.close,
     read(db, commands, limits = {}) {
       const expectedBytes = limits.expectedBytes ?? (limits.alone ? limits.maxBytes : undefined);
-      return inFlight.run(commands, expectedBytes, () => readNow(db, commands, limits));
+      const overResp3 = async (): Promise<Resp[]> =>
+        (await readNow(db, [["HELLO", "3"], ...commands, ["HELLO", "2"]], limits)).slice(1, -1);
+      return inFlight.run(commands, expectedBytes, limits.resp3 ? overResp3 : () => readNow(db, commands, limits));
     },
     greeted: () => retrying([], false, answered),
     async probe(db, commands, server) {

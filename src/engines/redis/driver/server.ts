@@ -31,6 +31,10 @@ export type Server = {
   time: boolean;
   /** How far that clock is ahead of ours. */
   clockOffsetMs: number;
+  /** HELLO 3 works, and changes this connection only. */
+  resp3: boolean;
+  /** DBSIZE counts the keys that there are now. That of Kvrocks repeats an old count, or 0. */
+  countsKeys: boolean;
   /** SCAN takes TYPE. */
   scanType: boolean;
   /** HSCAN takes NOVALUES. */
@@ -113,6 +117,8 @@ export function describeServer([hello, info, time, named]: Resp[]): Server {
     databases: !isProxy && hasDatabases,
     time: now !== undefined,
     clockOffsetMs: now === undefined ? 0 : now - Date.now(),
+    resp3: !isProxy && isAtLeast({ version }, 6) && greeted !== undefined,
+    countsKeys: !isKvrocks,
     scanType: isAtLeast({ version }, 6),
     scanNoValues: isAtLeast({ version }, 7.4),
     streams: version === undefined || isKvrocks || isAtLeast({ version }, 5),

@@ -11,6 +11,7 @@ import { splitCommand } from "../guard/split.ts";
 import type { Classified } from "../guard/types.ts";
 import { planOf } from "../plan.ts";
 import { shapeReply, withMasksResolved } from "../read/raw-command.ts";
+import { searchReplyOf, WARNS_OVER_RESP3 } from "../read/search-reply.ts";
 import { numberOf, show } from "../replies.ts";
 import { bytes, db } from "./inputs.ts";
 
@@ -27,7 +28,7 @@ function commandOf({ command, args = [] }: Raw): Command {
 
 async function readRaw(call: RedisCall, given: Command, { name }: Classified): Promise<Reply> {
   const command = withMasksResolved(given, call);
-  const { primaries } = await layoutOf(call);
+  const { primaries, server } = await layoutOf(call);
   const options = { origin: "raw", alone: true } as const;
   if (primaries.length > 1 && name === "SCAN") {
     throw refused("In a cluster, SCAN would see the keys of one node only.", "Use redis_scan_keys.");
@@ -35,6 +36,11 @@ async function readRaw(call: RedisCall, given: Command, { name }: Classified): P
   if (primaries.length > 1 && name === "DBSIZE") {
     const sizes = await Promise.all(primaries.map((node) => ask(call, [command], { ...options, node })));
     return { reply: sumOf(sizes, ([size]) => numberOf(size)) };
+  }
+  if (server.resp3 && WARNS_OVER_RESP3.has(name)) {
+    const { reply, warnings } = searchReplyOf(must((await ask(call, [command], { ...options, resp3: true }))[0]));
+    const hint = "The search gave only part of its answer. Narrow the query, or give it a longer TIMEOUT.";
+    return { ...shapeReply(reply, command, call), ...(warnings.length > 0 && { incomplete: true, warnings, hint }) };
   }
   // Which values are secrets depends on the names of their fields.
   const sent = name === "HVALS" && call.masks.isOn ? ["HGETALL", ...command.slice(1)] : command;

@@ -9,7 +9,7 @@ export function readTests(world, lacks) {
   const pagesOf = (key, more) => allPages(call, "redis_get_value", { key, ...more });
 
   test("health gives the ping and the target", async () => {
-    expect(await call("redis_health")).toMatchObject({ ok: true, db: 0, ping: "PONG", topology: world.topology });
+    expect(await call("redis_health")).toMatchObject({ ok: true, db: world.db, ping: "PONG", topology: world.topology });
   });
 
   if (!lacks.includes("info")) {

@@ -1,4 +1,5 @@
 import { Cluster } from "ioredis";
+import { until } from "../../../support/process.ts";
 import { runProduct } from "../../../support/product.ts";
 import { startProxy } from "../../../support/proxy.ts";
 import { startRedis } from "../../../support/redis.ts";
@@ -13,12 +14,17 @@ export async function asNarrowUser(setup, nodes = [setup], env = {}) {
   return { ...setup, flags: [...setup.flags, ...guards, "--username", "mcp-redis", "--password", "narrow-secret"] };
 }
 
-export async function clusterSetup(options = {}) {
+export async function clusterSetup(options = {}, db = 0) {
   const cluster = await startCluster(options);
   const client = new Cluster([{ host: "127.0.0.1", port: cluster.port }], {
     redisOptions: { protocol: 2, ...options.client },
   });
   client.on("error", () => {});
+  // ioredis knows no databases in a cluster, so each of its connections is moved as it is ready.
+  if (db > 0) {
+    await until(() => client.nodes("master").length === cluster.primaries.length && client.ping());
+    await Promise.all(client.nodes("master").map((node) => node.select(db)));
+  }
   const stop = () => {
     client.disconnect();
     return cluster.stop();

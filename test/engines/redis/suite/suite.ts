@@ -9,10 +9,10 @@ import { writeTests } from "./writes.ts";
  */
 export function toolSuite(name, start, lacks = []) {
   describe(name, () => {
-    const world = { topology: "standalone" };
+    const world = { topology: "standalone", db: 0 };
     beforeAll(async () => {
       Object.assign(world, await start());
-      Object.assign(world, { product: await connect(world.flags) });
+      Object.assign(world, { product: await connect(world.flags, { env: world.env }) });
       world.call = world.product.call;
     });
     afterAll(async () => {

@@ -7,6 +7,9 @@ import { scanStepOf } from "../../replies.ts";
 /** A step of this size keeps Redis for two or three milliseconds. */
 export const MAX_STEP = 4_000;
 export const SCAN_MS = 2_000;
+const HUGE_BYTES = 4 * 1024 * 1024;
+/** A step ends with a whole bucket of the table, so it can hold about this many names more than were asked for. */
+const MARGIN = 8;
 
 /** The end of a step that the last page had no room for. Its names are known by their count and digests. */
 type Leftover = { step: number; next: string; count: number; first: string; all: string };
@@ -30,7 +33,7 @@ export type Scan = {
   signal: AbortSignal;
 };
 
-type Step = { at: string; step: number; next: string; names: Buffer[]; tooLarge?: number };
+type Step = { at: string; step: number; next: string; names: Buffer[]; tooLarge?: number; isNearHuge?: boolean };
 
 export function fieldsOf({ at, leftover }: ScanPoint): Position {
   return leftover ? [at, leftover.step, leftover.next, leftover.count, leftover.first, leftover.all] : [at];
@@ -46,10 +49,15 @@ async function fetchStep(scan: Scan, at: string, step: number): Promise<Step> {
     return { at, step, next, names: items };
   } catch (error) {
     if (!(error instanceof ReplyTooLarge)) throw error;
-    if (step > 1) return fetchStep(scan, at, Math.ceil(step / 16));
-    const { cursor: next, count } = error.partial ?? {};
-    if (next === undefined || !scan.leaveOut) throw error;
-    return { at, step, next, names: [], tooLarge: count };
+    const { cursor: next, count = 0, items = [], nextBytes = 0 } = error.partial ?? {};
+    const isHuge = nextBytes > HUGE_BYTES;
+    if (next !== undefined && scan.leaveOut && (step === 1 || count === 1))
+      return { at, step, next, names: [], tooLarge: count };
+    if (step === 1) throw error;
+    // Redis copies a huge element whenever a step holds it. So go to just before it, and from there in single steps.
+    const shorter = isHuge ? Math.floor((Math.min(step, count) * items.length) / count) - MARGIN : Math.ceil(step / 16);
+    const before = await fetchStep(scan, at, Math.max(1, shorter));
+    return { ...before, isNearHuge: isHuge && !before.tooLarge };
   }
 }
 
@@ -85,8 +93,9 @@ export async function scanFrom({ at, leftover }: ScanPoint, scan: Scan): Promise
     aim = 0.8;
     [current, ahead, isWholeStep] = [await fetchStep(scan, at, stepFor(scan, wanted * aim)), undefined, true];
   }
-  for (;;) {
-    const { names, next, step, tooLarge }: Step = current;
+  for (let singleSteps = 0; ; singleSteps--) {
+    const { names, next, step, tooLarge, isNearHuge }: Step = current;
+    if (isNearHuge || tooLarge) singleSteps = isNearHuge ? 4 * MARGIN : 0;
     const before = scan.wanted();
     if (tooLarge) scan.leaveOut?.(tooLarge);
     const rest = names.slice(names.length > 0 ? await scan.take(names) : 0);
@@ -99,7 +108,7 @@ export async function scanFrom({ at, leftover }: ScanPoint, scan: Scan): Promise
     if (left <= 0 || scan.signal.aborted || performance.now() > scan.deadline) return { at: next };
     // A pattern lets only a share of each step through.
     const stretch: number = isWholeStep ? Math.max(1, step / Math.max(before - left, 0.2)) : 1;
-    current = ahead ?? (await fetchStep(scan, next, stepFor(scan, left * stretch * aim)));
+    current = ahead ?? (await fetchStep(scan, next, singleSteps > 0 ? 1 : stepFor(scan, left * stretch * aim)));
     [ahead, isWholeStep] = [undefined, true];
   }
 }
