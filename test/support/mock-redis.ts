@@ -1,11 +1,12 @@
 import { createServer } from "node:net";
 import { atExit } from "./process.ts";
 
-/** A reply or a command in RESP2, as latin1 text. */
+/** A reply or a command in RESP, as latin1 text. An object is a map of RESP3. */
 export function encode(reply) {
   if (reply === null) return "$-1\r\n";
   if (reply instanceof Error) return `-${reply.message}\r\n`;
   if (Array.isArray(reply)) return `*${reply.length}\r\n${reply.map(encode).join("")}`;
+  if (typeof reply === "object") return `%${Object.keys(reply).length}\r\n${Object.entries(reply).flat().map(encode).join("")}`;
   return typeof reply === "number" ? `:${reply}\r\n` : `$${reply.length}\r\n${reply}\r\n`;
 }
 
@@ -30,11 +31,12 @@ export function commandReader(onCommand) {
   };
 }
 
-/** Stands in for a server with modules, which is not packaged. Gives its flags. */
+/** A server whose replies come from `answer(command, connection)`, where `connection` is for its own notes. Gives its flags. */
 export async function startMockRedis(answer) {
   const mock = createServer((socket) => {
+    const connection = {};
     const read = commandReader((command) => {
-      const reply = answer(command);
+      const reply = answer(command, connection);
       socket.write(encode(reply === undefined ? new Error(`ERR unknown command '${command[0]}'`) : reply), "latin1");
     });
     socket.on("error", () => {}).on("data", read);

@@ -87,8 +87,14 @@ export async function startEnvoyMock(shardCount) {
       const text = (await upstreams[0](command)).replace(/^\$\d+\r\n|\r\n$/g, "");
       return encode(text.replace(/^(process_id|tcp_port):.*\r\n/gm, "").replace(":standalone", ":cluster"));
     }
+    const shardOf = (key) => upstreams[Bun.hash.xxHash32(/\{(.+?)\}/.exec(key)?.[1] ?? key) % shardCount];
+    if (["DEL", "UNLINK", "EXISTS", "MGET"].includes(name)) {
+      const each = await Promise.all(command.slice(1).map((key) => shardOf(key)([name === "MGET" ? "GET" : name, key])));
+      if (name === "MGET") return `*${each.length}\r\n${each.map((reply) => (reply[0] === "-" ? encode(null) : reply)).join("")}`;
+      return encode(each.filter((reply) => reply === encode(1)).length);
+    }
     const key = command[name.startsWith("EVAL") ? 3 : ["OBJECT", "XINFO", "XGROUP"].includes(name) ? 2 : 1] ?? "";
-    return upstreams[Bun.hash.xxHash32(/\{(.+?)\}/.exec(key)?.[1] ?? key) % shardCount](command);
+    return shardOf(key)(command);
   }
 
   const server = createServer((socket) => {

@@ -7,7 +7,7 @@ import type { Log } from "../../core/log.ts";
 import type { Arg, Command, Resp } from "./command.ts";
 import type { Heard, Listen, Read, Redis } from "./dialect.ts";
 import { seedsOf } from "./driver/address.ts";
-import { createDriver } from "./driver/driver.ts";
+import { createDriver, type Reading } from "./driver/driver.ts";
 import { checkCommand } from "./guard/check.ts";
 import { checkCommands } from "./guard/check-batch.ts";
 import { checkCost } from "./guard/cost.ts";
@@ -18,6 +18,8 @@ import { show } from "./replies.ts";
 import type { CheckedPart, Part } from "./write/change.ts";
 import type { Writer } from "./write/link.ts";
 import { MAX_FETCH_BYTES } from "./write/queries.ts";
+import { dependsOnServer, requireOneShard, withMatchApplied } from "./server-limits.ts";
+
 
 function checkDatabase(db: number, settings: Settings): number {
   const count = settings["redis.databases"];
@@ -50,7 +52,25 @@ export function openBackend({ settings }: Environment, log: Log): Backend<Redis>
     const commands = checked.map((each) => each.command);
     const keyOf = (at: number): Arg | undefined => checked[at]?.keys[0]?.key;
     const { node, maxBytes, expectedBytes, alone, resp3 } = options;
-    return driver.read({ db, commands, keyOf, node, maxBytes, expectedBytes, alone, resp3 });
+    const reading = { db, commands, keyOf, node, maxBytes, expectedBytes, alone, resp3 };
+    return checked.some(dependsOnServer) ? sendWithCare(checked, reading) : driver.read(reading);
+  }
+
+  async function sendWithCare(checked: Classified[], reading: Reading): Promise<Resp[]> {
+    // Other reads of this tick share the round trip, so nothing is awaited once the server is known.
+    const found = driver.topology();
+    const { server } = found instanceof Promise ? await found : found;
+    for (const each of checked) requireOneShard(each, server);
+    const replies = await driver.read(reading);
+    return checked.map((each, at) => withMatchApplied(each, replies[at] ?? null, server));
+  }
+
+  async function requireRunnable(parts: CheckedPart[], home: number): Promise<void> {
+    const checked = parts.flatMap((part) => part.checked);
+    const others = checked.flatMap(({ keys }) => keys.flatMap(({ db }) => db ?? []));
+    const commands = checked.map(({ command }) => command);
+    const server = await driver.admit([home, ...others], commands);
+    for (const each of checked) requireOneShard(each, server);
   }
 
   /** What the caller shaped is sized before it is sent. Tools bound their own reads. */
@@ -136,6 +156,7 @@ export function openBackend({ settings }: Environment, log: Log): Backend<Redis>
       return op.origin === "raw" ? readRaw(op, op.checked, op.db) : send(op.checked, op.db, op);
     },
     async write({ op, db }, terms) {
+      if (op.kind === "change") await requireRunnable(op.parts, db);
       writePath ??= await import("./write/index.ts");
       return op.kind === "restore"
         ? writePath.restore(op, terms, writer)

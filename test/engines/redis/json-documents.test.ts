@@ -1,36 +1,18 @@
 // No server with RedisJSON is packaged, so a mock answers as the module's documentation says.
 import { afterAll, expect, test } from "bun:test";
-import { startMockRedis } from "../../support/mock-redis.ts";
+import { startModulesMock } from "../../support/modules.ts";
 import { confirmed } from "../../support/paging.ts";
 import { connect } from "../../support/product.ts";
+import { plainClient } from "../../support/redis.ts";
 
 const DOCUMENT = { user: { name: "Ada", 0: "a name" }, tags: ["a", "b"], log: ["x".repeat(2_000_000)] };
-const written = [];
+const { flags, received } = await startModulesMock();
+const client = plainClient({ port: Number(flags[1]) });
+await client.call("JSON.SET", "doc", "$", JSON.stringify(DOCUMENT));
+client.disconnect();
+received.length = 0;
 
-function answer([name, ...args]) {
-  const path = args.find((arg) => arg.startsWith("$")) ?? "";
-  const steps = [...path.matchAll(/\[(\d+|".*?")\]/g)].map(([, step]) => JSON.parse(step));
-  const member = steps.reduce(
-    (parent, step) => (Array.isArray(parent) === (typeof step === "number") ? parent?.[step] : undefined),
-    DOCUMENT,
-  );
-  const found = member === undefined ? [] : [member];
-  if (name === "JSON.SET" || name === "JSON.ARRAPPEND") written.push([name, ...args]);
-  return {
-    PING: "PONG",
-    TYPE: "ReJSON-RL",
-    PTTL: -1,
-    "JSON.SET": "OK",
-    "JSON.ARRAPPEND": [3],
-    "JSON.GET": JSON.stringify(found),
-    "JSON.TYPE": found.map((each) => (Array.isArray(each) ? "array" : typeof each)),
-    "JSON.DEBUG": found.map((each) => JSON.stringify(each).length),
-    "JSON.OBJLEN": found.map((each) => Object.keys(each).length),
-    "JSON.OBJKEYS": found.map(Object.keys),
-  }[name];
-}
-
-const { call, close } = await connect(await startMockRedis(answer));
+const { call, close } = await connect(flags);
 afterAll(close);
 const get = (path) => call("redis_get_value", { key: "doc", path });
 
@@ -48,7 +30,7 @@ test("an edit names one member, and its path stays text", async () => {
   const set = (path) => confirmed(call, "redis_set_json", { key: "doc", path, value: "1.10" });
   for (const path of ["/user/name", "/user/*", "/tags/-"]) expect((await set(path)).ok).toBe(true);
   for (const path of ["/no/parent", '/user/"]..["name']) expect((await set(path)).code).toBe("invalid_arguments");
-  expect(written).toEqual([
+  expect(received.filter(([name]) => name === "JSON.SET" || name === "JSON.ARRAPPEND")).toEqual([
     ["JSON.SET", "doc", '$["user"]["name"]', "1.10"],
     ["JSON.SET", "doc", '$["user"]["*"]', "1.10"],
     ["JSON.ARRAPPEND", "doc", '$["tags"]', "1.10"],

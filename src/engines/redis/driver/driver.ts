@@ -7,7 +7,7 @@ import { seedsOf } from "./address.ts";
 import { redirectionOf, slotOf } from "./cluster.ts";
 import { sentinelCredentials, serverCredentials } from "./credentials.ts";
 import { type Features, learnFeatures, probeKey } from "./features.ts";
-import { createNode, type Lent, type Node, type ReadLimits } from "./node.ts";
+import { createNode, type Lent, type Node, type ReadLimits, requireDatabases } from "./node.ts";
 import type { Server, Where } from "./server.ts";
 import { discover, discoverMigrations, type Topology } from "./topology.ts";
 
@@ -36,6 +36,8 @@ export type Driver = {
   features(db: number, near: Arg): Promise<Features>;
   /** Only for commands that may safely run twice: it tries again when an old connection turns out to be dead. */
   read(reading: Reading): Promise<Resp[]>;
+  /** Refuses a write that this server cannot run, before any of it is sent. Gives the server. */
+  admit(databases: number[], commands: Command[]): Promise<Server>;
   /** Lends a connection to the primary that holds `key`. Nothing is ever sent twice. */
   withPrimary<T>(key: Arg | undefined, work: (connection: Lent) => Promise<T>): Promise<T>;
   /** A connection outside the pool, which the caller closes. */
@@ -180,6 +182,12 @@ export function createDriver(settings: Settings, log: Log): Driver {
       const topology = found instanceof Promise ? await found : found;
       if (topology.slots) return readFromCluster(topology, reading);
       return nodeAt(reading.node ?? primaryOf(topology, undefined)).read(reading.db, reading.commands, reading);
+    },
+    async admit(databases, commands) {
+      const { server, source } = await current();
+      for (const db of databases) requireDatabases(server, db);
+      nodeAt(source.address).requireWrites(commands);
+      return server;
     },
     async withPrimary(key, work) {
       // A demoted primary takes writes for some seconds more, and loses them, so every write asks the sentinels.

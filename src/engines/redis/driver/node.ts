@@ -7,7 +7,7 @@ import type { Connection, Limits } from "./connection.ts";
 import { createHangUps, unsupported } from "./hang-ups.ts";
 import { createInFlight } from "./in-flight.ts";
 import { createPool, type Greeted } from "./pool.ts";
-import { GREETING, millisecondsOf, SET_NAME, type Server } from "./server.ts";
+import { GREETING, SET_NAME, type Server } from "./server.ts";
 import { Unreachable } from "./socket.ts";
 
 export type ReadLimits = Pick<Limits, "maxBytes" | "timeoutMs"> & {
@@ -31,12 +31,14 @@ export type Node = {
   /** Like `read`, on a connection that writes then use. It is closed if the commands may have left it in MULTI. */
   probe(db: number, commands: Command[], server: Server): Promise<Resp[]>;
   lend<T>(work: (connection: Lent) => Promise<T>): Promise<T>;
+  /** Throws if the server is known to hang up on one of these writes. */
+  requireWrites(commands: Command[]): void;
   /** A connection outside the pool, which the caller closes. */
   open(): Promise<Lent>;
   close(): void;
 };
 
-function requireDatabases({ databases, isProxy }: Server, db: number): void {
+export function requireDatabases({ databases, isProxy }: Server, db: number): void {
   if (databases || db === 0) return;
   const reason = isProxy
     ? "This server answers like a proxy, where SELECT could move other clients to that database too."
@@ -49,12 +51,10 @@ function withoutFalseReplies(commands: Command[], replies: Resp[], server: Serve
   for (let at = 0; at < replies.length; at++) {
     const reply = replies[at];
     const name = commands[at]?.[0];
-    if (name === "DBSIZE" && server?.countsKeys === false) {
-      replies[at] = new Unsupported("This server lacks a DBSIZE that counts the keys as they are now.");
-    } else if (name === "SCAN" && Array.isArray(reply) && reply.length !== 2) {
+    if (name === "SCAN" && Array.isArray(reply) && reply.length !== 2) {
       replies[at] = new Unsupported("This proxy lacks a SCAN that covers all of its shards, so keys cannot be listed.");
-    } else if (name === "TIME" && Array.isArray(reply) && millisecondsOf(reply) === undefined) {
-      replies[at] = unsupported("TIME");
+    } else if (typeof name === "string" && server?.falseCommands.includes(name)) {
+      replies[at] = new Unsupported(`This server lacks a ${name} that means what Redis's does.`);
     }
   }
   return replies;
@@ -162,11 +162,15 @@ export function createNode(access: Access, onFault: () => void): Node {
     }
   }
 
+  function requireWrites(commands: Command[]): void {
+    const lacked = hangUps.exist() && commands.find(hangUps.wouldEnd);
+    if (lacked) throw serverFailure(unsupported(String(lacked[0])));
+  }
+
   /** A write must never follow a SELECT that fails, since it would run in another database. */
   function forWrites(connection: Greeted, server: Server, onReadOnly: () => void): Lent {
     async function send(db: number, commands: Command[], limits?: Limits): Promise<Resp[]> {
-      const lacked = hangUps.exist() && commands.find(hangUps.wouldEnd);
-      if (lacked) throw serverFailure(unsupported(String(lacked[0])));
+      requireWrites(commands);
       const others = commands.filter(([name]) => name === "SELECT").map(([, other]) => Number(String(other)));
       for (const each of [db, ...others]) {
         requireDatabases(server, each);
@@ -181,6 +185,7 @@ export function createNode(access: Access, onFault: () => void): Node {
 
   return {
     open: () => open().then(answered),
+    requireWrites,
     close: pool.close,
     read(db, commands, limits = {}) {
       const expectedBytes = limits.expectedBytes ?? (limits.alone ? limits.maxBytes : undefined);

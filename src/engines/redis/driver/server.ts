@@ -1,5 +1,5 @@
 import type { Arg, Command, Resp } from "../command.ts";
-import { codeOf } from "../errors.ts";
+import { codeOf, Unsupported } from "../errors.ts";
 import { pairsOf, parseInfo } from "../replies.ts";
 
 export const CLIENT_NAME = "mcp-redis";
@@ -21,8 +21,10 @@ export type Server = {
   runId?: string;
   /** Tells one process from the next, where there is no run id. */
   processId?: string;
-  /** Other clients may share its connections to Redis, and its keys may be on several shards. */
+  /** Nothing shows that it is a server of its own, so other clients may share its connections to Redis. */
   isProxy: boolean;
+  /** It answers as Envoy or twemproxy does, which spread keys over shards. */
+  mayShard: boolean;
   /** The user's ACL denies INFO. */
   deniesInfo: boolean;
   /** SELECT changes the database of this connection, and of no other. */
@@ -33,8 +35,10 @@ export type Server = {
   clockOffsetMs: number;
   /** HELLO 3 works, and changes this connection only. */
   resp3: boolean;
-  /** DBSIZE counts the keys that there are now. That of Kvrocks repeats an old count, or 0. */
-  countsKeys: boolean;
+  /** Commands that it answers, but not with what Redis means by them. */
+  falseCommands: string[];
+  /** HSCAN, SSCAN and ZSCAN obey the whole of a MATCH pattern. */
+  matchesElements: boolean;
   /** SCAN takes TYPE. */
   scanType: boolean;
   /** HSCAN takes NOVALUES. */
@@ -95,7 +99,8 @@ export function describeServer([hello, info, time, named]: Resp[]): Server {
   const runId = isRandomId(fields?.run_id) ? fields.run_id : undefined;
 
   // Envoy makes up its own TIME, and blanks the client id in the HELLO of the server behind it.
-  const isAltered = (Array.isArray(time) && now === undefined) || greeted?.get("id") === null;
+  const hasFalseTime = Array.isArray(time) && now === undefined;
+  const isAltered = hasFalseTime || greeted?.get("id") === null;
   const deniesInfo = codeOf(info) === "NOPERM";
   const hasAcl = deniesInfo || codeOf(time) === "NOPERM";
   const isProxy = isAltered || !(greeted || hasAcl || String(named) === "OK" || (runId && fields?.process_id));
@@ -113,12 +118,15 @@ export function describeServer([hello, info, time, named]: Resp[]): Server {
     runId: isProxy ? undefined : runId,
     processId: runId ?? fields?.process_id,
     isProxy,
+    mayShard: isAltered || (isProxy && info instanceof Unsupported),
     deniesInfo,
     databases: !isProxy && hasDatabases,
     time: now !== undefined,
     clockOffsetMs: now === undefined ? 0 : now - Date.now(),
     resp3: !isProxy && isAtLeast({ version }, 6) && greeted !== undefined,
-    countsKeys: !isKvrocks,
+    // Kvrocks repeats an old count of keys, and guesses sizes from its files.
+    falseCommands: isKvrocks ? ["DBSIZE", "MEMORY"] : hasFalseTime ? ["TIME"] : [],
+    matchesElements: !isKvrocks,
     scanType: isAtLeast({ version }, 6),
     scanNoValues: isAtLeast({ version }, 7.4),
     streams: version === undefined || isKvrocks || isAtLeast({ version }, 5),

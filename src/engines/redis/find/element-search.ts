@@ -108,7 +108,7 @@ const WALKS: Record<string, Walk> = {
       return { elements, next: last && idAfter(last.id) };
     },
     placeAfter(cut) {
-      const id = /\r\n(\d+-\d+)\r\n/.exec(cut.start)?.[1];
+      const id = cut.partial?.nextName?.toString();
       if (!id) throw cut;
       return idAfter(id);
     },

@@ -1,6 +1,5 @@
 import { ask, layoutOf, tool } from "../dialect.ts";
-import { must } from "../errors.ts";
-import { parseInfo } from "../replies.ts";
+import { codeOf, must } from "../errors.ts";
 import { db } from "./inputs.ts";
 
 export const health = tool({
@@ -10,18 +9,19 @@ export const health = tool({
   effect: "read",
   async run(_, call) {
     const { settings, settingsFile } = call;
-    const { kind, primaries, replicas, version } = await layoutOf(call);
+    await layoutOf(call);
     const start = performance.now();
     const [ping] = await ask(call, [["PING"]]);
     const latency = Math.round((performance.now() - start) * 100) / 100;
-    const [info] = version ? await ask(call, [["INFO", "server"]]) : [];
-    const server = info instanceof Buffer ? parseInfo(String(info)).server : undefined;
+    // After the PING, which may have found a new server.
+    const { kind, primaries, replicas, server } = await layoutOf(call);
     const prefixes = settings["redis.key-prefix"];
     return {
-      ping: ping instanceof Error && ping.message.startsWith("NOPERM") ? undefined : String(must(ping)),
+      ping: codeOf(ping) === "NOPERM" ? undefined : String(must(ping)),
       latency_ms: latency,
-      version: server?.valkey_version ?? server?.redis_version,
-      server: server?.server_name,
+      version: server.deniesInfo ? undefined : server.version,
+      server: server.name === "redis" ? undefined : server.name,
+      behind_proxy: server.mayShard || undefined,
       target: primaries[0],
       topology: kind,
       ...(kind === "cluster" && { primaries, replicas }),

@@ -1,5 +1,6 @@
 import { expect, test } from "bun:test";
 import { gzipSync } from "node:zlib";
+import { testUnlessLacking } from "./lacking.ts";
 import { allPages, bytesOf, distinctSorted, range } from "../../../support/paging.ts";
 
 /** What every server must give for reads. `world` holds `call` and a plain `client`. Every key starts with app: */
@@ -14,12 +15,13 @@ export function readTests(world, lacks) {
 
   if (!lacks.includes("info")) {
     test("info is parsed into sections", async () => {
-      expect(Number((await call("redis_info")).sections.memory.used_memory)).toBeGreaterThan(0);
+      const { memory } = (await call("redis_info")).sections;
+      expect(Number(lacks.includes("memory") ? memory.used_memory_rss : memory.used_memory)).toBeGreaterThan(0);
       expect(Object.keys((await call("redis_info", { section: "Clients" })).sections)).toEqual(["clients"]);
     });
   }
 
-  test("a scan gives every matching key, in pages of the size asked for", async () => {
+  testUnlessLacking(world, lacks, "scan", "a scan gives every matching key, in pages of the size asked for", async () => {
     const keys = range(300, (index) => `app:scan:${index}`);
     await Promise.all([
       ...keys.map((key) => world.client.set(key, `v ${key}.`)),

@@ -5,7 +5,7 @@ import { writeTests } from "./writes.ts";
 
 /**
  * The tests that every server and topology must pass. `start` gives `{ flags, client, stop, topology? }`, and `lacks`
- * names what that server cannot do: info, streams or undo.
+ * names what that server cannot do: info, memory, scan, streams, rename or undo.
  */
 export function toolSuite(name, start, lacks = []) {
   describe(name, () => {
@@ -24,8 +24,9 @@ export function toolSuite(name, start, lacks = []) {
 
     test("the on-call tools answer", async () => {
       await world.client.rpush("app:jobs", "a", "b");
-      const { patterns } = await world.call("redis_analyze_keyspace", { pattern: "app:scan:*" });
-      expect(patterns.reduce((sum, { keys }) => sum + keys, 0)).toBe(301);
+      const analysis = await world.call("redis_analyze_keyspace", { pattern: "app:scan:*" });
+      if (lacks.includes("scan")) expect(analysis.error).toContain("lacks the command SCAN");
+      else expect(analysis.patterns.reduce((sum, { keys }) => sum + keys, 0)).toBe(301);
       expect(await world.call("redis_diagnose")).toMatchObject({ ok: true, findings: expect.any(Array) });
       expect(await world.call("redis_inspect_queue", { key: "app:jobs" })).toMatchObject({
         ok: true,

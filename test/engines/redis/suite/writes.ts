@@ -1,4 +1,5 @@
 import { expect, test } from "bun:test";
+import { testUnlessLacking } from "./lacking.ts";
 import { confirmed, range } from "../../../support/paging.ts";
 
 /** What every server must give for writes. Where it lacks undo, they are confirmed instead. */
@@ -65,7 +66,7 @@ export function writeTests(world, lacks) {
     expect(await world.client.ttl("app:json")).toBeWithin(880, 901);
   });
 
-  test("rename never overwrites, and delete says whether it deleted", async () => {
+  testUnlessLacking(world, lacks, "rename", "rename never overwrites, and delete says whether it deleted", async () => {
     await Promise.all(["app:{r}a", "app:{r}b"].map((key) => world.client.set(key, key)));
     expect(await call("redis_rename_key", { key: "app:{r}a", new_key: "app:{r}b" })).toMatchObject({
       code: "conflict",
@@ -77,7 +78,7 @@ export function writeTests(world, lacks) {
     expect((await write("redis_delete_key", { key: "app:{r}c" })).deleted).toBe(false);
   });
 
-  test("pattern writes keep to the limit, and their cursor leaves no key behind", async () => {
+  testUnlessLacking(world, lacks, "scan", "pattern writes keep to the limit, and their cursor leaves no key behind", async () => {
     const keys = range(300, (index) => `app:sweep:${index}`);
     await Promise.all([...keys, "app:sweeper"].map((key) => world.client.set(key, "v")));
     await world.client.expire(keys[0], 5_000);
