@@ -8,7 +8,6 @@ import { must } from "./errors.ts";
 import type { Classified, Origin } from "./guard/types.ts";
 import type { Change, CheckedChange, Restore, Written } from "./write/change.ts";
 
-export { isAtLeast } from "./driver/server.ts";
 export type { Layout };
 
 /** Commands that only read, sent together. In a cluster each goes where its first key lives. */

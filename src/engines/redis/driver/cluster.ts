@@ -59,7 +59,6 @@ export function clusterFrom(reply: Resp | undefined, asked: string, server: Serv
     replicas: [...replicas].sort(),
     sentinels: [],
     server,
-    version: server.version,
     identity: [...new Set(nodes.map(([, , id]) => String(id)))].filter(isRandomId),
     stamp: String(Bun.hash.crc32(slots.join())),
     slots,

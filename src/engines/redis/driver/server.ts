@@ -39,6 +39,8 @@ export type Server = {
   falseCommands: string[];
   /** HSCAN, SSCAN and ZSCAN obey the whole of a MATCH pattern. */
   matchesElements: boolean;
+  /** A cursor of SCAN stays good under another MATCH. That of Kvrocks is a key, and ends a scan that does not match it. */
+  cursorFitsAnyMatch: boolean;
   /** SCAN takes TYPE. */
   scanType: boolean;
   /** HSCAN takes NOVALUES. */
@@ -61,7 +63,6 @@ export type Layout = {
   sentinels: string[];
   /** In a cluster, the node that was asked for the slots. */
   server: Server;
-  version?: string;
   /** Random ids that only these servers have. See `isSameServer`. */
   identity: string[];
   /** Changes whenever keys move to another server. */
@@ -127,6 +128,7 @@ export function describeServer([hello, info, time, named]: Resp[]): Server {
     // Kvrocks repeats an old count of keys, and guesses sizes from its files.
     falseCommands: isKvrocks ? ["DBSIZE", "MEMORY"] : hasFalseTime ? ["TIME"] : [],
     matchesElements: !isKvrocks,
+    cursorFitsAnyMatch: !isKvrocks,
     scanType: isAtLeast({ version }, 6),
     scanNoValues: isAtLeast({ version }, 7.4),
     streams: version === undefined || isKvrocks || isAtLeast({ version }, 5),

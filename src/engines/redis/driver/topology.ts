@@ -34,8 +34,7 @@ function ask(address: string, commands: Command[], { nodeAt, settings }: Context
 function singleServer(kind: Layout["kind"], source: Lent, ids: (string | undefined)[]): Topology {
   const { address, server } = source;
   const identity = [server.runId, ...ids].filter(isRandomId);
-  const { version } = server;
-  return { kind, primaries: [address], replicas: [], sentinels: [], server, version, identity, stamp: address, source };
+  return { kind, primaries: [address], replicas: [], sentinels: [], server, identity, stamp: address, source };
 }
 
 /** A sentinel can be behind the others, so the server that it names must call itself the primary. */

@@ -2,7 +2,7 @@ import { Failure } from "../../../core/failure.ts";
 import { MB } from "../../../core/format.ts";
 import type { Command, Resp } from "../command.ts";
 import { ask, type RedisCall } from "../dialect.ts";
-import { ReplyTooLarge } from "../errors.ts";
+import { codeOf, ReplyTooLarge } from "../errors.ts";
 import { isInsidePrefix } from "../guard/check.ts";
 import { arrayOf, groupsOf, optionalBuffer, optionalNumber } from "../replies.ts";
 import { type Bytes, toBuffer } from "./stored.ts";
@@ -95,7 +95,7 @@ export function createReader(call: RedisCall): Reader {
   const reply: Read<Resp> = async (command, key, ...args) => {
     if (!isInside(key)) return null;
     const answer = await enqueue([...command.split(" "), ...[key, ...args].map((arg) => toBuffer(String(arg)))]);
-    return answer instanceof Error && answer.message.startsWith("WRONGTYPE") ? null : answer;
+    return codeOf(answer) === "WRONGTYPE" ? null : answer;
   };
   const text: Read<Bytes | undefined> = async (...read) => optionalBuffer(await reply(...read))?.toString("latin1");
   const number: Read<number> = async (...read) => Number((await text(...read)) ?? 0);

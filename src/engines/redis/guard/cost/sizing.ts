@@ -1,6 +1,6 @@
 import { refused } from "../../../../core/failure.ts";
 import type { Arg, Command, Resp } from "../../command.ts";
-import { must } from "../../errors.ts";
+import { codeOf, must } from "../../errors.ts";
 import { lengthCommand } from "../../keys/index.ts";
 import { optionalNumber } from "../../replies.ts";
 import { argsNamed, hasOption, type Parsed, textOf } from "../parse.ts";
@@ -82,7 +82,7 @@ export function span(length: number, start = 0, stop = -1): number {
 
 /** An error that the command itself will meet is left for it to report. Any other leaves the size unknown. */
 export function answerOf(reply: Resp | undefined): Exclude<Resp, Error> {
-  return reply instanceof Error && /^(WRONGTYPE|ERR|NOGROUP)/.test(reply.message) ? null : must(reply);
+  return ["WRONGTYPE", "NOGROUP", "NO_SUCH_KEY", "UNKNOWN_COMMAND", "ERR"].includes(codeOf(reply) ?? "") ? null : must(reply);
 }
 
 export function countOf(reply: Resp | undefined): number {

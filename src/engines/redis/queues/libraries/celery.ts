@@ -3,6 +3,7 @@ import { decodeValue } from "../../../../core/values/decoders/decode.ts";
 import type { JsonObject } from "../../../../core/values/exact-json.ts";
 import { MAX_STEP } from "../../keys/paging/scan.ts";
 import { escapeGlob } from "../../mask-rules.ts";
+import { isMissing } from "../../errors.ts";
 import { walkKeys } from "../../read/keys.ts";
 import type { Counts, FailedJob, Library } from "../library.ts";
 import { type Context, type Queue, WATCH_MS } from "../queue.ts";
@@ -97,6 +98,10 @@ async function scanResults({ call, reader }: Context, prefix: Bytes): Promise<Re
       for (const key of found) keys.add(toBytes(key));
       return found.length;
     },
+  }).catch((error) => {
+    // A proxy without SCAN still has the queue itself.
+    if (isMissing(error)) return [];
+    throw error;
   });
   const results = [...keys].map(async (key) => {
     const stored = (await reader.text("GETRANGE", key, 0, MAX_RESULT_BYTES - 1)) ?? "";
