@@ -6,6 +6,7 @@ import { type Access, closedAtOnce, connect, createGreeter } from "./connect.ts"
 import type { Connection, Limits } from "./connection.ts";
 import { createHangUps, unsupported } from "./hang-ups.ts";
 import { createInFlight } from "./in-flight.ts";
+import { createOrderedScan, type OrderedScan } from "./ordered-scan.ts";
 import { createPool, type Greeted } from "./pool.ts";
 import { GREETING, SET_NAME, type Server } from "./server.ts";
 import { Unreachable } from "./socket.ts";
@@ -80,6 +81,7 @@ export function createNode(access: Access, onFault: () => void): Node {
   /** The databases that a SELECT has reached since the last fault. */
   const provenDatabases = new Set([0]);
   let lastGreeted: Server | undefined;
+  let orderedScan: OrderedScan | undefined;
 
   async function open(): Promise<Greeted> {
     const connection = hangUps.guard(await connect(access));
@@ -162,6 +164,18 @@ export function createNode(access: Access, onFault: () => void): Node {
     }
   }
 
+  function readInOwnWay(db: number, commands: Command[], limits: ReadLimits): Promise<Resp[]> {
+    const send = (some: Command[]): Promise<Resp[]> => readNow(db, some, limits);
+    if (limits.resp3) return send([["HELLO", "3"], ...commands, ["HELLO", "2"]]).then((all) => all.slice(1, -1));
+    if (!lastGreeted?.scansInOrder || !commands.some(([name]) => name === "SCAN")) return send(commands);
+    // In a cluster, keys are sorted by slot first.
+    orderedScan ??= createOrderedScan(lastGreeted.mode !== "cluster");
+    const scan = orderedScan;
+    return Promise.all(
+      commands.map(async (command) => (command[0] === "SCAN" ? scan(command, send) : ((await send([command]))[0] ?? null))),
+    );
+  }
+
   function requireWrites(commands: Command[]): void {
     const lacked = hangUps.exist() && commands.find(hangUps.wouldEnd);
     if (lacked) throw serverFailure(unsupported(String(lacked[0])));
@@ -189,9 +203,7 @@ export function createNode(access: Access, onFault: () => void): Node {
     close: pool.close,
     read(db, commands, limits = {}) {
       const expectedBytes = limits.expectedBytes ?? (limits.alone ? limits.maxBytes : undefined);
-      const overResp3 = async (): Promise<Resp[]> =>
-        (await readNow(db, [["HELLO", "3"], ...commands, ["HELLO", "2"]], limits)).slice(1, -1);
-      return inFlight.run(commands, expectedBytes, limits.resp3 ? overResp3 : () => readNow(db, commands, limits));
+      return inFlight.run(commands, expectedBytes, () => readInOwnWay(db, commands, limits));
     },
     greeted: () => retrying([], false, answered),
     async probe(db, commands, server) {

@@ -39,8 +39,8 @@ export type Server = {
   falseCommands: string[];
   /** HSCAN, SSCAN and ZSCAN obey the whole of a MATCH pattern. */
   matchesElements: boolean;
-  /** A cursor of SCAN stays good under another MATCH. That of Kvrocks is a key, and ends a scan that does not match it. */
-  cursorFitsAnyMatch: boolean;
+  /** A cursor of SCAN stands for a key, as in Kvrocks. It then holds only for one MATCH, and while that key exists. */
+  scansInOrder: boolean;
   /** SCAN takes TYPE. */
   scanType: boolean;
   /** HSCAN takes NOVALUES. */
@@ -128,7 +128,7 @@ export function describeServer([hello, info, time, named]: Resp[]): Server {
     // Kvrocks repeats an old count of keys, and guesses sizes from its files.
     falseCommands: isKvrocks ? ["DBSIZE", "MEMORY"] : hasFalseTime ? ["TIME"] : [],
     matchesElements: !isKvrocks,
-    cursorFitsAnyMatch: !isKvrocks,
+    scansInOrder: isKvrocks,
     scanType: isAtLeast({ version }, 6),
     scanNoValues: isAtLeast({ version }, 7.4),
     streams: version === undefined || isKvrocks || isAtLeast({ version }, 5),

@@ -40,9 +40,9 @@ export async function scanKeys(
   scanner: Scanner,
   { at, count, match, type }: { at: string; count: number; match: string; type?: string },
 ): Promise<KeysStep> {
-  const { cursorFitsAnyMatch } = await serverOf(call, { node: scanner.node });
+  const { scansInOrder } = await serverOf(call, { node: scanner.node });
   // Redis pays for long names that MATCH hides from us, so until names have proved short they are matched here.
-  const serverMatches = match === "*" || scanner.most === MAX_STEP || !cursorFitsAnyMatch;
+  const serverMatches = match === "*" || scanner.most === MAX_STEP || scansInOrder;
   const command = [
     "SCAN",
     at,
