@@ -82,7 +82,7 @@ export async function onPrimaries<T>(
   const { driver } = writer;
   for (let round = 0; ; round++) {
     const { slots } = await driver.topology(round > 0);
-    const nodeOf = (item: T): string | undefined => slots?.[driver.slotOf(work.keyOf(item) ?? "")]?.[0];
+    const nodeOf = (item: T): string | undefined => slots?.[driver.slotOf(work.keyOf(item) ?? "")];
     const items = work.left();
     const groups = slots ? [...Map.groupBy(items, nodeOf).values()] : [items];
     const ends = await Promise.allSettled(
