@@ -42,7 +42,7 @@ export async function startTwemproxy() {
   return startSpeaker(["/usr/sbin/nutcracker", "--conf-file", file, ...stats], port, shards);
 }
 
-const ENVOY_LACKS = /^(ACL|CLIENT|COMMAND|DBSIZE|LATENCY|MEMORY|MODULE|MONITOR|P?SUBSCRIBE|PUBSUB|UNWATCH|WATCH|MULTI|EXEC)$/;
+const ENVOY_LACKS = /^(ACL|CLIENT|COMMAND|DBSIZE|LATENCY|MEMORY|MODULE|MONITOR|P?SUBSCRIBE|PUBSUB)$/;
 
 /** One connection to a shard, which gives each reply as the bytes that came. */
 function sharedUpstream(port) {

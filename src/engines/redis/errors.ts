@@ -63,6 +63,7 @@ const WORDED_CODES: [RegExp, string][] = [
   [/^ERR (Client sent AUTH, but no password|AUTH .*without any password)/, "NO_PASSWORD_SET"],
   [/^ERR max number of clients/, "MAXCLIENTS"],
   [/^ERR no such key/, "NO_SUCH_KEY"],
+  [/^(ERR )?Invalid argument: WRONGTYPE/, "WRONGTYPE"],
   // Before Redis 7, a script wraps the error of a command that it ran.
   [/^ERR Error running script.* -READONLY /, "READONLY"],
   // A proxy cannot reach the server behind it.
@@ -114,6 +115,12 @@ export function serverFailure(error: Error): ServerFailure {
   const serverCode = codeOf(error) ?? "ERR";
   const [, code = "server_error", hint] = ADVICE.find(([codes]) => codes.includes(serverCode)) ?? [];
   return new ServerFailure(serverCode, code, error.message, hint);
+}
+
+/** A server that answers a new connection with an error of the moment. */
+export function notReady(address: string, error: Error): Failure {
+  const message = `Redis at ${address} answered: ${error.message.slice(0, 200)}`;
+  return new Failure("unavailable", message, serverFailure(error).hint);
 }
 
 /** The server cannot answer just now, so its error says nothing about what it can do. */

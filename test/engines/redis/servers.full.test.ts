@@ -44,7 +44,7 @@ toolSuite("a cluster behind sshd", async () => {
 });
 
 toolSuite("twemproxy", startTwemproxy, ["info", "scan", "streams", "rename", "undo"]);
-toolSuite("Kvrocks", startKvrocks, ["memory"]);
+toolSuite("Kvrocks", startKvrocks, ["memory", "stream dumps"]);
 toolSuite("a mock of Envoy with one shard", () => startEnvoyMock(1), ["undo"]);
 
 toolSuite("a Valkey cluster on TLS, as a user who has only the printed ACL rule", async () => {

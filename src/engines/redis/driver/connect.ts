@@ -3,7 +3,7 @@ import type { Settings } from "../../../config/table.ts";
 import { Failure } from "../../../core/failure.ts";
 import type { Log } from "../../../core/log.ts";
 import type { Command, Resp } from "../command.ts";
-import { codeOf, type Dropped, isPassing, ServerFailure, serverFailure } from "../errors.ts";
+import { codeOf, type Dropped, isPassing, notReady, serverFailure } from "../errors.ts";
 import { type Connection, takeOver } from "./connection.ts";
 import type { Credentials } from "./credentials.ts";
 import { describeServer, GREETING, millisecondsOf, SET_NAME, type Server } from "./server.ts";
@@ -83,11 +83,7 @@ export async function connect({ address, credentials, settings, log }: Access): 
 export function createGreeter(settings: Settings): (connection: Connection) => Promise<Server> {
   let lacksHello = false;
   return async (connection) => {
-    function screen(error: Error): Failure | undefined {
-      if (!isPassing(error)) return undefined;
-      const message = `Redis at ${connection.address} answered: ${error.message.slice(0, 200)}`;
-      return new ServerFailure(codeOf(error) ?? "ERR", "unavailable", message, serverFailure(error).hint);
-    }
+    const screen = (error: Error): Failure | undefined => (isPassing(error) ? notReady(connection.address, error) : undefined);
     const send = (commands: Command[]): Promise<Resp[]> =>
       connection.send(0, commands, { timeoutMs: greetingTimeout(settings), screen });
     const replies = await send(lacksHello ? [...GREETING, SET_NAME] : GREETING);

@@ -156,14 +156,17 @@ export function createDriver(settings: Settings, log: Log): Driver {
     const kept = learnt?.of === of ? learnt : undefined;
     if (kept && Date.now() < kept.until) return kept.features;
     const fresh = probeFeatures(db, near);
-    const next = { features: kept?.features ?? fresh, of, until: Date.now() + FEATURES_REFRESH_MS };
+    // A user who was missing something may have been granted it, and must not wait a further call for that.
+    const mayServe = (old: Features): boolean => old.dump && old.restore && old.transactions;
+    const meanwhile = kept?.features.then((old) => (mayServe(old) ? old : fresh));
+    const next = { features: meanwhile ?? fresh, of, until: Date.now() + FEATURES_REFRESH_MS };
     learnt = next;
     fresh.then(
       () => {
         next.features = fresh;
       },
       () => {
-        if (learnt === next) learnt = kept;
+        if (learnt === next) learnt = undefined;
       },
     );
     return next.features;

@@ -79,10 +79,8 @@ export async function learnFeatures(server: Server, key: Buffer, user: string, p
     ["SMISMEMBER", key, "-"],
     ["COMMAND", "INFO", ...WRITES],
     ["EVAL", PERMISSIONS_SCRIPT, "1", key],
-    ["WATCH", key],
-    ["UNWATCH"],
-    ["MULTI"],
-    ["EXEC"],
+    // A sharding proxy may put WATCH on a connection that it shares, where it guards nothing.
+    ...(server.mayShard ? [] : [["WATCH", key], ["UNWATCH"], ["MULTI"], ["EXEC"]]),
   ]);
   const fault = replies.find(isPassing);
   if (fault) throw serverFailure(fault);
@@ -115,7 +113,7 @@ export async function learnFeatures(server: Server, key: Buffer, user: string, p
     unlink: has("UNLINK", 4),
     keepTtl: isSince(6),
     since62: isSince(6.2) && works(since62),
-    transactions: transaction.every(works),
+    transactions: !server.mayShard && transaction.every(works),
     scripts: works(script) && isSince(3.2),
   };
 }

@@ -1,5 +1,5 @@
 import type { Command, Resp } from "../command.ts";
-import { Dropped, Unsupported } from "../errors.ts";
+import { Dropped, isPassing, notReady, Unsupported } from "../errors.ts";
 import { type Access, closedAtOnce, connect } from "./connect.ts";
 import type { Connection } from "./connection.ts";
 
@@ -48,9 +48,11 @@ export function createHangUps(access: Access): HangUps {
     for (let tries = 0; tries < TRIES; tries++) {
       const connection = await connect(access);
       try {
-        await connection.send(0, [["PING"]]).catch((error) => {
+        const [pong] = await connection.send(0, [["PING"]]).catch((error) => {
           throw error instanceof Dropped ? closedAtOnce(error, access.settings) : error;
         });
+        // Redis hangs up after it has said that it has too many clients.
+        if (isPassing(pong)) throw notReady(access.address, pong);
         const isDropped = await connection.send(0, [command]).then(
           () => false,
           (error) => error instanceof Dropped,

@@ -9,19 +9,23 @@ const SMALL_BYTES = 64 * 1024;
 /** What a reply of unknown size is taken for, unless the last ones were larger. */
 const GUESSED_BYTES = 256 * 1024;
 
-/** Their replies hold no stored value. */
+/** Their replies are a number or a word. */
 const SHORT_REPLIES = new Set(
   `TYPE EXISTS TTL PTTL PEXPIRETIME MEMORY OBJECT STRLEN HLEN LLEN SCARD ZCARD XLEN HSTRLEN HEXISTS SISMEMBER ZSCORE
-  ZCOUNT ZRANK PING TIME INFO ROLE DBSIZE CONFIG CLUSTER SENTINEL LATENCY SLOWLOG MODULE PUBSUB`.split(/\s+/),
+  ZCOUNT ZRANK PING TIME DBSIZE`.split(/\s+/),
 );
+/** Their replies describe the server, in about `REPORT_BYTES`. */
+const REPORTS = new Set("INFO ROLE CONFIG CLUSTER SENTINEL LATENCY SLOWLOG MODULE PUBSUB".split(" "));
+const REPORT_BYTES = 8 * 1024;
 
-/** The most that the replies can hold. Undefined where only the data decides. */
+/** About the most that the replies hold. Undefined where only the data decides. */
 function boundOf(commands: Command[]): number | undefined {
   let bytes = 0;
   for (const [name, , first, last] of commands) {
     if (SHORT_REPLIES.has(String(name))) continue;
-    if (name !== "GETRANGE" || Number(first) < 0 || Number(last) < 0) return undefined;
-    bytes += Math.max(0, Number(last) - Number(first)) || 0;
+    if (REPORTS.has(String(name))) bytes += REPORT_BYTES;
+    else if (name !== "GETRANGE" || Number(first) < 0 || Number(last) < 0) return undefined;
+    else bytes += Math.max(0, Number(last) - Number(first)) || 0;
   }
   return bytes;
 }

@@ -110,17 +110,21 @@ async function identify(address: string, context: Context): Promise<Topology> {
   return singleServer("standalone", source, []);
 }
 
-/** Asks the node that answered last time. If that fails, or there was a fault, it asks every node that it knows. */
+/** Asks the node that answered last time, and after a fault two others with it. If they fail, it asks all the rest. */
 async function remapCluster(earlier: Topology, afterFault: boolean, context: Context): Promise<Topology> {
   async function map(address: string): Promise<Topology> {
     const [slots] = await ask(address, [["CLUSTER", "SLOTS"]], context);
     const source = await context.nodeAt(address).greeted();
     return { ...clusterFrom(slots, address, source.server), source };
   }
-  const again = afterFault ? undefined : await map(earlier.source.address).catch(() => undefined);
-  if (again) return again;
-  const known = [...new Set([...seedsOf(context.settings), ...earlier.primaries, ...earlier.replicas])];
-  return firstOf(known.map(map));
+  const { address } = earlier.source;
+  const known = new Set([...seedsOf(context.settings), ...earlier.primaries, ...earlier.replicas]);
+  const others = [...known].filter((other) => other !== address).sort(() => Math.random() - 0.5);
+  const first = [address, ...others.splice(0, afterFault ? 2 : 0)];
+  return firstOf(first.map(map)).catch((error) => {
+    if (others.length === 0) throw error;
+    return firstOf(others.map(map));
+  });
 }
 
 /** Finds out what the settings point at. `earlier` is what was found last time. */

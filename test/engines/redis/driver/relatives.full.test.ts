@@ -46,10 +46,18 @@ test("Kvrocks: a pattern for fields and members is applied whole, and its old ke
   expect((await call("redis_health")).server).toBe("kvrocks");
 });
 
+test("Kvrocks: a counter is created and undone, and a wrong type is known by its own words", async () => {
+  const { call } = onKvrocks;
+  const { reply, undo_id } = await call("redis_execute", { command: "INCR counter" });
+  expect((await call("redis_query", { command: "HLEN counter" })).hint).toContain("redis_describe_key");
+  expect([reply, (await call("redis_undo", { undo_id })).ok]).toEqual([1, true]);
+  expect(await kvrocks.client.exists("counter")).toBe(0);
+});
+
 test("Kvrocks: deleting a tiny stream gives the true reason why it cannot be undone", async () => {
   await kvrocks.client.xadd("stream", "*", "f", "v");
   const { code, error } = await onKvrocks.call("redis_delete_key", { key: "stream" });
-  expect([code, error]).toEqual(["confirmation_required", expect.stringContaining("DUMP")]);
+  expect([code, error]).toEqual(["confirmation_required", expect.stringContaining("would not save the key")]);
   expect(error).not.toContain("1 MB");
 });
 

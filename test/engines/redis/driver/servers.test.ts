@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { commandReader } from "../../../support/mock-redis.ts";
-import { allPages, range } from "../../../support/paging.ts";
+import { allPages, confirmed, range } from "../../../support/paging.ts";
 import { freePort, until } from "../../../support/process.ts";
 import { connect } from "../../../support/product.ts";
 import { startProxy, startSlowLink } from "../../../support/proxy.ts";
@@ -129,7 +129,7 @@ test("a cluster of one node works, also behind a port forward, and has only db 0
   await Promise.all([close(), cluster.stop()]);
 });
 
-test("behind Envoy no SELECT is sent, a TTL is undone as it was, and a scan of two shards is never finished", async () => {
+test("behind Envoy no SELECT or MULTI is sent, a TTL stays as it was, and a scan of two shards is never finished", async () => {
   const envoy = await startEnvoyMock(2);
   const { call, close } = await connect(envoy.flags);
   await Promise.all(range(40, (index) => envoy.client.set(`k:${index}`, "v", "EX", 1_000)));
@@ -140,15 +140,10 @@ test("behind Envoy no SELECT is sent, a TTL is undone as it was, and a scan of t
     ["redis_health", { db: 1 }],
   ])
     expect([tool, (await call(tool, args)).code]).toEqual([tool, "refused"]);
-  expect(envoy.received).not.toContain("SELECT");
-
-  const { undo_id } = await call("redis_set_string", { key: "k:1", value: "new" });
+  const written = await confirmed(call, "redis_set_string", { key: "k:1", value: "new" });
+  expect([written.ok, written.undo_id]).toEqual([true, undefined]);
   expect(await envoy.client.ttl("k:1")).toBeWithin(900, 1_001);
-  if (undo_id) {
-    const { confirmation_token } = await call("redis_undo", { undo_id });
-    if (confirmation_token) await call("redis_undo", { undo_id, confirmation_token });
-  }
-  expect([await envoy.client.get("k:1"), (await envoy.client.ttl("k:1")) <= 1_000]).toEqual(["v", true]);
+  expect(envoy.received.filter((name) => ["SELECT", "WATCH", "MULTI"].includes(name))).toEqual([]);
 
   for (const tool of ["redis_scan_keys", "redis_delete_by_pattern", "redis_analyze_keyspace"])
     expect((await call(tool, { pattern: "k:*" })).error).toContain("lacks a SCAN");

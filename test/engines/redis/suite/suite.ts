@@ -5,7 +5,7 @@ import { writeTests } from "./writes.ts";
 
 /**
  * The tests that every server and topology must pass. `start` gives `{ flags, client, stop, topology? }`, and `lacks`
- * names what that server cannot do: info, memory, scan, streams, rename or undo.
+ * names what that server cannot do: info, memory, scan, streams, stream dumps, rename or undo.
  */
 export function toolSuite(name, start, lacks = []) {
   describe(name, () => {

@@ -6,7 +6,7 @@ import { confirmed, range } from "../../../support/paging.ts";
 export function writeTests(world, lacks) {
   const call = (...args) => world.call(...args);
   const write = async (tool, args) => {
-    const result = await (lacks.includes("undo") ? confirmed(call, tool, args) : call(tool, args));
+    const result = await (lacks.includes("undo") || (lacks.includes("stream dumps") && args.max_len) ? confirmed(call, tool, args) : call(tool, args));
     expect(result).toMatchObject({ ok: true });
     return result;
   };
