@@ -54,9 +54,6 @@ function withoutFalseReplies(commands: Command[], replies: Resp[], server: Serve
     const name = commands[at]?.[0];
     if (name === "SCAN" && Array.isArray(reply) && reply.length !== 2) {
       replies[at] = new Unsupported("This proxy lacks a SCAN that covers all of its shards, so keys cannot be listed.");
-    } else if (name === "GETRANGE" && reply === null) {
-      // Kvrocks, where there are no bytes.
-      replies[at] = Buffer.alloc(0);
     } else if (typeof name === "string" && server?.falseCommands.includes(name)) {
       replies[at] = new Unsupported(`This server lacks a ${name} that means what Redis's does.`);
     }

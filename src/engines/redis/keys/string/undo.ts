@@ -9,7 +9,8 @@ const MAX_NUMBER_BYTES = 5 * 1024;
 const counter: ElementAccess = {
   type: "string",
   readCommands: (key) => [["GETRANGE", key, "0", String(MAX_NUMBER_BYTES)]],
-  statesOf: ([value]) => [packedOf(value) === "" ? null : [packedOf(value)]],
+  // For a missing key, Redis gives no bytes and Kvrocks gives nil.
+  statesOf: ([value]) => [value === null || packedOf(value) === "" ? null : [packedOf(value)]],
   put: (key, elements) => elements.map(({ value }) => ["SET", key, value, "KEEPTTL"]),
   remove: (key) => ["DEL", key],
   add: (key, _, amount, isFloat) => [isFloat ? "INCRBYFLOAT" : "INCRBY", key, amount],
