@@ -6,7 +6,8 @@ export function encode(reply) {
   if (reply === null) return "$-1\r\n";
   if (reply instanceof Error) return `-${reply.message}\r\n`;
   if (Array.isArray(reply)) return `*${reply.length}\r\n${reply.map(encode).join("")}`;
-  if (typeof reply === "object") return `%${Object.keys(reply).length}\r\n${Object.entries(reply).flat().map(encode).join("")}`;
+  if (typeof reply === "object")
+    return `%${Object.keys(reply).length}\r\n${Object.entries(reply).flat().map(encode).join("")}`;
   return typeof reply === "number" ? `:${reply}\r\n` : `$${reply.length}\r\n${reply}\r\n`;
 }
 

@@ -73,7 +73,8 @@ function keyCommands(keys, create) {
     "BF.ADD": ([key, item]) => (keys.get(key) ?? create(key, "BF", [])).value.push(item) && 1,
     "BF.EXISTS": ([key, item]) => Number(keys.get(key)?.value.includes(item) === true),
     "TS.CREATE": ([key]) => create(key, "TS", []) && "OK",
-    "TS.CREATERULE": ([key, to, , how, span]) => keys.get(key).rules.push([to, Number(span), how.toUpperCase(), 0]) && "OK",
+    "TS.CREATERULE": ([key, to, , how, span]) =>
+      keys.get(key).rules.push([to, Number(span), how.toUpperCase(), 0]) && "OK",
     "TS.INFO": ([key]) =>
       keys.has(key)
         ? ["totalSamples", 0, "firstTimestamp", 0, "lastTimestamp", 0, "sourceKey", null, "rules", keys.get(key).rules]

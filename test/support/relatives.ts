@@ -82,15 +82,19 @@ export async function startEnvoyMock(shardCount) {
     if (name === "SELECT") return (await toAll(command))[0];
     if (name === "SCAN") return `*${2 * shardCount}\r\n${(await toAll(command)).map((each) => each.slice(4)).join("")}`;
     if (name === "HELLO" && command.length > 2) return encode(new Error("ERR HELLO options are not supported"));
-    if (ENVOY_LACKS.test(name)) return encode(new Error(`ERR unknown command '${command[0]}', with args beginning with: `));
+    if (ENVOY_LACKS.test(name))
+      return encode(new Error(`ERR unknown command '${command[0]}', with args beginning with: `));
     if (name === "INFO") {
       const text = (await upstreams[0](command)).replace(/^\$\d+\r\n|\r\n$/g, "");
       return encode(text.replace(/^(process_id|tcp_port):.*\r\n/gm, "").replace(":standalone", ":cluster"));
     }
     const shardOf = (key) => upstreams[Bun.hash.xxHash32(/\{(.+?)\}/.exec(key)?.[1] ?? key) % shardCount];
     if (["DEL", "UNLINK", "EXISTS", "MGET"].includes(name)) {
-      const each = await Promise.all(command.slice(1).map((key) => shardOf(key)([name === "MGET" ? "GET" : name, key])));
-      if (name === "MGET") return `*${each.length}\r\n${each.map((reply) => (reply[0] === "-" ? encode(null) : reply)).join("")}`;
+      const each = await Promise.all(
+        command.slice(1).map((key) => shardOf(key)([name === "MGET" ? "GET" : name, key])),
+      );
+      if (name === "MGET")
+        return `*${each.length}\r\n${each.map((reply) => (reply[0] === "-" ? encode(null) : reply)).join("")}`;
       return encode(each.filter((reply) => reply === encode(1)).length);
     }
     const key = command[name.startsWith("EVAL") ? 3 : ["OBJECT", "XINFO", "XGROUP"].includes(name) ? 2 : 1] ?? "";
@@ -103,7 +107,10 @@ export async function startEnvoyMock(shardCount) {
       const reply = answer(command);
       written = written.then(async () => socket.write(await reply, "latin1"));
     });
-    socket.setNoDelay(true).on("error", () => {}).on("data", read);
+    socket
+      .setNoDelay(true)
+      .on("error", () => {})
+      .on("data", read);
   });
   await new Promise((resolve) => server.listen(0, "127.0.0.1", resolve));
   const { port } = server.unref().address();

@@ -15,11 +15,10 @@ import { checkChannels } from "./guard/pattern.ts";
 import { screenReply } from "./guard/reply.ts";
 import type { Classified, Origin } from "./guard/types.ts";
 import { show } from "./replies.ts";
+import { dependsOnServer, requireOneShard, withMatchApplied } from "./server-limits.ts";
 import type { CheckedPart, Part } from "./write/change.ts";
 import type { Writer } from "./write/link.ts";
 import { MAX_FETCH_BYTES } from "./write/queries.ts";
-import { dependsOnServer, requireOneShard, withMatchApplied } from "./server-limits.ts";
-
 
 function checkDatabase(db: number, settings: Settings): number {
   const count = settings["redis.databases"];

@@ -120,7 +120,8 @@ export function serverFailure(error: Error): ServerFailure {
 /** A server that answers a new connection with an error of the moment. */
 export function notReady(address: string, error: Error): Failure {
   const message = `Redis at ${address} answered: ${error.message.slice(0, 200)}`;
-  return new Failure("unavailable", message, serverFailure(error).hint);
+  const { serverCode, hint } = serverFailure(error);
+  return new ServerFailure(serverCode, "unavailable", message, hint);
 }
 
 /** The server cannot answer just now, so its error says nothing about what it can do. */

@@ -83,7 +83,8 @@ export async function connect({ address, credentials, settings, log }: Access): 
 export function createGreeter(settings: Settings): (connection: Connection) => Promise<Server> {
   let lacksHello = false;
   return async (connection) => {
-    const screen = (error: Error): Failure | undefined => (isPassing(error) ? notReady(connection.address, error) : undefined);
+    const screen = (error: Error): Failure | undefined =>
+      isPassing(error) ? notReady(connection.address, error) : undefined;
     const send = (commands: Command[]): Promise<Resp[]> =>
       connection.send(0, commands, { timeoutMs: greetingTimeout(settings), screen });
     const replies = await send(lacksHello ? [...GREETING, SET_NAME] : GREETING);

@@ -181,6 +181,9 @@ export function createDriver(settings: Settings, log: Log): Driver {
       return server.processId ? server : { ...server, processId: address };
     },
     async read(reading) {
+      // A sentinel can be asked while there is no primary.
+      if (reading.node && sentinels.includes(reading.node))
+        return nodeAt(reading.node).read(0, reading.commands, reading);
       const found = current();
       const topology = found instanceof Promise ? await found : found;
       if (topology.slots) return readFromCluster(topology, reading);

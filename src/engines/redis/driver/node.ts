@@ -172,7 +172,9 @@ export function createNode(access: Access, onFault: () => void): Node {
     orderedScan ??= createOrderedScan(lastGreeted.mode !== "cluster");
     const scan = orderedScan;
     return Promise.all(
-      commands.map(async (command) => (command[0] === "SCAN" ? scan(command, send) : ((await send([command]))[0] ?? null))),
+      commands.map(async (command) =>
+        command[0] === "SCAN" ? scan(command, send) : ((await send([command]))[0] ?? null),
+      ),
     );
   }
 

@@ -76,7 +76,9 @@ test("twemproxy: what would reach only one shard, or end the connection, is turn
   for (const command of ["SUNION a b", "EXISTS a b", "SMOVE a b a"])
     expect([command, (await confirmed(call, "redis_execute", { command })).code]).toEqual([command, "refused"]);
   expect((await call("redis_query", { command: "SUNION {t}a {t}b" })).reply.sort()).toEqual(["{t}a", "{t}b"]);
-  expect((await call("redis_add_to_stream", { key: "s", fields: { f: "v" } })).error).toContain("lacks the command XADD");
+  expect((await call("redis_add_to_stream", { key: "s", fields: { f: "v" } })).error).toContain(
+    "lacks the command XADD",
+  );
   expect((await call("redis_get_value", { key: "a", db: 1 })).code).toBe("refused");
   expect(await twemproxy.client.smembers("a")).toEqual(["a"]);
 });

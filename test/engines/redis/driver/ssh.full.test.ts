@@ -22,10 +22,13 @@ async function health(flags, how = { env }) {
 const isRunning = (pid) => existsSync(`/proc/${pid}`) && !/\) Z /.test(readFileSync(`/proc/${pid}/stat`, "utf8"));
 const childrenOf = (pid) => readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8").split(" ").filter(Boolean);
 
-test.each(["bastion", `${user}@bastion`, `${user}@127.0.0.1:${bastion.port}`, "jumped"])("ssh %s connects", async (ssh) => {
-  expect((await health([...redis.flags, "--ssh", ssh])).ping).toBe("PONG");
-  expect(bastion.runs().at(-1).line).toContain(`-W [127.0.0.1]:${redis.port} --`);
-});
+test.each(["bastion", `${user}@bastion`, `${user}@127.0.0.1:${bastion.port}`, "jumped"])(
+  "ssh %s connects",
+  async (ssh) => {
+    expect((await health([...redis.flags, "--ssh", ssh])).ping).toBe("PONG");
+    expect(bastion.runs().at(-1).line).toContain(`-W [127.0.0.1]:${redis.port} --`);
+  },
+);
 
 test.each([
   ["stranger", "host key"],

@@ -11,7 +11,8 @@ import { startCluster } from "../../../support/topologies.ts";
 import { clusterSetup } from "../suite/setups.ts";
 
 const program = SERVERS["Redis 8.8"]();
-const scanAll = async (call) => distinctSorted((await allPages(call, "redis_scan_keys", {})).flatMap((page) => page.keys));
+const scanAll = async (call) =>
+  distinctSorted((await allPages(call, "redis_scan_keys", {})).flatMap((page) => page.keys));
 
 /** A real sentinel corrects itself within seconds, so a mock keeps one wrong. */
 const sentinelNaming = async (port) =>
@@ -63,7 +64,10 @@ test("a cluster works whatever it announces: no host, or addresses that only add
     await until(async () => String(await cluster.nodes[0].client.cluster("SLOTS")).includes(`,${closed},`));
     pairs.push(`127.0.0.1:${closed}=127.0.0.1:${node.port}`);
   }
-  const [plain, mapped] = [await connect(cluster.flags), await connect([...cluster.flags, "--address-map", `${pairs}`])];
+  const [plain, mapped] = [
+    await connect(cluster.flags),
+    await connect([...cluster.flags, "--address-map", `${pairs}`]),
+  ];
   const { error, hint } = await plain.call("redis_get_value", { key: "k:1" });
   expect(error).toContain("The cluster announced that address");
   expect(hint).toMatch(/address-map.*ssh/);
@@ -143,7 +147,13 @@ test("a hash's cursor is stale when its own node restarts, and only then", async
 });
 
 test("a cluster's first read costs one more round trip than the next", async () => {
-  const cluster = await startCluster({ program, size: 1, replicas: 0, config: ["requirepass far"], client: { password: "far" } });
+  const cluster = await startCluster({
+    program,
+    size: 1,
+    replicas: 0,
+    config: ["requirepass far"],
+    client: { password: "far" },
+  });
   const link = await startSlowLink(cluster.port);
   const { call, close } = await connect([...link.flags, "--password", "far"]);
   const trips = () => link.tripsOf(() => call("redis_get_value", { key: "k" }));

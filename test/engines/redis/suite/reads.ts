@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import { gzipSync } from "node:zlib";
-import { testUnlessLacking } from "./lacking.ts";
 import { allPages, bytesOf, distinctSorted, range } from "../../../support/paging.ts";
+import { testUnlessLacking } from "./lacking.ts";
 
 /** What every server must give for reads. `world` holds `call` and a plain `client`. Every key starts with app: */
 export function readTests(world, lacks) {
@@ -10,7 +10,12 @@ export function readTests(world, lacks) {
   const pagesOf = (key, more) => allPages(call, "redis_get_value", { key, ...more });
 
   test("health gives the ping and the target", async () => {
-    expect(await call("redis_health")).toMatchObject({ ok: true, db: world.db, ping: "PONG", topology: world.topology });
+    expect(await call("redis_health")).toMatchObject({
+      ok: true,
+      db: world.db,
+      ping: "PONG",
+      topology: world.topology,
+    });
   });
 
   if (!lacks.includes("info")) {
@@ -21,26 +26,32 @@ export function readTests(world, lacks) {
     });
   }
 
-  testUnlessLacking(world, lacks, "scan", "a scan gives every matching key, in pages of the size asked for", async () => {
-    const keys = range(300, (index) => `app:scan:${index}`);
-    await Promise.all([
-      ...keys.map((key) => world.client.set(key, `v ${key}.`)),
-      world.client.sadd("app:scan:set", "needle"),
-    ]);
-    const pages = await allPages(call, "redis_scan_keys", { pattern: "app:scan:[0-9]*", count: 40 });
-    expect(distinctSorted(pages.flatMap((page) => page.keys))).toEqual(keys.sort());
-    expect(pages.slice(0, 7).map((page) => page.keys.length)).toEqual(range(7, () => 40));
-    expect(await call("redis_scan_keys", { pattern: "app:scan:*", type: "set" })).toMatchObject({
-      keys: ["app:scan:set"],
-      finished: true,
-    });
-    expect((await call("redis_scan_keys", { pattern: "app:scan:*", value_contains: "scan:77." })).keys).toEqual([
-      "app:scan:77",
-    ]);
-    expect((await call("redis_scan_keys", { pattern: "app:scan:*", value_contains: "needle" })).keys).toEqual([
-      "app:scan:set",
-    ]);
-  });
+  testUnlessLacking(
+    world,
+    lacks,
+    "scan",
+    "a scan gives every matching key, in pages of the size asked for",
+    async () => {
+      const keys = range(300, (index) => `app:scan:${index}`);
+      await Promise.all([
+        ...keys.map((key) => world.client.set(key, `v ${key}.`)),
+        world.client.sadd("app:scan:set", "needle"),
+      ]);
+      const pages = await allPages(call, "redis_scan_keys", { pattern: "app:scan:[0-9]*", count: 40 });
+      expect(distinctSorted(pages.flatMap((page) => page.keys))).toEqual(keys.sort());
+      expect(pages.slice(0, 7).map((page) => page.keys.length)).toEqual(range(7, () => 40));
+      expect(await call("redis_scan_keys", { pattern: "app:scan:*", type: "set" })).toMatchObject({
+        keys: ["app:scan:set"],
+        finished: true,
+      });
+      expect((await call("redis_scan_keys", { pattern: "app:scan:*", value_contains: "scan:77." })).keys).toEqual([
+        "app:scan:77",
+      ]);
+      expect((await call("redis_scan_keys", { pattern: "app:scan:*", value_contains: "needle" })).keys).toEqual([
+        "app:scan:set",
+      ]);
+    },
+  );
 
   test("describe gives the type, TTL and length, and says when a key is missing", async () => {
     await world.client.rpush("app:described", "a", "b");

@@ -1,12 +1,14 @@
 import { expect, test } from "bun:test";
-import { testUnlessLacking } from "./lacking.ts";
 import { confirmed, range } from "../../../support/paging.ts";
+import { testUnlessLacking } from "./lacking.ts";
 
 /** What every server must give for writes. Where it lacks undo, they are confirmed instead. */
 export function writeTests(world, lacks) {
   const call = (...args) => world.call(...args);
   const write = async (tool, args) => {
-    const result = await (lacks.includes("undo") || (lacks.includes("stream dumps") && args.max_len) ? confirmed(call, tool, args) : call(tool, args));
+    const result = await (lacks.includes("undo") || (lacks.includes("stream dumps") && args.max_len)
+      ? confirmed(call, tool, args)
+      : call(tool, args));
     expect(result).toMatchObject({ ok: true });
     return result;
   };
@@ -78,24 +80,30 @@ export function writeTests(world, lacks) {
     expect((await write("redis_delete_key", { key: "app:{r}c" })).deleted).toBe(false);
   });
 
-  testUnlessLacking(world, lacks, "scan", "pattern writes keep to the limit, and their cursor leaves no key behind", async () => {
-    const keys = range(300, (index) => `app:sweep:${index}`);
-    await Promise.all([...keys, "app:sweeper"].map((key) => world.client.set(key, "v")));
-    await world.client.expire(keys[0], 5_000);
-    async function sweep(tool, field, args) {
-      let total = 0;
-      for (let page = { next_cursor: "0" }; !page.finished; total += page[field]) {
-        page = await write(tool, { pattern: "app:sweep:*", ...args, cursor: page.next_cursor });
-        expect(page[field]).toBeLessThanOrEqual(100);
+  testUnlessLacking(
+    world,
+    lacks,
+    "scan",
+    "pattern writes keep to the limit, and their cursor leaves no key behind",
+    async () => {
+      const keys = range(300, (index) => `app:sweep:${index}`);
+      await Promise.all([...keys, "app:sweeper"].map((key) => world.client.set(key, "v")));
+      await world.client.expire(keys[0], 5_000);
+      async function sweep(tool, field, args) {
+        let total = 0;
+        for (let page = { next_cursor: "0" }; !page.finished; total += page[field]) {
+          page = await write(tool, { pattern: "app:sweep:*", ...args, cursor: page.next_cursor });
+          expect(page[field]).toBeLessThanOrEqual(100);
+        }
+        return total;
       }
-      return total;
-    }
-    expect(await sweep("redis_expire_by_pattern", "changed", { ttl_seconds: 900 })).toBe(299);
-    expect(await world.client.ttl(keys[0])).toBeGreaterThan(4_000);
-    expect(await sweep("redis_expire_by_pattern", "changed", { ttl_seconds: 800, overwrite_ttl: true })).toBe(300);
-    expect(await sweep("redis_delete_by_pattern", "deleted", { limit: 5_000 })).toBe(300);
-    expect(await existing([...keys, "app:sweeper"])).toBe(1);
-  });
+      expect(await sweep("redis_expire_by_pattern", "changed", { ttl_seconds: 900 })).toBe(299);
+      expect(await world.client.ttl(keys[0])).toBeGreaterThan(4_000);
+      expect(await sweep("redis_expire_by_pattern", "changed", { ttl_seconds: 800, overwrite_ttl: true })).toBe(300);
+      expect(await sweep("redis_delete_by_pattern", "deleted", { limit: 5_000 })).toBe(300);
+      expect(await existing([...keys, "app:sweeper"])).toBe(1);
+    },
+  );
 
   test("a confirmed write runs only on the value that its preview showed", async () => {
     await world.client.set("app:seen", "first");

@@ -82,7 +82,9 @@ export function span(length: number, start = 0, stop = -1): number {
 
 /** An error that the command itself will meet is left for it to report. Any other leaves the size unknown. */
 export function answerOf(reply: Resp | undefined): Exclude<Resp, Error> {
-  return ["WRONGTYPE", "NOGROUP", "NO_SUCH_KEY", "UNKNOWN_COMMAND", "ERR"].includes(codeOf(reply) ?? "") ? null : must(reply);
+  return ["WRONGTYPE", "NOGROUP", "NO_SUCH_KEY", "UNKNOWN_COMMAND", "ERR"].includes(codeOf(reply) ?? "")
+    ? null
+    : must(reply);
 }
 
 export function countOf(reply: Resp | undefined): number {

@@ -1,9 +1,9 @@
 import { sumOf } from "../../../../core/totals.ts";
 import { decodeValue } from "../../../../core/values/decoders/decode.ts";
 import type { JsonObject } from "../../../../core/values/exact-json.ts";
+import { isMissing } from "../../errors.ts";
 import { MAX_STEP } from "../../keys/paging/scan.ts";
 import { escapeGlob } from "../../mask-rules.ts";
-import { isMissing } from "../../errors.ts";
 import { walkKeys } from "../../read/keys.ts";
 import type { Counts, FailedJob, Library } from "../library.ts";
 import { type Context, type Queue, WATCH_MS } from "../queue.ts";
