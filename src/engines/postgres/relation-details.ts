@@ -72,6 +72,8 @@ const SIZES = sql`
       pg_relation_size(i.oid))) FROM pg_index JOIN pg_class i ON i.oid = indexrelid WHERE indrelid = $1::oid) AS indexes
   FROM (SELECT $1::oid UNION SELECT relid FROM pg_partition_tree($1::oid)) parts(part)`;
 
+const SQL_MEMBERS = ["definition", "generated", "using", "with_check"];
+
 type Part = Reply & { name: string };
 type Details = Reply & { columns?: (Part & { default?: string })[]; indexes: Part[] };
 type Sizes = Reply & { indexes?: Record<string, number> | null };
@@ -81,7 +83,9 @@ export async function readRelation(call: PgCall, schema: string, name: string): 
   const [found] = await ask<{ details: Details; oid: number; has_size: boolean }>(call, RELATION, [schema, name]);
   if (!found) return undefined;
   const { masks } = call;
-  const details = mapStrings(found.details, (text) => maskSql(masks, text));
+  const details = mapStrings(found.details, (text, member) =>
+    SQL_MEMBERS.includes(member) ? maskSql(masks, text) : text,
+  );
   // The size functions wait behind a table lock, and the rest is of use without them.
   const unknown = (error: unknown): Sizes[] => [{ no_sizes: reasonOf(call, error) }];
   const [{ indexes, ...sizes } = {}] = found.has_size ? await ask<Sizes>(call, SIZES, [found.oid]).catch(unknown) : [];

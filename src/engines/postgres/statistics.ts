@@ -1,13 +1,12 @@
 import { asFailure } from "../../core/failure.ts";
 import type { Reply } from "../../core/tool.ts";
 import { topOf } from "../../core/totals.ts";
-import { cutText } from "../../core/truncate.ts";
 import type { Masks } from "../../core/values/masks.ts";
 import { milliseconds } from "./cluster/messages.ts";
 import { adminOf, findNode, idName, listNodes, type Pooler } from "./cluster/topology.ts";
 import { type Address, ask, hasAdmin, type PgCall } from "./dialect.ts";
 import { Fixed, sql } from "./fixed.ts";
-import { maskSql } from "./masks/sql-text.ts";
+import { cutSql, maskSql } from "./masks/sql-text.ts";
 import { OWN_STATEMENT } from "./own-statements.ts";
 
 export type Ranking = "resources" | "total_time" | "mean_time";
@@ -107,6 +106,6 @@ export async function topGatewayQueries(
 /** Masks the text of a statement, cuts it to `maxBytes`, and marks the cut. */
 export function withShortQuery<T extends { query: string }>(masks: Masks, entry: T, maxBytes: number): T {
   const whole = maskSql(masks, entry.query);
-  const query = cutText(whole, Infinity, maxBytes);
+  const query = cutSql(masks, whole, maxBytes);
   return { ...entry, query, ...(query !== whole && { value_truncated: true }) };
 }

@@ -44,6 +44,9 @@ test.each([
 test("what is only derived from a secret, or stands beside one, is shown", async () => {
   const sql = "SELECT id, name, length(password), password IS NULL, count(api_key) FROM accounts GROUP BY 1 ORDER BY 1";
   expect((await select(sql)).rows[0]).toEqual(["1", "ann", "7", "f", "1"]);
+  const change = "UPDATE accounts SET password = DEFAULT, api_key = gen_random_uuid() WHERE password = lower(name)";
+  const { preview } = await call("execute_write_sql", { sql: change });
+  expect([preview.sql, preview.plan]).toEqual([change, expect.stringContaining("(password = lower(name))")]);
   const off = await server.product(["--mask", "off"]);
   expect((await off.call("execute_sql", { sql: "SELECT password FROM accounts" })).rows[0]).toEqual(["hush-pw"]);
 });

@@ -19,6 +19,8 @@ test("a secret's literal is masked whatever stands beside it, and wherever the t
     `UPDATE t SET note = ${other}, api_key=${secret}`,
     `CREATE TABLE t (note text DEFAULT ${other}, token varchar(9) NOT NULL DEFAULT ${secret})`,
     `ALTER TABLE t ALTER COLUMN password SET DEFAULT ${secret}`,
+    `UPDATE t SET note = lower(${other}), password = crypt(${secret}, 'bf') -- token=hushhush1`,
+    `SELECT dblink(${other}, 'host=db password=hushhush1'), $$ secret=hushhush1 $$`,
     `Filter: ((note = ${other}::text) AND ((t.token)::text = ${secret}::text))`,
     `SELECT ${other} WHERE config ->> 'secret' IN (${secret}, ${secret})`,
   ];

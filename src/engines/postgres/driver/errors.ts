@@ -2,7 +2,7 @@ import { DatabaseError } from "pg";
 import { asFailure, Failure } from "../../../core/failure.ts";
 import type { Masks } from "../../../core/values/masks.ts";
 import { WriteInRead } from "../guard/write-in-read.ts";
-import { maskSql } from "../masks/sql-text.ts";
+import { maskMessage } from "../masks/sql-text.ts";
 import { REFUSES_OPTIONS } from "./pool.ts";
 
 /** Lost or refused connections, shutdowns, and Multigres's failover codes. */
@@ -63,7 +63,7 @@ export function explainError(error: unknown, address: string, masks?: Masks): Fa
   }
   if (code === "55000" && message.includes("shared_preload_libraries")) return missingExtension("pg_stat_statements");
   const whole = [message, error.detail, error.hint].filter(Boolean).join("\n");
-  const said = masks ? maskSql(masks, whole) : whole;
+  const said = masks ? maskMessage(masks, whole) : whole;
   const fields = { sqlstate: code, position: Number(error.position) > 0 ? Number(error.position) : undefined };
   if (code === "57014") return new Failure("timeout", said, "Call explain_query to see why it is slow.", fields);
   if (code === "55P03") return new Failure("timeout", said, 'Call diagnose with checks:["locks"].', fields);

@@ -3,7 +3,7 @@ import { mapStrings } from "../../../core/map-strings.ts";
 import type { Reply } from "../../../core/tool.ts";
 import { type Address, ask, type PgCall } from "../dialect.ts";
 import { type Fixed, sql } from "../fixed.ts";
-import { shortSql } from "../masks/sql-text.ts";
+import { cutSql, maskSql } from "../masks/sql-text.ts";
 
 /** `examples` is how many rows a finding may show. */
 export type ProbeContext = { call: PgCall; node?: Address; examples: number };
@@ -31,7 +31,9 @@ export function probe({ applies, cases, examples: most, severity, summary, next 
     if (applies && (await ask(call, applies, [], { node })).length === 0) return undefined;
     const rows = await ask<Record<string, number>>(call, query, [most ?? examples], { node });
     if (!rows[0]) return undefined;
-    const shown = mapStrings(rows, (text, name) => (name === "query" ? shortSql(call.masks, text, QUERY_BYTES) : text));
+    const shown = mapStrings(rows, (text, name) =>
+      name === "query" ? cutSql(call.masks, maskSql(call.masks, text), QUERY_BYTES) : text,
+    );
     const evidence = { count: rows[0].total, cases: shown.map(({ total: _, ...row }): Reply => row) };
     return { severity: typeof severity === "string" ? severity : severity(rows[0]), summary, evidence, next };
   };

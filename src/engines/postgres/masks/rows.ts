@@ -2,7 +2,7 @@ import type { Masks } from "../../../core/values/masks.ts";
 import { secrecyOfName } from "../../../core/values/secrets/names.ts";
 import type { Cell, Column } from "../dialect.ts";
 import { type ColumnSources, namesOfColumn, type RowField } from "../guard/column-sources.ts";
-import { maskSql } from "./sql-text.ts";
+import { maskMessage, maskSql } from "./sql-text.ts";
 
 const BOOL = 16;
 /** A row, or an array of rows. One with a secret field is masked whole. */
@@ -36,15 +36,16 @@ export function rowMasker(
     const labels = names.flatMap(labelsOf);
     const labelsAt = allNames.flatMap((other, place) => (other.some((each) => labels.includes(each)) ? place : []));
     const fields = rowFields.filter(({ alias }) => names.includes(alias)).map((field) => field.name);
-    const isSql = showsSql || name === "QUERY PLAN";
+    const isSql = name === "QUERY PLAN" || (showsSql && name === "query");
     return (cell: string, row: Cell[]): string => {
       if (dataTypeID === BOOL) return cell;
+      if (isSql) return maskSql(masks, cell);
       const secretNames = [
         ...names,
         ...(ROW_TEXT.test(cell) ? fields : []),
         ...labelsAt.flatMap((place) => row[place] ?? []),
       ].filter(secrecyOfName);
-      const whole = isSql ? maskSql(masks, cell) : cell;
+      const whole = showsSql ? maskMessage(masks, cell) : cell;
       if (secretNames.length === 0) return maskCell(masks, whole, undefined);
       return secretNames.reduce((shown, each) => maskCell(masks, shown, each), whole);
     };

@@ -8,7 +8,7 @@ const LITERAL = "'[^']*(?:''[^']*)*(?:'|$)";
 const CAST = String.raw`::[\w ]{1,30}(?:\(\d+\))?`;
 /** `token = 'x'`, `(token)::text = ANY ('{x,y}'` and `config ->> 'token' IN ('x', 'y'`. */
 const COMPARISON = new RegExp(
-  String.raw`(?<!\w)(${NAME}|'\w+')((?:\)|${CAST}){0,4}\s*(?:=|<>|!=|~~\*?|\bi?like\b|\bin\b)\s*(?:(?:any|all)\s*)?[(\s]{0,3}(?:array\[)?E?)` +
+  String.raw`(?<!\w)(${NAME}|'\w+')((?:\)|${CAST}){0,4}\s*(?:=|<>|!=|~~\*?|\bi?like\b|\bin\b)\s*(?:(?:any|all)\s*)?[(\s]{0,3}(?:array\[|\w{1,30}\()?E?)` +
     String.raw`(${LITERAL}(?:(?:${CAST})?\s*,\s*${LITERAL})*)`,
   "gi",
 );
@@ -21,6 +21,12 @@ const INSERT = /(\(([^()]{1,2000})\)\s*values\s*)(\([\s\S]*)/i;
 /** In the detail of a unique or foreign key's error. */
 const KEY = /(Key \((.{1,500}?)\)=\()(.*?)(\)(?: already| is | conflicts|$))/gm;
 const FAILING_ROW = /(Failing row contains|Partition key of the failing row contains) \([\s\S]*/;
+
+/** Finds each `=` before an expression, and passes over strings, comments and bodies. */
+const BEFORE_EXPRESSION = new RegExp(
+  String.raw`${LITERAL}|"[^"]*"|--.*|(?:/\*|\$\w*\$|\\')[\s\S]*|=(?=\s*(?:\(|[a-z_]\w*\b(?!['&])))`,
+  "gi",
+);
 
 function unquoted(name: string): string {
   return name.trim().replace(/^["']|["']$/g, "");
@@ -43,12 +49,11 @@ function maskTuples(masks: Masks, tuples: string, columns: string[]): string {
   });
 }
 
-/** Masks what any text would have masked, and the values that SQL ties to a secret's column. */
-export function maskSql(masks: Masks, text: string): string {
-  if (!masks.isOn) return text;
+/** The values that SQL ties to a secret's column. */
+function maskNamed(masks: Masks, text: string): string {
   const underName = (_: string, name: string, between: string, values: string): string =>
     name + between + maskLiterals(masks, values, unquoted(name));
-  const named = text
+  return text
     .replace(INSERT, (_, lead, columns, tuples) => lead + maskTuples(masks, tuples, columns.split(",").map(unquoted)))
     .replace(COMPARISON, underName)
     .replace(DEFAULT, underName)
@@ -58,10 +63,26 @@ export function maskSql(masks: Masks, text: string): string {
       return lead + names.reduce((shown, name) => masks.text(shown, [name]), values) + end;
     })
     .replace(FAILING_ROW, "$1 values that are not shown, since they have no names to mask them by.");
-  return masks.text(named);
 }
 
-/** Masks a statement, and then cuts it to `maxBytes`. */
-export function shortSql(masks: Masks, text: string, maxBytes: number): string {
-  return cutText(maskSql(masks, text), Infinity, maxBytes);
+/** For an error or a log entry, which mixes prose, settings and SQL. */
+export function maskMessage(masks: Masks, text: string): string {
+  return masks.isOn ? masks.text(maskNamed(masks, text)) : text;
+}
+
+/** For a statement, plan or definition. There `token = lower($1)` is code, which must stay legible. */
+export function maskSql(masks: Masks, sql: string): string {
+  if (!masks.isOn) return sql;
+  const named = maskNamed(masks, sql);
+  const signs = [...named.matchAll(BEFORE_EXPRESSION)].filter(([token]) => token === "=").map(({ index }) => index);
+  const shown = [-1, ...signs].map((sign, at) => masks.text(named.slice(sign + 1, signs[at]))).join("=");
+  masks.cleared.add(shown);
+  return shown;
+}
+
+/** Cuts what `maskSql` gave. */
+export function cutSql(masks: Masks, masked: string, maxBytes: number): string {
+  const cut = cutText(masked, Infinity, maxBytes);
+  masks.cleared.add(cut);
+  return cut;
 }
