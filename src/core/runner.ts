@@ -13,7 +13,7 @@ import { createRequest, type Place, type Request, readArguments, requestIn, type
 import { createServices } from "./services.ts";
 import { createSession, type Session, type SessionOptions } from "./session.ts";
 import type { Call, Tool, ToolResult } from "./tool.ts";
-import { previewWrite, runWrite } from "./write.ts";
+import { previewWrite, runRead, runWrite } from "./write.ts";
 
 /** The one path of every call, whether it came from stdio, HTTP, the command line or the gateway. */
 export type Runner = {
@@ -91,7 +91,7 @@ export function createRunner(config: Config, engines: Engine[], plainLog: Log): 
     request.effect = action.effect;
     if ("plan" in action) return asWrite({ ...(await open(request)), ...request, action, open });
     const opened = offered.engine && (await backends.open(offered.engine, selection.environment));
-    return action.run(input, callOf(request, opened));
+    return runRead(request, action, callOf(request, opened));
   }
 
   async function preview(outer: Request, name: string, given: unknown): Promise<Reply> {

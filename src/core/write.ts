@@ -1,9 +1,9 @@
 import type { Dialect, Reply } from "./dialect.ts";
 import { asFailure, Failure } from "./failure.ts";
 import { lockRefusal, passWrite, requireWritable, unlockHint, writeAccess } from "./guard.ts";
-import type { Write } from "./request.ts";
+import type { Request, Write } from "./request.ts";
 import type { Binding } from "./tokens.ts";
-import { type JobPlan, type Plan, tokenNameOf } from "./tool.ts";
+import { type Call, type JobPlan, type Plan, type ReadAction, tokenNameOf } from "./tool.ts";
 
 // Every engine's writes take this path: lock, plan, guard, preview and token, undo record, write.
 
@@ -11,11 +11,11 @@ type AnyPlan = Plan<Dialect> | JobPlan<Dialect>;
 /** What an attempt to commit found out, for the preview that follows it. */
 type Attempt = { noUndo?: string; rolledBack?: Dialect["written"] };
 
-function tokenNameIn({ offered }: Write): string {
+function tokenNameIn({ offered }: Request): string {
   return tokenNameOf(offered.tool.input.entries);
 }
 
-function bindingOf(write: Write): Binding {
+function bindingOf(write: Request & { call: Call<Dialect> }): Binding {
   const { offered, input, call, session, sessionSelection } = write;
   const tokenName = tokenNameIn(write);
   const named = Object.entries({ ...input, ...call.scope }).filter(([name]) => name !== tokenName);
@@ -70,12 +70,15 @@ async function offer(write: Write, plan: AnyPlan, attempt?: Attempt): Promise<Re
   return { [tokenNameIn(write)]: token, expires_in_seconds: ttl, preview: shown };
 }
 
+function confirmHint(request: Request): string {
+  if (request.session.oneShot) return "Run the same command with --yes.";
+  return `Show the user the preview. If they agree, repeat this call with ${tokenNameIn(request)}.`;
+}
+
 async function askToConfirm(write: Write, plan: AnyPlan, reason: string, attempt?: Attempt): Promise<Reply> {
   const { oneShot } = write.session;
   if (oneShot?.yes) return commitConfirmed(write, (await pin(plan, attempt)).pinned);
-  const hint = oneShot
-    ? "Run the same command with --yes."
-    : `Show the user the preview. If they agree, repeat this call with ${tokenNameIn(write)}.`;
+  const hint = confirmHint(write);
   throw new Failure("confirmation_required", `${reason} Nothing changed.`, hint, await offer(write, plan, attempt));
 }
 
@@ -140,4 +143,28 @@ export async function previewWrite(write: Write): Promise<Reply> {
   if ("reply" in plan) return { preview: { changes: "nothing", ...plan.reply } };
   if ("op" in plan) await check(write, plan);
   return offer(write, plan);
+}
+
+/** A read by a write tool that must sometimes be confirmed. No lock stops it, since it changes nothing. */
+export type DoubtfulRead<D extends Dialect = Dialect, Input = Reply> = ReadAction<D, Input> & {
+  doubt?(input: Input, call: Call<D>): Promise<{ reason: string; preview: Reply } | undefined>;
+};
+
+export function runRead(request: Request, action: DoubtfulRead, call: Call<Dialect>): Promise<Reply> {
+  return action.doubt ? askThenRead(request, action, call) : action.run(request.input, call);
+}
+
+async function askThenRead(request: Request, action: DoubtfulRead, call: Call<Dialect>): Promise<Reply> {
+  const { input, services, session } = request;
+  const binding = bindingOf({ ...request, call });
+  const token = input[tokenNameIn(request)];
+  if (typeof token === "string") services.tokens.redeem(token, binding);
+  const doubt = typeof token === "string" || session.oneShot?.yes ? undefined : await action.doubt?.(input, call);
+  if (!doubt) return action.run(input, call);
+  const ttl = call.settings["confirmation-ttl-seconds"];
+  const issued = !session.oneShot && {
+    [tokenNameIn(request)]: services.tokens.issue(binding, { op: undefined, result: () => ({}) }, ttl),
+    expires_in_seconds: ttl,
+  };
+  throw new Failure("confirmation_required", doubt.reason, confirmHint(request), { ...issued, preview: doubt.preview });
 }

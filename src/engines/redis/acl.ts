@@ -2,13 +2,15 @@ import type { Environment } from "../../config/resolve.ts";
 import type { Settings } from "../../config/table.ts";
 import type { Log } from "../../core/log.ts";
 import type { Resp } from "./command.ts";
-import { must } from "./errors.ts";
 import { escapeGlob } from "./guard/pattern.ts";
 import { allowedCommands, internalCommands } from "./guard/table.ts";
+import { arrayOf } from "./replies.ts";
 import { openStore } from "./store.ts";
 
 /** What the driver sends by itself. */
 const DRIVER_COMMANDS = ["select", "asking", "command|info", "cluster|countkeysinslot"];
+/** The fixed scripts of the write path. What a script calls is held to the same rule. */
+const SCRIPT_COMMANDS = ["eval", "evalsha"];
 /** What redis_watch sends. They show every key and value, so a user that is kept to a prefix does not get them. */
 const WATCH_COMMANDS = ["monitor", "psubscribe"];
 /** Commands that some server from 6.2 on lacks. A rule that names an unknown command is rejected whole. */
@@ -22,12 +24,12 @@ export const everywhere: Knows = (name) => !NOT_EVERYWHERE.test(name);
 export async function askServer(environment: Environment, log: Log): Promise<Knows> {
   const store = openStore(environment, log);
   try {
-    const table = must((await store.send([["COMMAND"]]))[0]) as Resp[][];
-    const namesOf = (rows: Resp | undefined): string[] =>
-      ((rows ?? []) as Resp[][]).map(([name]) => String(name).toLowerCase());
-    const subcommands = new Map(table.map((row) => [String(row[0]).toLowerCase(), namesOf(row[9])]));
+    const rowsOf = (reply: Resp | undefined): Resp[][] => arrayOf(reply).map(arrayOf);
+    const nameOf = ([name]: Resp[]): string => String(name).toLowerCase();
+    const table = rowsOf((await store.send([["COMMAND"]]))[0]);
+    const subcommands = new Map(table.map((row) => [nameOf(row), rowsOf(row[9]).map(nameOf)]));
     return (name) => {
-      const own = subcommands.get(name.split("|")[0] as string);
+      const own = subcommands.get(name.split("|")[0] ?? "");
       // Where the server lists no subcommands, it takes any first argument in their place.
       return own !== undefined && (own.length === 0 || !name.includes("|") || own.includes(name));
     };
@@ -47,7 +49,10 @@ export function aclRule(user: string, settings: Settings, knows: Knows): string 
   const wanted = [...allowedCommands(), ...internalCommands()]
     .filter(({ name, effect }) => (effect === "read" || !settings["read-only"]) && !name.startsWith("sentinel"))
     .map(({ name }) => name);
-  const commands = [...DRIVER_COMMANDS, ...(prefixes.length > 0 ? [] : WATCH_COMMANDS), ...wanted].filter(knows).sort();
+  const scripts = settings["read-only"] ? [] : SCRIPT_COMMANDS;
+  const commands = [...DRIVER_COMMANDS, ...scripts, ...(prefixes.length > 0 ? [] : WATCH_COMMANDS), ...wanted]
+    .filter(knows)
+    .sort();
   const keys = (prefixes.length > 0 ? prefixes : [""]).map(keyRule);
   return [
     "ACL SETUSER",

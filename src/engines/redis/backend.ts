@@ -10,6 +10,7 @@ import { seedsOf } from "./driver/address.ts";
 import { createDriver, type Reading } from "./driver/driver.ts";
 import { checkCommand } from "./guard/check.ts";
 import { checkCommands } from "./guard/check-batch.ts";
+import { checkCompaction } from "./guard/compaction.ts";
 import { checkCost } from "./guard/cost.ts";
 import { checkChannels } from "./guard/pattern.ts";
 import { screenReply } from "./guard/reply.ts";
@@ -79,7 +80,9 @@ export function openBackend({ settings }: Environment, log: Log): Backend<Redis>
         commands.map((command) => checkCommand(command, "internal", settings)),
         other,
       );
-    await Promise.all(checked.map((each) => checkCost(each, sizeUp, origin)));
+    await Promise.all(
+      checked.flatMap((each) => [checkCost(each, sizeUp, origin), checkCompaction(each, sizeUp, settings)]),
+    );
   }
 
   function checkRead(op: Redis["read"], scope: Redis["scope"]): Redis["checkedRead"] | Promise<Redis["checkedRead"]> {

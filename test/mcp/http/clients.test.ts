@@ -13,13 +13,14 @@ const server = await startHttp(["--config", file, "--log-level", "DEBUG"]);
 const [ann, bob] = await Promise.all([connectHttp(server.url), connectHttp(server.url)]);
 afterAll(() => Promise.all([ann.close(), bob.close(), redis.stop()]));
 
-test("an undo record belongs to the client that wrote", async () => {
+test("undoing the write of another live client asks first", async () => {
   await redis.client.set("owner", "before");
-  const { undo_id } = await ann.call("redis_set_string", { key: "owner", value: "after" });
-  expect((await bob.call("redis_undo", { undo_id })).ok).toBe(false);
-  expect(JSON.stringify(await bob.call("redis_undo"))).not.toContain(undo_id);
+  const { undo_id } = await ann.call("redis_set_string", { key: "owner", value: "after", environment: "default" });
+  const asked = await bob.call("redis_undo", { undo_id, environment: "default" });
+  expect(asked).toMatchObject({ code: "confirmation_required", error: expect.stringContaining("another session") });
+  expect((await bob.call("redis_undo")).records).toMatchObject([{ undo_id, this_session: false }]);
   expect(await redis.client.get("owner")).toBe("after");
-  expect((await ann.call("redis_undo", { undo_id })).ok).toBe(true);
+  expect((await ann.call("redis_undo", { undo_id, environment: "default" })).ok).toBe(true);
   expect(await redis.client.get("owner")).toBe("before");
 });
 

@@ -7,15 +7,17 @@ import { showName } from "../read/names.ts";
 import { readValue } from "../read/value.ts";
 import { assess } from "../write/apply.ts";
 import type { Change } from "../write/change.ts";
-import { type Inspection, obstacleOfAll, recordBytesOf, TOO_BUSY } from "../write/inspect.ts";
+import { type InspectedKey, type Inspection, obstacleOfAll, recordBytesOf, TOO_BUSY } from "../write/inspect.ts";
 import { BATCH } from "../write/link.ts";
 import type { Look } from "../write/look.ts";
 import { MAX_FETCH_BYTES, type Send } from "../write/queries.ts";
-import { isWritten, tasksOf, type Use } from "../write/tasks.ts";
+import { isWritten, tasksOf, traitsOf, type Use } from "../write/tasks.ts";
 import { afterOf, brief, firstFew, showCommand } from "./effects.ts";
 import { endTakenBy, pinsOf } from "./pins.ts";
 
 const MAX_SHOWN_KEYS = 10;
+/** Redis frees a collection of this size in a few milliseconds. */
+const SLOW_TO_FREE_BYTES = 2 * 1024 * 1024;
 const MAX_SHOWN_ELEMENTS = 20;
 /** The reads of `Classified.touches` whose part `redis_get_value` can show as a field. */
 const FIELD_READS = ["HGET", "ZSCORE", "LINDEX"];
@@ -45,7 +47,7 @@ async function beforeOf(call: RedisCall, { db, key, type, bytes }: Look, uses: U
 export const describeValues: Describe = async (inspections, call) => {
   const written = inspections.flatMap(({ keys }) => keys).filter(({ of }) => isWritten(of));
   const shown = written.slice(0, MAX_SHOWN_KEYS);
-  const room = Math.min(4_000, replyRoom(call.settings) / (3 * shown.length));
+  const room = Math.min(4_000, Math.floor(replyRoom(call.settings) / (3 * shown.length)));
   const changes = shown.map(async ({ of, look }) => ({
     key: showName(call.masks, of.key),
     db: of.db === call.scope.db ? undefined : of.db,
@@ -72,6 +74,15 @@ export const describeMany: Describe = (inspections, { masks }) => {
     sample_keys: found.slice(0, MAX_SHOWN_ELEMENTS).map(({ key }) => brief(masks, key)),
   };
 };
+
+/** Redis frees an expired key on its main thread, unless it is set up not to. */
+function stallWarning(inspections: Inspection[]): string | undefined {
+  const isSlowToFree = ({ of, look }: InspectedKey): boolean =>
+    (look?.bytes ?? 0) > (look?.type === "string" ? 16 : 1) * SLOW_TO_FREE_BYTES &&
+    of.uses.some(({ by, role }) => role === "lose" && traitsOf(by).expiry);
+  if (!inspections.some(({ keys }) => keys.some(isSlowToFree))) return undefined;
+  return "When a key this large expires, Redis stalls while it frees it, unless lazyfree-lazy-expire is on. redis_delete_key does not stall it.";
+}
 
 /** Shows a change, and ties it to the data that was shown. */
 export async function previewChange(
@@ -104,7 +115,7 @@ export async function previewChange(
   ]);
   const command = [...new Set(parts.flatMap((part) => part.checked.map(({ name }) => name)))].join(", ");
   return {
-    shown: { command, ...described, undoable: !noUndo, no_undo: noUndo },
+    shown: { command, ...described, warning: stallWarning(inspections), undoable: !noUndo, no_undo: noUndo },
     op: { ...change, promisesUndo: !noUndo, isTooBusy, expect: [...pins, ...expect] },
   };
 }

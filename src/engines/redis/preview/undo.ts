@@ -4,6 +4,7 @@ import type { UndoRecord } from "../../../core/state/journal.ts";
 import type { JobPlan, Plan, Reply } from "../../../core/tool.ts";
 import type { Arg } from "../command.ts";
 import { unpack } from "../conditions.ts";
+import { NO_CURSOR } from "../cursor.ts";
 import { layoutOf, type Redis, type RedisCall } from "../dialect.ts";
 import { checkPrefix, isInsidePrefix } from "../guard/limits.ts";
 import type { Edit } from "../keys/edits.ts";
@@ -11,7 +12,7 @@ import { showName } from "../read/names.ts";
 import { show } from "../replies.ts";
 import type { Restore, Restored, Written } from "../write/change.ts";
 import { decodePart, doubtAbout, noSuchRecord, type SavedBatch, serverDoubt } from "../write/record.ts";
-import { type Showing, showSaved } from "./saved.ts";
+import type { Showing } from "./saved.ts";
 
 const MAX_LISTED = 50;
 const MAX_NAMED = 20;
@@ -177,15 +178,14 @@ export async function planUndo(
   };
 }
 
-/** Showing sends no write. It is a plan only where it must ask first, since the data may be another server's. */
-export async function planShow(call: RedisCall, input: Showing): Promise<Plan<Redis> | { reply: Reply }> {
-  const opened = await openRecord(call, input.undo_id, false);
+/** What was saved from another server must not be shown as this one's unasked. */
+export async function doubtToShow(
+  call: RedisCall,
+  { undo_id, cursor }: Showing,
+): Promise<{ reason: string; preview: Reply } | undefined> {
+  const opened = await openRecord(call, undo_id, false);
   // A cursor comes only from a page that was shown already.
-  if (!opened.confirm || (input.cursor ?? "0") !== "0") return { reply: await showSaved(call, input) };
-  return {
-    op: { kind: "change", origin: "internal", parts: [], expect: [] },
-    confirm: opened.confirm,
-    preview: async () => ({ shown: { ...outlookOf(call, opened, {}), command: "show", no_undo: undefined } }),
-    result: () => showSaved(call, input),
-  };
+  if (!opened.confirm || (cursor ?? NO_CURSOR) !== NO_CURSOR) return undefined;
+  const { undone, age_seconds, key_count } = outlookOf(call, opened, {});
+  return { reason: opened.confirm, preview: { command: "show", written_by: undone, age_seconds, key_count } };
 }

@@ -17,6 +17,7 @@ import { Skipped } from "../write/change.ts";
 import { cursor, db, ttlSeconds } from "./inputs.ts";
 
 const MAX_NAMED = 20;
+const MIN_STEP = 400;
 
 const common = {
   pattern: text("Glob, such as session:*"),
@@ -84,7 +85,8 @@ async function planSweep(
   const position = await walkKeys(call, from, {
     pattern,
     take: sweep.onlyWithoutTtl ? collectWithoutTtl : collect,
-    wanted: () => limit - found.size,
+    // Asking for more than is missing ends most pages in one step.
+    wanted: () => (found.size < limit ? Math.max(limit - found.size, MIN_STEP) : 0),
     milliseconds: limit > 1_000 ? 5 * SCAN_MS : SCAN_MS,
   });
 

@@ -2,8 +2,10 @@ import * as v from "valibot";
 import { invalid } from "../../../core/failure.ts";
 import { flag, handle, text } from "../../../core/schema.ts";
 import { orElse } from "../../../core/tool.ts";
-import { tool } from "../dialect.ts";
+import type { DoubtfulRead } from "../../../core/write.ts";
+import { type Redis, tool } from "../dialect.ts";
 import { jobHint } from "../job-hint.ts";
+import type { Showing } from "../preview/saved.ts";
 import { db } from "./inputs.ts";
 
 const MAX_SUFFIX_CHARS = 100;
@@ -40,5 +42,10 @@ export const undo = orElse(undoOne, ({ undo_id, show, skip_changed, suffix, curs
   if (show && (skip_changed || suffix !== undefined)) throw invalid("show takes neither skip_changed nor suffix.");
   if (!show && cursor !== undefined) throw invalid("cursor goes with show:true.", "Repeat the call that gave it.");
   if (!show) return undefined;
-  return { effect: "write", plan: async (input, call) => (await plans()).planShow(call, { ...input, undo_id }) };
+  const showing: DoubtfulRead<Redis, Partial<Showing>> = {
+    effect: "read",
+    doubt: async (input, call) => (await plans()).doubtToShow(call, { ...input, undo_id }),
+    run: async (input, call) => (await import("../preview/saved.ts")).showSaved(call, { ...input, undo_id }),
+  };
+  return showing;
 });

@@ -162,7 +162,7 @@ export function losslessConditions({ keys }: Inspection): Condition[] | undefine
   for (const { of, look } of keys) {
     for (const { by, role } of of.uses) {
       if (role !== "lose") continue;
-      if (look?.type === "none") conditions.push({ ...gives(["EXISTS", of.key], "0"), db: of.db });
+      if (look?.type === "none") conditions.push({ ...gives(["TYPE", of.key], "none"), db: of.db });
       else if (by.touches) conditions.push(...by.touches.map((command) => gives(command, null)));
       else return undefined;
     }

@@ -1,10 +1,10 @@
 // What keys hold right now: type and expiry time, and where wanted their size and DUMP. A large key is never read.
 import { sumOf } from "../../../core/totals.ts";
 import type { Arg, Command, Resp } from "../command.ts";
-import { type Condition, gives, markOfDump, type Packed, pack } from "../conditions.ts";
+import { type Condition, gives, markOf, markOfDump, type Packed, pack } from "../conditions.ts";
 import type { Features } from "../driver/features.ts";
 import { millisecondsOf } from "../driver/server.ts";
-import { serverFailure } from "../errors.ts";
+import { isMissing, serverFailure } from "../errors.ts";
 import type { Fingerprint } from "../keys/edits.ts";
 import { lengthCommand } from "../keys/index.ts";
 import { fingerprintOf, undoRowOf } from "../keys/undo.ts";
@@ -19,6 +19,7 @@ const MAX_UNSIZED_LENGTH = 10_000;
 /** No element takes less memory than this, so a smaller collection has no more elements than were sampled. */
 const MIN_ELEMENT_BYTES = 16;
 const MIN_ALLOWANCE = 2 * 1024;
+const [ABSENT, NO_EXPIRY] = [[markOf("none")], [markOf("-1")]];
 /** Without PEXPIRETIME an expiry time is the clock plus PTTL, which are read a moment apart. */
 const CLOCK_TOLERANCE_MS = { server: 20, local: 1_000 };
 
@@ -63,7 +64,7 @@ export function expiryCommands(key: Arg, features: Features): Command[] {
 }
 
 export function expiryOf([expiry, time]: Resp[], features: Features): number {
-  const value = numberOf(expiry);
+  const value = isMissing(expiry) ? -1 : numberOf(expiry);
   if (value < 0) return 0;
   const clock = features.expireTime ? 0 : (millisecondsOf(time) ?? Date.now());
   return Math.min(clock + value, Number.MAX_SAFE_INTEGER);
@@ -75,14 +76,14 @@ export function isSameExpiry(one: number, other: number, features: Features): bo
 
 /** The key still holds what was dumped, or still does not exist. */
 export function sameContent({ db, key, dump }: Look): Condition {
-  if (dump === undefined) return { db, command: ["EXISTS", key], oneOf: ["1:0"] };
+  if (dump === undefined) return { db, command: ["TYPE", key], oneOf: ABSENT };
   return { db, command: ["DUMP", key], oneOf: [markOfDump(dump)] };
 }
 
 /** As far as the server can tell exactly. */
 export function sameExpiry({ db, key, type, expiresAt }: Look, features: Features): Condition[] {
   if (type === "none") return [];
-  if (expiresAt === 0) return [{ db, command: ["PTTL", key], oneOf: ["2:-1"], isLoose: true }];
+  if (expiresAt === 0) return [{ db, command: ["PTTL", key], oneOf: NO_EXPIRY, isLoose: true }];
   if (!features.expireTime || expiresAt === Number.MAX_SAFE_INTEGER) return [];
   return [{ ...gives(["PEXPIRETIME", key], String(expiresAt)), db, isLoose: true }];
 }

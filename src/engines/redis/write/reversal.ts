@@ -116,7 +116,7 @@ function reverseExpiry(edit: ExpiryEdit, look: Look, { features, isConfirmed }: 
   return {
     edit,
     verdict: "restore",
-    conditions: [gives(["EXISTS", key], "1"), ...sameExpiry(look, features)],
+    conditions: [gives(["TYPE", key], look.type), ...sameExpiry(look, features)],
     commands,
   };
 }

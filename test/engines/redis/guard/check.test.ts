@@ -93,8 +93,6 @@ test("a write to named parts says how to read them", () => {
   expect(touches("HSET h a 1 b 2")).toEqual(["HGET h a", "HGET h b"]);
   expect(touches("ZADD z CH 1 a")).toEqual(["ZSCORE z a"]);
   expect(touches("LTRIM l 0 1")).toBeUndefined();
-  expect(classify("HSETEX h EX 5 FIELDS 1 a 1").expiresFields).toBe(true);
-  expect(classify("HSET h a 1").expiresFields).toBeUndefined();
 });
 
 test("the limits hold at their edges, in characters", () => {

@@ -14,6 +14,7 @@ await redis.client.eval(
   end
   for i = 1, 300 do redis.call('RPUSH', 'lopsided', i) end
   for i = 1, 300 do redis.call('XADD', 'wide', '*', unpack(redis.call('LRANGE', 'list', 0, 199))) end
+  for i = 1, 8000 do redis.call('RPUSH', 'thick', string.rep('x', 5000)) end
   redis.call('SETRANGE', 'text', 40000000, 'x')
   redis.call('HSET', 'heavy', 'big', string.rep('x', 3000000), 'small', 'x')
   redis.call('RPUSH', 'lopsided', string.rep('x', 3000000))
@@ -62,6 +63,8 @@ test.each([
   ["XREVRANGE stream + - COUNT 99999", "XRANGE stream 5-1 5-1"],
   ["XINFO STREAM stream FULL COUNT 0", "XINFO STREAM stream FULL"],
   ["XTRIM stream MAXLEN 0", "XTRIM stream MAXLEN ~ 0"],
+  ["XTRIM stream MINID 59000", "XTRIM stream MINID 10"],
+  ["LTRIM thick 0 0", "LTRIM thick 0 -100"],
   ["XADD stream MAXLEN ~ 0 LIMIT 0 * f v", "XADD stream MAXLEN 119000 * f v"],
   ["XPENDING stream busy - + 99999", "XPENDING stream idle - + 99999"],
   ["XGROUP DESTROY stream busy", "XGROUP DESTROY stream idle"],

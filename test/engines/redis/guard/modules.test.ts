@@ -90,6 +90,7 @@ const SERIES = [
 
 function answer([name, ...args]) {
   if (name === "TS.INFO") return SERIES;
+  if (name === "TS.QUERYINDEX" && args[0] === "room=many") return Array(500).fill("app:t");
   if (name === "JSON.DEBUG") return [args[1] === "app:huge" && args[2] === "$" ? 90_000_000 : 40];
   if (name.includes(".") || name === "SELECT") return "OK";
   return { PING: "PONG", TYPE: "none", INFO: "redis_version:8.0.0\r\n" }[name];
@@ -155,8 +156,17 @@ test("TS.INFO names no series outside the prefix", async () => {
 test("a change to an index needs a confirmed preview", async () => {
   expect(await open.call("redis_execute", { command: "FT.DROPINDEX idx" })).toMatchObject({
     code: "confirmation_required",
+    preview: { command: "FT.DROPINDEX", runs: ["FT.DROPINDEX", "idx"] },
   });
 });
+
+test.each(["TS.DEL app:t 0 9", "TS.ADD app:t 5 1", "TS.MADD app:t 5 1"])(
+  "%s is refused where a compaction rule leaves the prefix",
+  async (command) => {
+    expect(await execute(prefixed, command)).toMatchObject({ code: "refused", error: expect.stringContaining("rule") });
+    expect(received.map(([name]) => name)).not.toContain(command.split(" ")[0]);
+  },
+);
 
 test.each([
   "FT.DROPINDEX idx DD",
@@ -165,6 +175,8 @@ test.each([
   "FT.CONFIG SET TIMEOUT 0",
   "FT.SEARCH idx * LIMIT 0 1000000",
   "JSON.GET app:huge",
+  "JSON.GET app:huge $..*",
+  "TS.MRANGE - + COUNT 1000 FILTER room=many",
   "TS.RANGE app:t - +",
   "TS.RANGE app:t - + AGGREGATION avg 100000",
   "TS.MRANGE - + FILTER room=1",

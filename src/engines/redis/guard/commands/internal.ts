@@ -3,7 +3,7 @@ import type { Group } from "./group.ts";
 /** What diagnosis and undo need, and raw calls cannot reach. */
 export const INTERNAL_GROUP: Group = {
   reads: {
-    "ROLE,MEMORY STATS,MODULE LIST,SLOWLOG LEN,LATENCY LATEST": "",
+    "ROLE,LATENCY LATEST": "",
     "CLUSTER INFO,CLUSTER NODES,CLUSTER SLOTS,SENTINEL MASTERS": "",
     "CONFIG GET": "{name}",
     "SLOWLOG GET": "count?",
@@ -12,7 +12,6 @@ export const INTERNAL_GROUP: Group = {
     "COMMAND INFO": "name",
     "PUBSUB CHANNELS,PUBSUB SHARDCHANNELS": "pattern",
     "PUBSUB NUMSUB,PUBSUB SHARDNUMSUB": "{channel}",
-    "LATENCY HISTORY": "event",
     "SENTINEL MASTER,SENTINEL REPLICAS,SENTINEL SLAVES,SENTINEL SENTINELS": "name",
     "SENTINEL CKQUORUM,SENTINEL GET-MASTER-ADDR-BY-NAME": "name",
   },

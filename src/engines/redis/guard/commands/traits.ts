@@ -13,6 +13,8 @@ export type Traits = {
   ignoresNewEntries?: boolean;
   /** Its reply can hold integers above 2^53, which a script would round. */
   hasLongIntegers?: boolean;
+  /** It also changes the series that its keys feed through compaction rules. */
+  feedsCompaction?: boolean;
   isFromModule?: boolean;
   /** It loses nothing with one of these options, without all of those, or without that argument. */
   harmless?: { with?: string[]; without?: string[]; lacking?: string };
@@ -43,6 +45,7 @@ export const TRAITS: [names: string, traits: Traits][] = [
   ["RPOP,RPOPLPUSH,ZPOPMAX", { takesFrom: "last" }],
   ["LMOVE", { takesFrom: "given" }],
   ["XADD,XACK,XNACK,XCLAIM,XAUTOCLAIM,XCFGSET,XGROUP SETID,XGROUP DESTROY", { ignoresNewEntries: true }],
+  ["TS.ADD,TS.MADD,TS.INCRBY,TS.DECRBY,TS.DEL", { feedsCompaction: true }],
   ["BITFIELD,INCREX,ARSET,ARMSET,ARINSERT,ARRING,ARDEL,ARDELRANGE,ARSEEK", { hasLongIntegers: true }],
 
   ["SET,MSETEX,GEOADD,JSON.SET", { harmless: { with: ["NX"] } }],

@@ -108,9 +108,10 @@ export const COLLECTION_RULES: Rules = {
   LRANGE: takes((length, sizing) => span(length, sizing.numbers("start")[0], sizing.numbers("stop")[0])),
   "LPOS,LREM,LINSERT": searchesList,
   LTRIM: async (sizing) => {
-    const length = await count(sizing, "LLEN", sizing.key);
+    const { length, bytes } = await sizeOf(sizing);
     const removed = length - span(length, sizing.numbers("start")[0], sizing.numbers("stop")[0]);
     limit(sizing, removed, MAX_TRIMMED, "elements", "Trim it in several steps.");
+    limit(sizing, (bytes * removed) / length, MAX.freedBytes, "bytes", "Trim it in several steps.");
   },
   "SUNION,SINTER,SDIFF,SUNIONSTORE,SINTERSTORE,SDIFFSTORE,SINTERCARD": combines,
   "ZUNION,ZINTER,ZDIFF,ZUNIONSTORE,ZINTERSTORE,ZDIFFSTORE,ZINTERCARD": combines,

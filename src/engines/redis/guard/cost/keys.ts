@@ -1,9 +1,9 @@
 import { type Arg, bytesOf, type Command } from "../../command.ts";
-import { optionalNumber } from "../../replies.ts";
+import { buffersOf, optionalNumber } from "../../replies.ts";
+import { timeLeftAfter } from "../effects.ts";
 import { answerOf, counts, limit, limitShare, MAX, type Read, type Rules, type Sizing, sizeOf, sum } from "./sizing.ts";
 
 export const MAX_SCAN_COUNT = 1_000;
-const MAX_FREED_BYTES = 32 * 1024 * 1024;
 const DELETE_HINT = "Delete the key with redis_delete_key first, which frees it in the background.";
 
 async function limitFreed(sizing: Sizing, keys: Arg[], hint = DELETE_HINT): Promise<void> {
@@ -18,7 +18,7 @@ async function limitFreed(sizing: Sizing, keys: Arg[], hint = DELETE_HINT): Prom
   // Lists and streams are freed a block at a time.
   const loose = sizes.filter(({ type }) => !["string", "list", "stream"].includes(type));
   limit(sizing, sum(loose.map(({ length }) => length)), 2 * MAX.listed, "elements of the old value", hint);
-  limit(sizing, sum(sizes.map(({ bytes }) => bytes)), MAX_FREED_BYTES, "bytes of the old value", hint);
+  limit(sizing, sum(sizes.map(({ bytes }) => bytes)), MAX.freedBytes, "bytes of the old value", hint);
 }
 
 /** A key that is replaced is freed while every other client waits. */
@@ -35,11 +35,8 @@ export async function checkFreeing(sizing: Sizing): Promise<void> {
 
 /** An expiry that has passed deletes the key on the spot. */
 function expires(sizing: Sizing): Promise<void> | undefined {
-  const milliseconds = sum(sizing.numbers("time")) * (sizing.name.startsWith("P") ? 1 : 1000);
-  const left = sizing.name.endsWith("AT") ? milliseconds - Date.now() : milliseconds;
-  return left > 0
-    ? undefined
-    : limitFreed(sizing, [sizing.key], "Use redis_delete_key, which frees it in the background.");
+  if (timeLeftAfter(sizing.parsed, Date.now()) > 0) return undefined;
+  return limitFreed(sizing, [sizing.key], "Use redis_delete_key, which frees it in the background.");
 }
 
 /** The command that sizes what SORT's `GET pattern` fetches for one element. */
@@ -64,7 +61,7 @@ async function sorts(sizing: Sizing): Promise<void> {
   if (fetching.length === 0 || size.length === 0) return;
   const listing =
     size.type === "set" ? ["SMEMBERS", key] : [size.type === "zset" ? "ZRANGE" : "LRANGE", key, "0", "-1"];
-  const elements = (answerOf((await sizing.read([listing]))[0]) ?? []) as Buffer[];
+  const elements = buffersOf(answerOf((await sizing.read([listing]))[0]));
   const lookUps = fetching.flatMap((pattern) => elements.map((element) => lookUp(pattern, element)));
   limit(sizing, sum(await counts(sizing, lookUps)), MAX.bytes, "bytes");
 }

@@ -1,4 +1,4 @@
-import type { Arg, Resp } from "../../command.ts";
+import type { Arg } from "../../command.ts";
 import { pairsOf } from "../../replies.ts";
 import { keywordOf, textOf } from "../parse.ts";
 import { answerOf, countOf, limit, MAX, type Rules, type Sizing, sum } from "./sizing.ts";
@@ -15,16 +15,38 @@ function numbersAfter(words: Arg[], option: string, distance = 1): number[] {
 
 /** JSON has no O(1) size. Measuring a value walks it, but builds no reply. */
 async function readsJson(sizing: Sizing): Promise<void> {
-  const paths = sizing.args("path");
-  const commands = sizing.sources.flatMap((key) =>
-    (paths.length > 0 ? paths : ["$"]).map((path) => ["JSON.DEBUG", "MEMORY", key, path]),
-  );
-  const bytes = (await sizing.read(commands)).flatMap((reply) => (reply instanceof Error ? [] : reply)).map(countOf);
-  limit(sizing, sum(bytes), MAX.bytes, "bytes", "Give a path to a smaller part of the document.");
+  const paths = sizing.args("path").map(textOf);
+  async function measure(some: Arg[], most: number): Promise<void> {
+    const commands = sizing.sources.flatMap((key) => some.map((path) => ["JSON.DEBUG", "MEMORY", key, path]));
+    const bytes = (await sizing.read(commands)).flatMap((reply) => (reply instanceof Error ? [] : reply)).map(countOf);
+    limit(sizing, sum(bytes), most, "bytes", "Give a path to a smaller part of the document.");
+  }
+  // `..` visits every value below it, and so would measuring its matches. So that part is measured first.
+  const searched = paths.filter((path) => path.includes("..")).map((path) => path.split("..")[0] || "$");
+  if (searched.length > 0)
+    await measure(
+      searched.map((path) => Buffer.from(path, "latin1")),
+      MAX.bytes / 8,
+    );
+  await measure(paths.length > 0 ? sizing.args("path") : ["$"], MAX.bytes);
+}
+
+async function readsManySeries(sizing: Sizing): Promise<void> {
+  const words = sizing.args("word");
+  const counts = numbersAfter(words, "COUNT");
+  const wanted = counts.length > 0 ? Math.max(...counts) : Infinity;
+  const hint = `Give a COUNT of at most ${MAX_RESULTS}, or read one series with TS.RANGE.`;
+  limit(sizing, wanted, MAX_RESULTS, "samples of each series", hint);
+  const keywords = words.map(keywordOf);
+  const grouping = keywords.lastIndexOf("GROUPBY");
+  const filters = words.slice(keywords.lastIndexOf("FILTER") + 1, grouping < 0 ? undefined : grouping);
+  const [series] = filters.length > 0 ? await sizing.read([["TS.QUERYINDEX", ...filters]]) : [];
+  const samples = (Array.isArray(series) ? series.length : 0) * wanted;
+  limit(sizing, samples, 2 * MAX.listed, "samples", "Give a smaller COUNT, or a FILTER that fewer series pass.");
 }
 
 async function readsSeries(sizing: Sizing): Promise<void> {
-  const info = pairsOf((answerOf((await sizing.read([["TS.INFO", sizing.key]]))[0]) ?? []) as Resp[]);
+  const info = pairsOf(answerOf((await sizing.read([["TS.INFO", sizing.key]]))[0]));
   const [first = 0, last = 0, total = 0] = ["firstTimestamp", "lastTimestamp", "totalSamples"].map((name) =>
     countOf(info.get(name)),
   );
@@ -52,11 +74,7 @@ function product(numbers: number[]): number {
 export const MODULE_RULES: Rules = {
   "JSON.GET,JSON.MGET,JSON.RESP": readsJson,
   "TS.RANGE,TS.REVRANGE": readsSeries,
-  "TS.MRANGE,TS.MREVRANGE": (sizing) => {
-    const wanted = numbersAfter(sizing.args("word"), "COUNT");
-    const hint = `Give a COUNT of at most ${MAX_RESULTS}, or read one series with TS.RANGE.`;
-    limit(sizing, wanted.length > 0 ? Math.max(...wanted) : Infinity, MAX_RESULTS, "samples of each series", hint);
-  },
+  "TS.MRANGE,TS.MREVRANGE": readsManySeries,
   "FT.SEARCH,FT.AGGREGATE,FT.HYBRID,FT.PROFILE": (sizing) => {
     const wanted = Math.max(0, ...numbersAfter(sizing.args("argument"), "LIMIT", 2));
     limit(sizing, wanted, MAX_RESULTS, "results", "Give a smaller LIMIT.");

@@ -35,6 +35,8 @@ export type Size = { type: string; length: number; bytes: number };
 export const MAX = {
   /** Bytes that are copied into a reply or a key. */
   bytes: 2 * 1024 * 1024,
+  /** Bytes that are given back to the allocator. */
+  freedBytes: 32 * 1024 * 1024,
   /** Elements that are returned or freed. */
   listed: 5_000,
   /** Elements that are put into a new collection, sorted, or read from a sorted set. */

@@ -1,7 +1,7 @@
 import type { Resp } from "../../command.ts";
-import { pairsOf } from "../../replies.ts";
+import { arrayOf, pairsOf, streamEntriesOf } from "../../replies.ts";
 import { textOf } from "../parse.ts";
-import { answerOf, count, countOf, limit, MAX, type Rules, type Sizing, sizeOf, sum } from "./sizing.ts";
+import { answerOf, countOf, limit, MAX, type Rules, type Sizing, sizeOf, sum } from "./sizing.ts";
 
 const MAX_ENTRIES = 1_000;
 const MAX_TRIMMED = 100_000;
@@ -14,15 +14,15 @@ async function limitEntries(sizing: Sizing, wanted: number, most = MAX_ENTRIES):
   limit(sizing, (bytes * entries) / length, MAX.bytes, "bytes", COUNT_HINT);
   if (entries <= 10) return;
   // A stream packs its fields so tightly that few bytes can make a long reply. The newest entry stands for all.
-  const newest = answerOf((await sizing.read([["XREVRANGE", sizing.key, "+", "-", "COUNT", "1"]]))[0]) as
-    | Resp[][][]
-    | null;
-  limit(sizing, (entries * (newest?.[0]?.[1]?.length ?? 0)) / 2, 2 * MAX.listed, "fields", COUNT_HINT);
+  const [newest] = streamEntriesOf(
+    answerOf((await sizing.read([["XREVRANGE", sizing.key, "+", "-", "COUNT", "1"]]))[0]),
+  );
+  limit(sizing, entries * (newest?.fields.length ?? 0), 2 * MAX.listed, "fields", COUNT_HINT);
 }
 
 async function groupsIn(sizing: Sizing): Promise<Map<string, Resp>[]> {
   const groups = answerOf((await sizing.read([["XINFO", "GROUPS", sizing.key]]))[0]);
-  const all = ((groups ?? []) as Resp[][]).map(pairsOf);
+  const all = arrayOf(groups).map(pairsOf);
   const [named] = sizing.args("group");
   return named === undefined ? all : all.filter((group) => String(group.get("name")) === String(named));
 }
@@ -36,12 +36,25 @@ async function trims(sizing: Sizing): Promise<void> {
   if (!sizing.has("MAXLEN", "MINID")) return;
   // These look at each entry, where a plain trim drops whole blocks.
   const most = sizing.has("DELREF", "ACKED") ? 2 * MAX.listed : MAX_TRIMMED;
-  const length = await count(sizing, "XLEN", sizing.key);
+  const { length, bytes } = await sizeOf(sizing);
   const [kept = 0] = sizing.numbers("size");
   // With ~, Redis stops after LIMIT entries.
   const [step = sizing.has("~") ? 10_000 : 0] = sizing.numbers("count");
+  const affordable = Math.min(most, Math.max((MAX.freedBytes * length) / bytes || most, 1));
+  let entries = Math.min(length - kept, step || length);
+  if (entries > affordable && sizing.has("MINID")) entries = await countBelow(sizing, entries, bytes / length);
   const hint = "Trim with ~ before the threshold, which removes a part in each call, and repeat.";
-  limit(sizing, Math.min(length - kept, step || length), most, "entries", hint);
+  limit(sizing, entries, affordable, "entries", hint);
+}
+
+/** How many entries MINID removes, if they are few enough to count. Otherwise `atMost`. */
+async function countBelow(sizing: Sizing, atMost: number, entryBytes: number): Promise<number> {
+  const listed = Math.max(Math.min(MAX_ENTRIES, Math.floor(MAX.bytes / entryBytes)), 1);
+  const [below] = await sizing.read([
+    ["XRANGE", sizing.key, "-", sizing.args("id")[0] ?? "+", "COUNT", String(listed)],
+  ]);
+  const { length } = arrayOf(answerOf(below));
+  return length < listed ? length : atMost;
 }
 
 async function pending(sizing: Sizing): Promise<void> {
