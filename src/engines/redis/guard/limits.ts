@@ -48,6 +48,6 @@ export function checkValue(value: Arg, settings: Settings): void {
   if (!isLongerThan(value, limit)) return;
   throw refused(
     `A value is longer than ${limit} characters, the limit of max-value-chars.`,
-    "Use a shorter value, or change one member of a JSON value with redis_set_json. Only the operator can raise the limit.",
+    `Use a shorter value${settings["read-only"] ? "" : ", or change one member of a JSON value with redis_set_json"}. Only the operator can raise the limit.`,
   );
 }

@@ -161,11 +161,12 @@ export function linesIn(text) {
 /** A link whose replies take `delayMs`. `trips` is the longest chain of requests that each waited for a reply. */
 export async function startCountingLink(port, delayMs) {
   let answered = 0;
-  const counts = { trips: 0 };
+  const counts = { trips: 0, withScan: new Set() };
   const proxy = await startProxy(port, {
     onRequest(chunk, link) {
       link.depth = answered + 1;
       counts.trips = Math.max(counts.trips, link.depth);
+      if (chunk.includes("\r\nSCAN\r\n")) counts.withScan.add(link.depth);
       link.upstream.write(chunk);
     },
     onReply(chunk, link) {
@@ -185,7 +186,7 @@ export async function startCountingLink(port, delayMs) {
     async tripsOf(work) {
       const before = counts.trips;
       const result = await work();
-      return { result, trips: counts.trips - before };
+      return { result, trips: counts.trips - before, scanTrips: counts.withScan.size };
     },
   };
 }
