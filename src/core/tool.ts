@@ -61,6 +61,7 @@ export type Plan<D extends Dialect> = {
 /** What a job has while it runs. Its calls last until it ends, and their signal says when it must stop. */
 export type RunningJob<D extends Dialect> = {
   id: string;
+  savesUndo: boolean;
   call: Call<D>;
   /** Where it writes. */
   destination: Call<D>;

@@ -72,6 +72,7 @@ export async function runJob(write: Write, spec: JobSpec<Dialect>): Promise<Repl
 
   const job: RunningJob<Dialect> = {
     id: record.id,
+    savesUndo: spec.savesUndo,
     call: source.call,
     destination: destination.call,
     async write(op, progress = channel.progress) {

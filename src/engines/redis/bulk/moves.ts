@@ -6,7 +6,7 @@ import { checkPrefix } from "../guard/limits.ts";
 import type { Part } from "../write/change.ts";
 import type { Action, Fate, Job, Pins } from "./action.ts";
 import { namerOf, type Order } from "./order.ts";
-import { dumpsOf, isAsDumped } from "./pins.ts";
+import { dumpsOf, isAsDumped, restoring, TOO_LARGE } from "./pins.ts";
 import { compareKeys } from "./portable/compare.ts";
 import type { Piece } from "./portable/pieces.ts";
 import { BUILDING_MARK, EXISTS, putLargeKey, putSmallKeys } from "./portable/put-keys.ts";
@@ -16,8 +16,6 @@ import { fateOf, writeParts } from "./write-parts.ts";
 
 type Fates = Map<string, Fate>;
 type Mover = { job: Job; nameOf(key: Buffer): Buffer; fates: Fates };
-
-const TOO_LARGE: Fate = { skipped: "It is above 1 MB, and so too large to save." };
 
 function setFates(fates: Fates, keys: { key: Buffer }[], found: Fate[]): void {
   for (const [at, { key }] of keys.entries()) fates.set(pack(key), found[at] ?? "untried");
@@ -111,7 +109,7 @@ async function renameInSlot({ job, nameOf, fates }: Mover, keys: Buffer[], pins:
 }
 
 /** Copies first, and deletes the source only if that is unchanged. Otherwise the copy goes again. */
-async function renameAcrossSlots(mover: Mover, keys: Buffer[], pins: Pins, savesUndo: boolean): Promise<void> {
+async function renameAcrossSlots(mover: Mover, keys: Buffer[], pins: Pins): Promise<void> {
   const { job, nameOf, fates } = mover;
   async function finish(copied: { key: Buffer; when: Part["when"] }[]): Promise<void> {
     const removing = copied.map(
@@ -127,12 +125,13 @@ async function renameAcrossSlots(mover: Mover, keys: Buffer[], pins: Pins, saves
   }
 
   for await (const dumped of dumpsOf(job.call, keys)) {
-    const restoring = dumped.map(({ key, dump, expiresAt }): Part => {
-      const name = nameOf(key);
-      const expiry = expiresAt ? [["PEXPIREAT", name, String(expiresAt)]] : [];
-      return { commands: [["RESTORE", name, "0", dump], ...expiry], when: [gives(["EXISTS", name], "0")] };
-    });
-    const found = (await writeParts(job, restoring)).map(fateOf);
+    const copying = dumped.map(
+      (each): Part => ({
+        commands: restoring(nameOf(each.key), each),
+        when: [gives(["EXISTS", nameOf(each.key)], "0")],
+      }),
+    );
+    const found = (await writeParts(job, copying)).map(fateOf);
     setFates(
       fates,
       dumped,
@@ -145,7 +144,7 @@ async function renameAcrossSlots(mover: Mover, keys: Buffer[], pins: Pins, saves
 
   const left = keys.filter((key) => !fates.has(pack(key)));
   for (const key of await keysWhere(job.call, left, "EXISTS", (reply) => reply === "1")) {
-    if (savesUndo) fates.set(pack(key), TOO_LARGE);
+    if (job.savesUndo) fates.set(pack(key), TOO_LARGE);
     else await copyKeys(mover, [key], false);
     if (fates.get(pack(key)) !== "done") continue;
     const isSame = (await alreadyCopied(job, [key], nameOf)).length > 0;
@@ -160,7 +159,7 @@ export function renameAction(order: Order, call: RedisCall): Action {
       isCluster && slotOf(key) !== slotOf(mover.nameOf(key)) ? "far" : "near",
     );
     await renameInSlot(mover, near, pins);
-    if (far.length > 0) await renameAcrossSlots(mover, far, pins, order.undo !== false);
+    if (far.length > 0) await renameAcrossSlots(mover, far, pins);
   });
   return {
     ...shared,

@@ -1,12 +1,14 @@
 import { MB } from "../../../core/format.ts";
-import type { Command } from "../command.ts";
+import type { Arg, Command } from "../command.ts";
 import { type Condition, markOfDump, pack } from "../conditions.ts";
 import { ask, featuresOf, type RedisCall, serverTime } from "../dialect.ts";
 import { numberOf, optionalNumber } from "../replies.ts";
 import { inBatches } from "../write/queries.ts";
-import type { Pins } from "./action.ts";
+import type { Fate, Pins } from "./action.ts";
 
 export const NO_PINS: Pins = () => [];
+
+export const TOO_LARGE: Fate = { skipped: "It is above 1 MB, and so too large to save." };
 
 export type Dumped = { key: Buffer; dump: Buffer; expiresAt?: number };
 
@@ -34,6 +36,10 @@ export async function* dumpsOf(call: RedisCall, keys: Buffer[]): AsyncGenerator<
       return dump instanceof Buffer ? { key, dump, expiresAt: expiry < 0 ? undefined : now + expiry } : [];
     });
   }
+}
+
+export function restoring(name: Arg, { dump, expiresAt }: Dumped): Command[] {
+  return [["RESTORE", name, "0", dump], ...(expiresAt ? [["PEXPIREAT", name, String(expiresAt)]] : [])];
 }
 
 export function isAsDumped({ key, dump }: Dumped): Condition {

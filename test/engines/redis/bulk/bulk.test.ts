@@ -129,6 +129,12 @@ test("copy says what is new, the same and different, and replaces only when told
   expect(await there.ttl(Buffer.from("c:\xff\0", "latin1"))).toBeGreaterThan(4_000);
   const second = await runJob(call, { ...args, pattern: "c:?", replace: true });
   expect([second.preview.same, await there.get("c:2")]).toEqual([9, "c:2"]);
+  await there.pipeline().rename("c:long", "aside").set("c:long", "short", "EX", 9_000).exec();
+  const large = await runJob(call, { ...args, pattern: "c:long", replace: true });
+  expect(await there.llen("c:long")).toBe(30_000);
+  await undoJob(call, large);
+  expect([await there.get("c:long"), (await there.ttl("c:long")) > 8_000]).toEqual(["short", true]);
+  await there.rename("aside", "c:long");
   for (const job of [second, first]) expect((await undoJob(call, job)).finished).toBe(true);
   expect(await digestOf(world.client)).toEqual(before);
 

@@ -46,7 +46,7 @@ test("killed and resumed again and again beside a client that writes, a delete l
 
   let args = { ...DELETE, keys_per_second: 1_500 };
   let job;
-  for (const [chunks, side] of fc.sample(
+  for (const [chunks, side] of await fc.sample(
     fc.tuple(fc.integer({ min: 4, max: 14 }), fc.constantFrom("onRequest", "onReply")),
     { seed: 17, numRuns: kills },
   )) {
@@ -91,6 +91,7 @@ test("in a cluster, a rename crosses slots and a delete outlasts a moving slot a
   const before = await digests();
   const rename = { action: "rename", pattern: "old:*", from_prefix: "old:", to_prefix: "c:" };
   const renamed = await runJob(call, rename);
+  expect(renamed.skipped_keys ?? renamed.reason ?? renamed.error).toBeUndefined();
   expect([renamed.done, await (await cluster.on("c:5")).get("c:5"), await sizeOf(primaries)]).toEqual([
     6_000,
     "old:5",

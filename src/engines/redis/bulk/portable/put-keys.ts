@@ -6,6 +6,7 @@ import { lengthCommand } from "../../keys/index.ts";
 import { groupsOf, numberOf } from "../../replies.ts";
 import type { Part } from "../../write/change.ts";
 import type { Fate, Job } from "../action.ts";
+import { dumpsOf, isAsDumped, restoring, TOO_LARGE } from "../pins.ts";
 import { fateOf, writeParts } from "../write-parts.ts";
 import type { Abilities } from "./form.ts";
 import { formFor, type Piece } from "./pieces.ts";
@@ -14,6 +15,7 @@ import { formFor, type Piece } from "./pieces.ts";
 const BUILDING_MS = 3_600_000;
 /** A script of more commands could keep Redis for 10 ms. */
 const COMMANDS_AT_ONCE = 1_000;
+const OLDEST_TYPES = ["string", "hash", "list", "set", "zset"];
 export const BUILDING_MARK = ":mcp-redis-building:";
 export const EXISTS: Fate = { skipped: "A key of that name exists." };
 
@@ -51,6 +53,31 @@ async function buildingName(call: RedisCall, key: Arg): Promise<Buffer> {
   }
 }
 
+async function writePart(job: Job, part: Part, saves?: "nothing"): Promise<Fate> {
+  return fateOf((await writeParts(job, [part], saves))[0] ?? []);
+}
+
+/** Comparing all of a large key would stall Redis, so its undo goes by its type, its length and its ends. */
+async function putInPlace(job: Job, building: Buffer, key: Arg, last: Piece, replace: boolean): Promise<Fate> {
+  const to = job.destination;
+  const commands = [["RENAME", building, key], ["PERSIST", key], ...expiring(key, last)];
+  if (replace && !job.savesUndo) return writePart(job, { commands });
+  const [old] = replace ? (await Array.fromAsync(dumpsOf(to, [bytesOf(key)]))).flat() : [];
+  const looks = (name: Arg): Command[] => [
+    ["TYPE", name],
+    ...lengthCommand(last.type, name),
+    ...(formFor(last.type).marks?.(name) ?? []),
+  ];
+  const built = await ask(to, looks(building));
+  const inverse = {
+    name: key,
+    when: looks(key).map((command, at) => gives(command, built[at] ?? null)),
+    commands: [["UNLINK", key], ...(old ? restoring(key, old) : [])],
+  };
+  const fate = await writePart(job, { commands, when: [old ? isAsDumped(old) : isAbsent(key)], inverse });
+  return fate !== "unmet" || !replace ? fate : old ? "changed" : TOO_LARGE;
+}
+
 /** Builds a key under another name, piece by piece, so that it appears whole or not at all. */
 export async function putLargeKey(
   job: Job,
@@ -62,8 +89,6 @@ export async function putLargeKey(
   const to = job.destination;
   if (!replace && numberOf((await ask(to, [["EXISTS", key]]))[0]) === 1) return EXISTS;
   const [abilities, building] = await Promise.all([abilitiesOf(to), buildingName(to, key)]);
-  const write = async (part: Part, saves?: "nothing"): Promise<Fate> =>
-    fateOf((await writeParts(job, [part], saves))[0] ?? []);
   let last: Piece | undefined;
   let fate: Fate = "done";
   for await (const piece of pieces) {
@@ -71,27 +96,19 @@ export async function putLargeKey(
       // An eviction would leave only the later pieces.
       const when = last && [gives(["EXISTS", building], "1")];
       if (fate === "done")
-        fate = await write({ commands: [...some, ["PEXPIRE", building, String(BUILDING_MS)]], when }, "nothing");
+        fate = await writePart(
+          job,
+          { commands: [...some, ["PEXPIRE", building, String(BUILDING_MS)]], when },
+          "nothing",
+        );
       last = piece;
     }
     if (fate !== "done") break;
   }
   if (!last) return "gone";
   if (fate === "done") fate = isSound();
-  if (fate === "done" && replace) fate = await write({ commands: [["UNLINK", key]] });
-  if (fate === "done") {
-    // Comparing all of a large key would stall Redis, so its undo goes by its type and length.
-    const looks = (name: Arg): Command[] => [
-      ["TYPE", name],
-      ...lengthCommand(last.type, name),
-      ...(formFor(last.type).marks?.(name) ?? []),
-    ];
-    const built = await ask(to, looks(building));
-    const when = looks(key).map((command, at) => gives(command, built[at] ?? null));
-    const commands = [["RENAME", building, key], ["PERSIST", key], ...expiring(key, last)];
-    fate = await write({ commands, when: [isAbsent(key)], inverse: { name: key, when, commands: [["UNLINK", key]] } });
-  }
-  if (fate !== "done" && !to.signal.aborted) await write({ commands: [["UNLINK", building]] }, "nothing");
+  if (fate === "done") fate = await putInPlace(job, building, key, last, replace);
+  if (fate !== "done" && !to.signal.aborted) await writePart(job, { commands: [["UNLINK", building]] }, "nothing");
   return explained(fate, last.type);
 }
 
@@ -103,11 +120,13 @@ export async function putSmallKeys(job: Job, keys: [name: Arg, piece: Piece][], 
     // Its last field has expired.
     if (filling.length === 0) return [];
     const commands = [...(replace ? [["UNLINK", key]] : []), ...filling, ...expiring(key, piece)];
-    return { at, commands, when: replace ? undefined : [isAbsent(key)] };
+    return { at, type: piece.type, commands, when: replace ? undefined : [isAbsent(key)] };
   });
   const fates: Fate[] = keys.map(() => "gone");
-  const replies = await writeParts(job, parts);
-  for (const [place, { at }] of parts.entries())
-    fates[at] = explained(fateOf(replies[place] ?? []), keys[at]?.[1].type ?? "");
+  // A command that the server lacks would fail the whole transaction that it is in.
+  for (const own of Map.groupBy(parts, ({ type }) => (OLDEST_TYPES.includes(type) ? "" : type)).values()) {
+    const replies = await writeParts(job, own);
+    for (const [place, { at, type }] of own.entries()) fates[at] = explained(fateOf(replies[place] ?? []), type);
+  }
   return fates;
 }
