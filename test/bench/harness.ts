@@ -1,9 +1,14 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { mustRun, startProcess } from "../support/process.ts";
+import { mustRun, startProcess, tempFolder } from "../support/process.ts";
 import { ROOT } from "../support/product.ts";
 
 const PEERS = join(ROOT, ".cache", "peers");
+
+/** A size, or a tenth of it with BENCH_SMALL=1, which only shows that a scenario runs. */
+export function scaled(size) {
+  return process.env.BENCH_SMALL ? size / 10 : size;
+}
 
 /** Installs a PyPI peer into the ignored folder, and gives the folder of its programs. */
 export function pypiPeer(name, ...specs) {
@@ -34,7 +39,8 @@ export function memoryMb(pid, field = "VmHWM") {
 
 /** Starts any stdio MCP server and shakes hands. The client is bare JSON-RPC, so that it is never the slower side. */
 export async function launch(command, env = {}) {
-  const child = startProcess(command, { stdin: "pipe", stdout: "pipe", env: { ...process.env, ...env } });
+  const own = { ...process.env, XDG_STATE_HOME: tempFolder("state"), ...env };
+  const child = startProcess(command, { stdin: "pipe", stdout: "pipe", env: own });
   const waiting = new Map();
   let lastId = 0;
   let unsent = "";
@@ -79,10 +85,10 @@ export async function launch(command, env = {}) {
   });
   send({ method: "notifications/initialized" });
   /** The text of a tool's result. An error result throws, so that no failure is ever timed as a success. */
-  async function text(name, args = {}) {
+  async function text(name, args = {}, expectedCode = undefined) {
     const result = await request("tools/call", { name, arguments: args });
     const joined = result.content.map((block) => block.text).join("\n");
-    if (result.isError) throw new Error(`${name}: ${joined}`);
+    if (result.isError && !joined.includes(`"code":"${expectedCode}"`)) throw new Error(`${name}: ${joined}`);
     return joined;
   }
   return {

@@ -42,15 +42,18 @@ export async function startProxy(targetPort, hooks = {}) {
 }
 
 /**
- * A link that delays replies, and counts the round trips that follow one another: a request is one trip deeper than
- * the deepest one that was answered before it. So the count does not depend on how long anything takes.
+ * Links that delay replies, and count the round trips that follow one another: a request is one trip deeper than the
+ * deepest one that was answered before it, on any of them. So the count does not depend on how long anything takes.
+ * `flags` make the product reach each port through its link.
  */
-export async function startSlowLink(targetPort, delayMs = 40) {
+export async function startSlowLinks(targetPorts, delayMs = 40) {
   let [answered, deepest] = [0, 0];
-  const proxy = await startProxy(targetPort, {
+  const depthsOfScans = new Set();
+  const hooks = {
     onRequest(chunk, link) {
       link.depth = answered + 1;
       deepest = Math.max(deepest, link.depth);
+      if (chunk.includes("\r\nSCAN\r\n")) depthsOfScans.add(link.depth);
       link.upstream.write(chunk);
     },
     onReply(chunk, { client, depth }) {
@@ -59,11 +62,27 @@ export async function startSlowLink(targetPort, delayMs = 40) {
         client.write(chunk);
       }, delayMs);
     },
-  });
-  async function tripsOf(work) {
-    const before = deepest;
-    await work();
-    return deepest - before;
-  }
-  return Object.assign(proxy, { tripsOf });
+  };
+  const proxies = await Promise.all(targetPorts.map((port) => startProxy(port, hooks)));
+  const pairs = proxies.map(({ port }, at) => `127.0.0.1:${targetPorts[at]}=127.0.0.1:${port}`);
+  return {
+    proxies,
+    flags: ["--address-map", pairs.join(",")],
+    async tripsOf(work) {
+      const before = deepest;
+      await work();
+      return deepest - before;
+    },
+    /** How many of all trips so far held a SCAN. */
+    scanTrips: () => depthsOfScans.size,
+    stop() {
+      for (const proxy of proxies) proxy.stop();
+    },
+  };
+}
+
+/** One such link, as a proxy with an address of its own. */
+export async function startSlowLink(targetPort, delayMs) {
+  const { proxies, tripsOf } = await startSlowLinks([targetPort], delayMs);
+  return Object.assign(proxies[0], { tripsOf });
 }

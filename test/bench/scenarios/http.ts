@@ -3,11 +3,11 @@ import { join } from "node:path";
 import { bareSession, eventsOf, startHttp } from "../../mcp/http/support.ts";
 import { tempFolder } from "../../support/process.ts";
 import { startRedis } from "../../support/redis.ts";
-import { median, memoryMb, printTable, timed } from "../harness.ts";
+import { median, memoryMb, printTable, scaled, timed } from "../harness.ts";
 
 const CLIENTS = 100;
 const ROUNDS = 10;
-const CALLS = 200_000;
+const CALLS = scaled(200_000);
 
 /** Turns of ten calls. Each is a tool, its arguments and what its result must hold. */
 function* mix(name, keepsWrites) {

@@ -4,7 +4,7 @@ import { gzipSync } from "node:zlib";
 import { fill, fillShop, stuckBullQueue, stuckStream } from "../../engines/redis/diagnosis/support.ts";
 import { startRedis } from "../../support/redis.ts";
 import { SERVERS } from "../../support/servers.ts";
-import { printTable } from "../harness.ts";
+import { printTable, scaled } from "../harness.ts";
 import { official, ours } from "../peers.ts";
 
 const SETTINGS = '{"price":1.10,"theme":"light"}';
@@ -97,8 +97,10 @@ const JOBS = [
     name: "Delete 5,000 keys of a prefix",
     prepare: (client) => fill(client, 5_000, "r('SET', 'tmp:' .. i, i)"),
     async ours(call) {
-      for (let page = {}; !page.finished; )
-        page = await call("redis_delete_by_pattern", { pattern: "tmp:*", cursor: page.next_cursor });
+      const args = { action: "delete", pattern: "tmp:*" };
+      const { confirmation_token } = await call("redis_bulk", args);
+      let job = await call("redis_bulk", { ...args, confirmation_token });
+      while (job.state === "running") job = await call("redis_job", { job_id: job.job_id });
     },
     async official(call) {
       for (const key of await scanOfficial(call, "tmp:*", 1_000_000)) await call("delete", { key });
@@ -116,7 +118,7 @@ async function doJob(job, side, server, client) {
   const used = { calls: 0, bytes: 0 };
   async function call(name, args) {
     used.calls++;
-    const text = await server.text(name, args);
+    const text = await server.text(name, args, "confirmation_required");
     used.bytes += Buffer.byteLength(text);
     return Promise.try(() => JSON.parse(text)).catch(() => text);
   }
@@ -132,8 +134,8 @@ export async function run(binary) {
   for (const side of ["ours", "official"]) {
     const redis = await startRedis({ program: SERVERS["Redis 8.8"]() });
     const { client, port } = redis;
-    await fillShop(client);
-    await fill(client, 200_000, "r('HSET', 'stock', 'sku:' .. i, 'warehouse 7, shelf ' .. i)");
+    await fillShop(client, scaled(1));
+    await fill(client, scaled(200_000), "r('HSET', 'stock', 'sku:' .. i, 'warehouse 7, shelf ' .. i)");
     await Promise.all([
       stuckBullQueue(port),
       stuckStream(client),

@@ -2,9 +2,9 @@
 import { range } from "../../support/paging.ts";
 import { startRedis } from "../../support/redis.ts";
 import { longestCommand } from "../blocking.ts";
-import { launch, printTable, timed } from "../harness.ts";
+import { launch, printTable, scaled, timed } from "../harness.ts";
 
-const MILLION = 1_000_000;
+const MILLION = scaled(1_000_000);
 
 async function load(client) {
   await client.call("DEBUG", "POPULATE", MILLION, "key", 32);

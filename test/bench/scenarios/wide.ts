@@ -1,6 +1,7 @@
 // Every tool through stdio, HTTP and `call`, at the usual size and at ten times that, beside the bare database call.
 // WIDE_ENGINES picks the engines. A write that needs a token is timed with its preview.
 import { bareSession, eventsOf, startHttp } from "../../mcp/http/support.ts";
+import { tempFolder } from "../../support/process.ts";
 import { runProduct } from "../../support/product.ts";
 import { launch, median, printTable, timed } from "../harness.ts";
 import { postgresCases } from "../wide/postgres.ts";
@@ -33,7 +34,9 @@ function timeCalls(each, call) {
   });
 }
 
-async function measure(binary, { flags, env = {}, cases, stop }) {
+async function measure(binary, { flags, env: own, cases, stop }) {
+  // The three share their state, so that `call` can undo what another of them wrote.
+  const env = { XDG_STATE_HOME: tempFolder("state"), ...own };
   const stdio = await launch([binary, ...flags], env);
   const http = await startHttp(flags, { env, command: [binary] });
   const session = await bareSession(http.url);
@@ -47,7 +50,7 @@ async function measure(binary, { flags, env = {}, cases, stop }) {
     return parse(result);
   }
   const rows = [];
-  for (const each of cases) {
+  for (const each of cases.filter(({ isOnlyCounted }) => !isOnlyCounted)) {
     const { tool, label, bare } = each;
     async function overCommandLine(args) {
       const { stdout } = await runProduct(["call", tool, "-", "--yes", ...flags], {
@@ -62,7 +65,7 @@ async function measure(binary, { flags, env = {}, cases, stop }) {
       Bare: bare && (await medianMs(each, undefined, bare)),
       stdio: await timeCalls(each, overStdio),
       HTTP: await timeCalls(each, overHttp),
-      call: await medianMs(each, undefined, overCommandLine),
+      call: each.needsSession ? undefined : await medianMs(each, overStdio, overCommandLine),
     });
   }
   const covered = cases.flatMap(({ tool, previewTool }) => [tool, previewTool]);

@@ -1,7 +1,9 @@
-// What undo costs: the latency of a write beside a read, and memory once the journal is full.
+// What undo costs: the latency of a write beside a read, and memory as the records pile up.
 import { range } from "../../support/paging.ts";
 import { startRedis } from "../../support/redis.ts";
-import { launch, median, memoryMb, printTable, timed } from "../harness.ts";
+import { launch, median, memoryMb, printTable, scaled, timed } from "../harness.ts";
+
+const STAGE = scaled(20_000);
 
 export async function run(binary) {
   const redis = await startRedis();
@@ -11,7 +13,7 @@ export async function run(binary) {
   }
 
   const [reads, writes] = [[], []];
-  for (const round of range(10_000)) {
+  for (const round of range(scaled(10_000))) {
     writes.push(await timed(() => write("small", `value ${round}`)));
     reads.push(await timed(() => server.call("redis_get_value", { key: "small" })));
   }
@@ -20,17 +22,17 @@ export async function run(binary) {
     { "Read, ms": read, "Undoable write, ms": written, Ratio: written / read },
   ]);
 
-  // Random text does not compress, so each record takes about 2 KB and the first 30,000 fill the journal.
+  // Random text does not compress, so each record takes about 2 KB.
   const rows = [];
-  for (const stage of range(8)) {
+  for (const stage of range(process.env.BENCH_SMALL ? 1 : 8)) {
     const worker = async (index) => {
-      for (const _ of range(2_500))
+      for (const _ of range(STAGE / 8))
         await write(`key:${index}`, crypto.getRandomValues(Buffer.alloc(750)).toString("base64"));
     };
     const elapsed = await timed(() => Promise.all(range(8, worker)));
     rows.push({
-      Writes: (stage + 1) * 20_000,
-      "Writes/s": 20_000_000 / elapsed,
+      Writes: (stage + 1) * STAGE,
+      "Writes/s": (1000 * STAGE) / elapsed,
       "Memory, MB": memoryMb(server.pid, "VmRSS"),
     });
   }

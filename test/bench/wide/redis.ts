@@ -1,9 +1,23 @@
+import { groupsOf } from "../../../src/engines/redis/replies.ts";
 import { range } from "../../support/paging.ts";
 import { startRedis } from "../../support/redis.ts";
 
-/** At scale 1: 10,000 keys, collections of 50, values of 400 characters. */
+/** One key at a time, as a cluster wants it. */
+export async function fillNames(client, prefix, count) {
+  for (const some of groupsOf(range(count), 5_000))
+    await Promise.all(some.map((index) => client.set(`${prefix}:${index}:name`, `name ${index}`)));
+}
+
 export async function redisCases(scale) {
   const { client, flags, stop } = await startRedis();
+  return { flags, cases: await redisCasesOn(client, scale), stop };
+}
+
+/**
+ * Fills a server or a cluster, and gives a case for each tool. At scale 1: 10,000 keys, collections of 50, values of
+ * 400 characters. `isOnlyCounted` marks what has its round trips counted, but cannot be timed again and again.
+ */
+export async function redisCasesOn(client, scale) {
   const text = "déjà vu ".repeat(50 * scale);
   const names = range(50 * scale, (index) => `élément ${index}`);
   const pairs = names.flatMap((name) => [name, name]);
@@ -11,16 +25,16 @@ export async function redisCases(scale) {
   const scored = names.flatMap((name, index) => [index / 3, name]);
   const json = JSON.stringify({ rows: names.map((name) => ({ name })) });
   const doomed = range(10 * scale, (index) => `tmp:${index}`);
-  await client.mset(range(10_000 * scale, (index) => [`user:${index}:name`, `name ${index}`]).flat());
-  await client
-    .multi()
-    .set("text", text)
-    .set("json", json)
-    .hset("hash", pairs)
-    .rpush("list", names)
-    .sadd("set", names)
-    .zadd("zset", ...scored)
-    .exec();
+  await fillNames(client, "user", 10_000 * scale);
+  await Promise.all([
+    client.set("text", text),
+    client.set("json", json),
+    client.set("password", "correct horse battery staple"),
+    client.hset("hash", pairs),
+    client.rpush("list", names),
+    client.sadd("set", names),
+    client.zadd("zset", ...scored),
+  ]);
   for (const name of names) await client.xadd("stream", "*", "name", name);
   await client.xgroup("CREATE", "stream", "workers", "0");
 
@@ -37,15 +51,39 @@ export async function redisCases(scale) {
       )
       .exec();
   }
-  const fillDoomed = () => client.mset(doomed.flatMap((key) => [key, text]));
+  const fillDoomed = () => Promise.all(doomed.map((key) => client.set(key, text)));
+  async function stickEntries() {
+    await client.del("stuck");
+    const ids = await Promise.all(names.map((name) => client.xadd("stuck", "*", "name", name)));
+    await client.xgroup("CREATE", "stuck", "workers", "0");
+    await client.xreadgroup("GROUP", "workers", "gone", "STREAMS", "stuck", ">");
+    await client.xclaim("stuck", "workers", "gone", 0, ...ids, "IDLE", 3_600_000, "JUSTID");
+  }
+  const recordOf = (tool, args) => async (call) => ({ undo_id: call && (await call(tool, args)).undo_id });
+  async function overwriteText(call) {
+    await client.set("text", text);
+    return recordOf("redis_set_string", { key: "text", value: text.toUpperCase() })(call);
+  }
   const clear = () => client.del("new");
   const read = (key, bare) => ({ tool: "redis_get_value", label: key, args: { key }, bare });
-  const cases = [
+  return [
     { tool: "redis_health", bare: () => client.ping() },
     { tool: "redis_info", bare: () => client.info() },
     { tool: "redis_diagnose", bare: () => client.info("everything") },
     { tool: "redis_analyze_keyspace", bare: () => sweep("memory", "*") },
     { tool: "redis_inspect_queue", args: { key: "stream" }, bare: () => client.xinfo("STREAM", "stream", "FULL") },
+    { tool: "redis_inspect_queue", label: "find queues", bare: () => scanAll("*") },
+    { tool: "redis_watch", label: "clients", args: { what: "clients" }, bare: () => client.client("LIST") },
+    { tool: "redis_watch", label: "traffic", args: { seconds: 1 }, isOnlyCounted: true },
+    { tool: "redis_watch", label: "channels", args: { what: "channels", seconds: 1 }, isOnlyCounted: true },
+    { tool: "redis_find", args: { pattern: "user:*", where: [{ path: "", op: "eq", value: "name 777" }] }, bare: () => sweep("get", "user:*") },
+    { tool: "redis_find", label: "one key", args: { key: "hash", where: [{ path: "", op: "contains", value: "7" }] }, bare: () => client.hgetall("hash") },
+    {
+      tool: "reveal_secret",
+      // A mask holds only in the process that showed it.
+      needsSession: true,
+      before: async (call) => ({ mask: (await call("redis_get_value", { key: "password" })).value }),
+    },
     { tool: "redis_scan_keys", args: { pattern: "user:777*" }, bare: () => scanAll("user:777*") },
     { tool: "redis_describe_key", args: { key: "hash" }, bare: () => client.memory("USAGE", "hash") },
     read("text", () => client.get("text")),
@@ -84,14 +122,14 @@ export async function redisCases(scale) {
     {
       tool: "redis_delete_key",
       args: { key: "new" },
-      before: () => client.copy("hash", "new", "REPLACE"),
+      before: () => client.multi().del("new").hset("new", pairs).exec(),
       bare: () => client.unlink("new"),
     },
     {
       tool: "redis_rename_key",
-      args: { key: "old", new_key: "new" },
-      before: () => client.multi().del("new").copy("hash", "old", "REPLACE").exec(),
-      bare: () => client.renamenx("old", "new"),
+      args: { key: "{new}old", new_key: "new" },
+      before: () => client.multi().del("new").hset("{new}old", pairs).exec(),
+      bare: () => client.renamenx("{new}old", "new"),
     },
     {
       tool: "redis_delete_by_pattern",
@@ -105,12 +143,23 @@ export async function redisCases(scale) {
       before: fillDoomed,
       bare: () => sweep("expire", "tmp:*", 900),
     },
+    { tool: "redis_expire_by_pattern", label: "a full page", args: { pattern: "user:*", ttl_seconds: 900 }, isOnlyCounted: true },
+    { tool: "redis_delete_by_pattern", label: "a full page", args: { pattern: "user:*" }, isOnlyCounted: true },
+    { tool: "redis_bulk", args: { action: "delete", pattern: "tmp:*" }, before: fillDoomed, bare: () => sweep("unlink", "tmp:*") },
+    { tool: "redis_job" },
+    {
+      tool: "redis_repair_queue",
+      args: { key: "stuck", action: "retry" },
+      before: stickEntries,
+      bare: () => client.xautoclaim("stuck", "workers", "other", 60_000, 0, "COUNT", names.length),
+    },
+    { tool: "redis_undo", label: "list" },
+    { tool: "redis_undo", label: "show", args: { show: true }, before: overwriteText },
+    { tool: "redis_undo", label: "a string", before: overwriteText, bare: () => client.set("text", text) },
     {
       tool: "redis_undo",
-      // A record ends with its process, so the command line can only list.
-      before: async (call) => ({
-        undo_id: call && (await call("redis_execute", { command: "HINCRBY hash hits 1" })).undo_id,
-      }),
+      label: "a field",
+      before: recordOf("redis_execute", { command: "HINCRBY hash hits 1" }),
       bare: async () => client.restore("hash", 0, await client.dumpBuffer("hash"), "REPLACE"),
     },
     {
@@ -118,6 +167,7 @@ export async function redisCases(scale) {
       args: { tool: "redis_delete_key", arguments: { key: "hash" } },
       bare: () => client.hgetall("hash"),
     },
+    { tool: "preview_write", label: "a string", args: { tool: "redis_set_string", arguments: { key: "text", value: "new" } }, bare: () => client.get("text") },
+    { tool: "preview_write", label: "fields", args: { tool: "redis_set_hash", arguments: { key: "hash", fields } }, bare: () => client.hgetall("hash") },
   ];
-  return { flags, cases, stop };
 }

@@ -1,7 +1,7 @@
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import { startProcess, until } from "../../support/process.ts";
-import { callerOf, productCommand } from "../../support/product.ts";
+import { callerOf, productCommand, productEnv } from "../../support/product.ts";
 
 export const TOKEN = "a-token-for-the-tests";
 export const HEADERS = {
@@ -18,7 +18,7 @@ export const INITIALIZE = {
 /** Starts the product on a free loopback port. */
 export async function startHttp(args = [], { env = {}, command = productCommand() } = {}) {
   const child = startProcess([...command, "--http", "0", ...args], {
-    env: { PATH: "", HTTP_TOKEN: TOKEN, ...env },
+    env: productEnv({ HTTP_TOKEN: TOKEN, ...env }),
     stderr: "pipe",
   });
   let stderr = "";
