@@ -76,8 +76,17 @@ export async function redisCasesOn(client, scale) {
     { tool: "redis_watch", label: "clients", args: { what: "clients" }, bare: () => client.client("LIST") },
     { tool: "redis_watch", label: "traffic", args: { seconds: 1 }, isOnlyCounted: true },
     { tool: "redis_watch", label: "channels", args: { what: "channels", seconds: 1 }, isOnlyCounted: true },
-    { tool: "redis_find", args: { pattern: "user:*", where: [{ path: "", op: "eq", value: "name 777" }] }, bare: () => sweep("get", "user:*") },
-    { tool: "redis_find", label: "one key", args: { key: "hash", where: [{ path: "", op: "contains", value: "7" }] }, bare: () => client.hgetall("hash") },
+    {
+      tool: "redis_find",
+      args: { pattern: "user:*", where: [{ path: "", op: "eq", value: "name 777" }] },
+      bare: () => sweep("get", "user:*"),
+    },
+    {
+      tool: "redis_find",
+      label: "one key",
+      args: { key: "hash", where: [{ path: "", op: "contains", value: "7" }] },
+      bare: () => client.hgetall("hash"),
+    },
     {
       tool: "reveal_secret",
       // A mask holds only in the process that showed it.
@@ -143,9 +152,19 @@ export async function redisCasesOn(client, scale) {
       before: fillDoomed,
       bare: () => sweep("expire", "tmp:*", 900),
     },
-    { tool: "redis_expire_by_pattern", label: "a full page", args: { pattern: "user:*", ttl_seconds: 900 }, isOnlyCounted: true },
+    {
+      tool: "redis_expire_by_pattern",
+      label: "a full page",
+      args: { pattern: "user:*", ttl_seconds: 900 },
+      isOnlyCounted: true,
+    },
     { tool: "redis_delete_by_pattern", label: "a full page", args: { pattern: "user:*" }, isOnlyCounted: true },
-    { tool: "redis_bulk", args: { action: "delete", pattern: "tmp:*" }, before: fillDoomed, bare: () => sweep("unlink", "tmp:*") },
+    {
+      tool: "redis_bulk",
+      args: { action: "delete", pattern: "tmp:*" },
+      before: fillDoomed,
+      bare: () => sweep("unlink", "tmp:*"),
+    },
     { tool: "redis_job" },
     {
       tool: "redis_repair_queue",
@@ -167,7 +186,17 @@ export async function redisCasesOn(client, scale) {
       args: { tool: "redis_delete_key", arguments: { key: "hash" } },
       bare: () => client.hgetall("hash"),
     },
-    { tool: "preview_write", label: "a string", args: { tool: "redis_set_string", arguments: { key: "text", value: "new" } }, bare: () => client.get("text") },
-    { tool: "preview_write", label: "fields", args: { tool: "redis_set_hash", arguments: { key: "hash", fields } }, bare: () => client.hgetall("hash") },
+    {
+      tool: "preview_write",
+      label: "a string",
+      args: { tool: "redis_set_string", arguments: { key: "text", value: "new" } },
+      bare: () => client.get("text"),
+    },
+    {
+      tool: "preview_write",
+      label: "fields",
+      args: { tool: "redis_set_hash", arguments: { key: "hash", fields } },
+      bare: () => client.hgetall("hash"),
+    },
   ];
 }

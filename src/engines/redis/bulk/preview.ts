@@ -7,6 +7,7 @@ import { createPatterns, type Patterns } from "../diagnosis/keyspace/patterns.ts
 import { labelOf, MAX_NAME_BYTES, withConstants } from "../diagnosis/keyspace/shape.ts";
 import { addKey } from "../diagnosis/keyspace/tally.ts";
 import { ask, featuresOf, type RedisCall } from "../dialect.ts";
+import { freeingWarning } from "../guard/cost/freeing.ts";
 import { coverageOf, isFinished, pagesOf, startSweep } from "../read/sweep.ts";
 import { optionalNumber } from "../replies.ts";
 import type { Action } from "./action.ts";
@@ -103,6 +104,12 @@ function patternsOf(call: RedisCall, patterns: Patterns, share: number): Reply {
   return { patterns: rows, other_patterns: tallies.length - rows.length || undefined };
 }
 
+async function expiryWarning(call: RedisCall, sample: Sampled[]): Promise<string | undefined> {
+  const keys = sample.map(({ key, bytes = 0 }) => ({ db: call.scope.db, key, bytes, expires: true }));
+  const { unlink } = await featuresOf(call, keys[0]?.key ?? "");
+  return freeingWarning(keys, (commands) => ask(call, commands), unlink);
+}
+
 export async function previewBulk(
   call: RedisCall,
   to: RedisCall,
@@ -155,6 +162,7 @@ export async function previewBulk(
     }),
     too_large_to_save:
       (savesValues && order.action !== "copy" && total((each) => Number(isTooLarge(each)))) || undefined,
+    stall_warning: order.action === "expire" && count > 0 ? await expiryWarning(call, sample) : undefined,
     sampled_keys: sample.length < count ? sample.length : undefined,
   };
   return { shown, count, undoBytes };

@@ -2,12 +2,16 @@ import { refused } from "../../../core/failure.ts";
 import { audited } from "./check.ts";
 import { ARRAY_RULES } from "./cost/arrays.ts";
 import { COLLECTION_RULES } from "./cost/collections.ts";
+import { checkReplacing } from "./cost/freeing.ts";
 import { GEO_RULES } from "./cost/geo.ts";
-import { checkFreeing, KEY_RULES } from "./cost/keys.ts";
+import { JSON_RULES } from "./cost/json.ts";
+import { KEY_RULES } from "./cost/keys.ts";
+import { LIST_RULES } from "./cost/lists.ts";
 import { MODULE_RULES } from "./cost/modules.ts";
 import { limit, type Read, type Rule, sizingOf } from "./cost/sizing.ts";
 import { STREAM_RULES } from "./cost/streams.ts";
 import { STRING_RULES } from "./cost/strings.ts";
+import { TIME_SERIES_RULES } from "./cost/time-series.ts";
 import { VECTOR_RULES } from "./cost/vectors.ts";
 import { parseCommand } from "./parse.ts";
 import { entryNamed } from "./table.ts";
@@ -20,7 +24,19 @@ let rules: Map<string, Rule> | undefined;
 
 function costRuleOf(name: string): Rule | undefined {
   rules ??= new Map(
-    [KEY_RULES, STRING_RULES, COLLECTION_RULES, STREAM_RULES, GEO_RULES, ARRAY_RULES, VECTOR_RULES, MODULE_RULES]
+    [
+      KEY_RULES,
+      STRING_RULES,
+      COLLECTION_RULES,
+      LIST_RULES,
+      STREAM_RULES,
+      GEO_RULES,
+      ARRAY_RULES,
+      VECTOR_RULES,
+      JSON_RULES,
+      TIME_SERIES_RULES,
+      MODULE_RULES,
+    ]
       .flatMap((some) => Object.entries(some))
       .flatMap(([names, rule]) => names.split(",").map((each) => [each, rule] as const)),
   );
@@ -37,7 +53,8 @@ export async function checkCost(classified: Classified, read: Read, origin: Orig
     const most = sizing.has("VALUES") ? MAX_ARGUMENTS.vector : MAX_ARGUMENTS.ordinary;
     // The typed tools have a limit of their own, in elements.
     if (origin === "raw") limit(sizing, command.length, most, "arguments", "Split it into several calls.");
-    await Promise.all([costRuleOf(name)?.(sizing), checkFreeing(sizing)]);
+    // They also replace nothing but a string.
+    await Promise.all([costRuleOf(name)?.(sizing), origin === "raw" && checkReplacing(sizing)]);
   } catch (error) {
     throw audited(error, name, keys);
   }

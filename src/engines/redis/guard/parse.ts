@@ -100,11 +100,12 @@ function readRepeat(reader: Reader, { times, terms, isOptional }: Repeat, next: 
 }
 
 function readTerms(reader: Reader, terms: Term[]): void {
-  for (let at = 0; at < terms.length; at++) {
-    const term = terms[at] as Term;
+  let at = 0;
+  for (const term of terms) {
+    at++;
     if (term.kind === "slot") readSlot(reader, term);
     else if (term.kind === "choice") readChoice(reader, term);
-    else readRepeat(reader, term, terms[at + 1]);
+    else readRepeat(reader, term, terms[at]);
   }
 }
 

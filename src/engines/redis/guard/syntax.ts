@@ -18,6 +18,7 @@ export type Choice = {
 };
 export type Repeat = { kind: "repeat"; times: "rest" | "counted" | "as before"; terms: Term[]; isOptional: boolean };
 
+const KEY_MARKS: KeyMark[] = ["", "+", "-", "!"];
 const TOKENS = /[#@]?\{|\}\??|[[\]()|]|[^\s[\](){}|]+/g;
 const TIMES: Record<string, Repeat["times"]> = { "{": "rest", "#{": "counted", "@{": "as before" };
 
@@ -34,15 +35,14 @@ function termFrom(token: string, tokens: string[]): Term {
   if (token === "[" || token === "(") return choiceFrom(tokens, token === "(");
   const times = TIMES[token];
   if (times) return { kind: "repeat", times, terms: termsFrom(tokens), isOptional: tokens.shift() === "}?" };
-  const mark = /^([-+!]?)key$/.exec(token)?.[1] as KeyMark | undefined;
+  const mark = KEY_MARKS.find((each) => token === `${each}key`);
   return { kind: "slot", name: token.replace(/^[-+!]|\?$/g, ""), mark, isOptional: token.endsWith("?") };
 }
 
 /** Takes tokens up to the one that closes the enclosing group. */
 function termsFrom(tokens: string[]): Term[] {
   const terms: Term[] = [];
-  while (tokens.length > 0 && !/^[\])}|]/.test(tokens[0] as string))
-    terms.push(termFrom(tokens.shift() as string, tokens));
+  while (tokens.length > 0 && !/^[\])}|]/.test(tokens[0] ?? "")) terms.push(termFrom(tokens.shift() ?? "", tokens));
   return terms;
 }
 

@@ -1,4 +1,3 @@
-import type { Arg, Command } from "../command.ts";
 import { arrayType } from "./array/index.ts";
 import { hashType } from "./hash/index.ts";
 import { jsonType } from "./json/index.ts";
@@ -10,18 +9,12 @@ import { stringType } from "./string/index.ts";
 import { vectorsetType } from "./vectorset/index.ts";
 import { zsetType } from "./zset/index.ts";
 
+export { JSON_TYPE, lengthCommand } from "../guard/commands/key-types.ts";
+
 const ROWS = [stringType, hashType, listType, setType, zsetType, streamType, jsonType, vectorsetType, arrayType];
 const BY_NAME = new Map(ROWS.map((row) => [row.name, row]));
-
-export const JSON_TYPE: string = jsonType.name;
 
 /** The row for an answer of TYPE. Undefined for `none`, and for a module's type that has no row. */
 export function keyTypeOf(type: string): KeyType | undefined {
   return BY_NAME.get(type);
-}
-
-/** The command that gives a string's bytes or a collection's elements, for the types that have one. */
-export function lengthCommand(type: string, key: Arg): Command[] {
-  const name = keyTypeOf(type)?.lengthCommand;
-  return name ? [[name, key]] : [];
 }

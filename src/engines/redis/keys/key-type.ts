@@ -19,8 +19,6 @@ export type Collection = {
 export type KeyType = {
   /** As TYPE answers. */
   name: string;
-  /** The command that gives a string's bytes or a collection's elements. */
-  lengthCommand?: string;
   /** One page of a key that is a single value. Undefined if the key is gone by now. */
   read?(reading: Reading): Promise<Slice | undefined>;
   /** That value may be encoded. */

@@ -3,21 +3,20 @@ import type { Reply } from "../../../core/tool.ts";
 import { sumOf } from "../../../core/totals.ts";
 import { ask, featuresOf, type RedisCall } from "../dialect.ts";
 import { checkCommand } from "../guard/check.ts";
+import { type FreedKey, freeingWarning, replacesKeys } from "../guard/cost/freeing.ts";
 import { showName } from "../read/names.ts";
 import { readValue } from "../read/value.ts";
 import { assess } from "../write/apply.ts";
 import type { Change } from "../write/change.ts";
-import { type InspectedKey, type Inspection, obstacleOfAll, recordBytesOf, TOO_BUSY } from "../write/inspect.ts";
+import { type Inspection, obstacleOfAll, recordBytesOf, TOO_BUSY } from "../write/inspect.ts";
 import { BATCH } from "../write/link.ts";
 import type { Look } from "../write/look.ts";
 import { MAX_FETCH_BYTES, type Send } from "../write/queries.ts";
-import { isWritten, tasksOf, traitsOf, type Use } from "../write/tasks.ts";
+import { isWritten, tasksOf, type Use } from "../write/tasks.ts";
 import { afterOf, brief, firstFew, showCommand } from "./effects.ts";
 import { endTakenBy, pinsOf } from "./pins.ts";
 
 const MAX_SHOWN_KEYS = 10;
-/** Redis frees a collection of this size in a few milliseconds. */
-const SLOW_TO_FREE_BYTES = 2 * 1024 * 1024;
 const MAX_SHOWN_ELEMENTS = 20;
 /** The reads of `Classified.touches` whose part `redis_get_value` can show as a field. */
 const FIELD_READS = ["HGET", "ZSCORE", "LINDEX"];
@@ -75,13 +74,14 @@ export const describeMany: Describe = (inspections, { masks }) => {
   };
 };
 
-/** Redis frees an expired key on its main thread, unless it is set up not to. */
-function stallWarning(inspections: Inspection[]): string | undefined {
-  const isSlowToFree = ({ of, look }: InspectedKey): boolean =>
-    (look?.bytes ?? 0) > (look?.type === "string" ? 16 : 1) * SLOW_TO_FREE_BYTES &&
-    of.uses.some(({ by, role }) => role === "lose" && traitsOf(by).expiry);
-  if (!inspections.some(({ keys }) => keys.some(isSlowToFree))) return undefined;
-  return "When a key this large expires, Redis stalls while it frees it, unless lazyfree-lazy-expire is on. redis_delete_key does not stall it.";
+/** The keys that the change deletes, replaces or makes expire. */
+function freedKeysOf({ keys }: Inspection): FreedKey[] {
+  return keys.flatMap(({ of, look }) => {
+    const losses = of.uses.flatMap(({ by, role }) => (role === "lose" && by.parsed) || []);
+    const isRemoved = losses.some((parsed) => parsed.entry.traits.deletesKey || replacesKeys(parsed));
+    const isFreed = isRemoved || losses.some(({ entry }) => entry.traits.expiry);
+    return look && isFreed ? { ...look, bytes: look.bytes ?? 0, expires: !isRemoved } : [];
+  });
 }
 
 /** Shows a change, and ties it to the data that was shown. */
@@ -109,13 +109,18 @@ export async function previewChange(
     knownObstacle ?? obstacleOfAll(inspections) ?? (await call.journal.obstacle(recordBytesOf(inspections)));
   const isTooBusy = noUndo === TOO_BUSY;
   // Pinned first and shown second: a change in between is then a conflict, and never an unseen loss.
-  const [pins, described] = await Promise.all([
+  const [pins, described, warning] = await Promise.all([
     pinsOf(inspections, { read, features, isRecorded: !noUndo, isTooBusy }),
     describe(inspections, call),
+    freeingWarning(
+      inspections.flatMap(freedKeysOf),
+      (commands, db = call.scope.db) => read(db, commands),
+      features.unlink,
+    ),
   ]);
   const command = [...new Set(parts.flatMap((part) => part.checked.map(({ name }) => name)))].join(", ");
   return {
-    shown: { command, ...described, warning: stallWarning(inspections), undoable: !noUndo, no_undo: noUndo },
+    shown: { command, ...described, undoable: !noUndo, no_undo: noUndo, stall_warning: warning },
     op: { ...change, promisesUndo: !noUndo, isTooBusy, expect: [...pins, ...expect] },
   };
 }

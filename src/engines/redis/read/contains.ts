@@ -45,7 +45,7 @@ async function measure(call: RedisCall, keys: Sized[]): Promise<void> {
   ]);
   const replies = await ask(call, queries.flat());
   for (const each of keys) {
-    const length = keyTypeOf(each.type)?.lengthCommand ? optionalNumber(replies.shift()) : 0;
+    const length = lengthCommand(each.type, each.key).length > 0 ? optionalNumber(replies.shift()) : 0;
     const exact = each.bytes === undefined ? undefined : optionalNumber(replies.shift());
     each.elements = each.type === "string" ? 1 : (length ?? Infinity);
     each.bytes = exact ?? (length || Infinity) * (each.type === "string" ? 1 : GUESSED_ELEMENT_BYTES);

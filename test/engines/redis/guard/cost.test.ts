@@ -1,6 +1,9 @@
 import { afterAll, expect, test } from "bun:test";
 import * as fc from "fast-check";
+import { range } from "../../../support/paging.ts";
+import { connect } from "../../../support/product.ts";
 import { startRedis } from "../../../support/redis.ts";
+import { seeded } from "../../../support/scale.ts";
 import { classify, sizeOn } from "./support.ts";
 
 const redis = await startRedis({ client: { stringNumbers: true } });
@@ -14,16 +17,23 @@ await redis.client.eval(
   end
   for i = 1, 300 do redis.call('RPUSH', 'lopsided', i) end
   for i = 1, 300 do redis.call('XADD', 'wide', '*', unpack(redis.call('LRANGE', 'list', 0, 199))) end
-  for i = 1, 8000 do redis.call('RPUSH', 'thick', string.rep('x', 5000)) end
   redis.call('SETRANGE', 'text', 40000000, 'x')
   redis.call('HSET', 'heavy', 'big', string.rep('x', 3000000), 'small', 'x')
   redis.call('RPUSH', 'lopsided', string.rep('x', 3000000))
+  local page = string.rep('x', 5000)
+  for i = 1, 8000 do redis.call('RPUSH', 'pages', page) redis.call('XADD', 'documents', i .. '-1', 'f', page) end
+  redis.call('COPY', 'list', 'tail-heavy')
+  for i = 1, 8000 do redis.call('RPUSH', 'tail-heavy', page) end
+  for i = 1, 20 do redis.call('HSET', 'blobs', i, string.rep(page, 400)) end
+  for i = 1, 6000 do redis.call('RPUSH', 'same', 'x') redis.call('RPUSH', 'varied', i) end
   redis.call('SADD', 'few', 'm1', 'xt')
   redis.call('XGROUP', 'CREATE', 'stream', 'busy', 0) redis.call('XGROUP', 'CREATE', 'stream', 'idle', 0)
   redis.call('COPY', 'hash', 'elsewhere', 'DB', 1)`,
   0,
 );
 await redis.client.call("XREADGROUP", "GROUP", "busy", "c", "COUNT", 21_000, "STREAMS", "stream", ">");
+await redis.client.call("XREADGROUP", "GROUP", "busy", "light", "COUNT", 5, "STREAMS", "stream", ">");
+const numbers = (count, suffix = "") => range(count, (index) => `${index + 1}${suffix}`).join(" ");
 
 /** Each costly command beside a cheap form of it. */
 test.each([
@@ -64,10 +74,32 @@ test.each([
   ["XINFO STREAM stream FULL COUNT 0", "XINFO STREAM stream FULL"],
   ["XTRIM stream MAXLEN 0", "XTRIM stream MAXLEN ~ 0"],
   ["XTRIM stream MINID 59000", "XTRIM stream MINID 10"],
-  ["LTRIM thick 0 0", "LTRIM thick 0 -100"],
+  ["LTRIM pages -1 -1", "LTRIM pages 0 -100"],
   ["XADD stream MAXLEN ~ 0 LIMIT 0 * f v", "XADD stream MAXLEN 119000 * f v"],
   ["XPENDING stream busy - + 99999", "XPENDING stream idle - + 99999"],
   ["XGROUP DESTROY stream busy", "XGROUP DESTROY stream idle"],
+  ["XGROUP DELCONSUMER stream busy c", "XGROUP DELCONSUMER stream busy light"],
+  ["XPENDING stream busy IDLE 1 - + 10", "XPENDING stream busy IDLE 1 - + 10 light"],
+  ["XPENDING stream busy - 9000 5000", "XPENDING stream busy - 100 5000"],
+  ["XTRIM stream MINID 59000", "XTRIM stream MINID 10-2"],
+  ["XADD stream MINID 59000 * f v", "XADD stream MINID = 2000 * f v"],
+  ["XTRIM documents MAXLEN 0", "XTRIM documents MAXLEN 5000"],
+  ["XTRIM documents MAXLEN ~ 0", "XTRIM documents MAXLEN ~ 0 LIMIT 5000"],
+  ["XTRIM documents MINID ~ 7999", "XTRIM documents MINID ~ 300"],
+  ["XRANGE stream 100 700", "XRANGE stream 100 500"],
+  ["XREVRANGE stream + 100", "XREVRANGE stream + (59900"],
+  ["LTRIM pages 0 0", "LTRIM pages 5000 -1"],
+  ["LTRIM pages 1 0", "LTRIM list 1 0"],
+  ["LTRIM tail-heavy 0 59999", "LTRIM tail-heavy 50000 -1"],
+  ["LREM same 0 x", "LREM varied 0 7"],
+  ["LREM list -1 7", "LREM list 1 7"],
+  ["LPOS list 7 RANK 2", "LPOS list 59990 RANK -1"],
+  ["LINSERT list BEFORE 59990 x", "LINSERT list BEFORE 7 x"],
+  ["LPOS pages y", "LPOS pages y MAXLEN 1000"],
+  [`HDEL blobs ${numbers(20)}`, `HDEL hash ${numbers(20)}`],
+  ["SET pages v", "SET text v"],
+  ["SINTERSTORE hash few few", "SINTERSTORE missing few few"],
+  ["SORT few ALPHA STORE set", "SORT few ALPHA STORE few"],
   ["DUMP hash", "DUMP few"],
   ["COPY set missing", "RENAME set missing"],
   ["SET hash v", "SET hash v NX"],
@@ -81,6 +113,67 @@ test.each([
   const failure = await sizeOn(redis.client, classify(costly)).catch((error) => error);
   expect(failure).toMatchObject({ code: "refused", hint: expect.any(String), fields: { command: expect.any(String) } });
   await sizeOn(redis.client, classify(cheap));
+});
+
+test.each([
+  ["lazyfree-lazy-server-del", "RENAME few hash", "EXPIRE hash 0"],
+  ["lazyfree-lazy-expire", "EXPIRE hash 0", "SET hash v"],
+])("with %s, %s runs, and %s is still refused", async (setting, lazy, other) => {
+  await redis.client.config("SET", setting, "yes");
+  const codes = [];
+  for (const line of [lazy, other]) codes.push(await sizeOn(redis.client, classify(line)).catch(({ code }) => code));
+  await redis.client.config("SET", setting, "no");
+  expect(codes).toEqual([undefined, "refused"]);
+});
+
+test("the steps that a refused trim names are allowed", async () => {
+  const hintOf = (line) => sizeOn(redis.client, classify(line)).catch(({ hint }) => hint);
+  const steps = [...(await hintOf("LTRIM pages 0 0")).matchAll(/LTRIM key (\S+ \S+)/g)];
+  const [limit] = (await hintOf("XTRIM documents MAXLEN 0")).match(/LIMIT \d+/);
+  const lines = [...steps.map(([, ends]) => `LTRIM pages ${ends}`), `XTRIM documents MAXLEN ~ 0 ${limit}`];
+  expect(await Promise.all(lines.map(hintOf))).toEqual([undefined, undefined, undefined]);
+});
+
+test("a preview says that a large key will stall Redis when it expires, unless Redis frees it lazily", async () => {
+  const product = await connect(redis.flags);
+  const warningOf = async (tool, args) => {
+    const { code, preview } = await product.call(tool, args);
+    expect(code).toBe("confirmation_required");
+    return preview.stall_warning;
+  };
+  const expiries = [
+    ["redis_execute", { command: "EXPIRE hash 1" }],
+    ["redis_set_hash", { key: "hash", fields: [{ field: "a", value: "b" }], ttl_seconds: 60 }],
+    ["redis_expire_by_pattern", { pattern: "has*", ttl_seconds: 60 }],
+    ["redis_bulk", { action: "expire", pattern: "has*", ttl_seconds: 60 }],
+  ];
+  for (const [tool, args] of expiries)
+    expect(`${tool}: ${await warningOf(tool, args)}`).toMatch(/expires.*large hash.*stall.*redis_delete_key/);
+  expect(await warningOf("redis_delete_key", { key: "hash" })).toBeUndefined();
+  expect(await warningOf("redis_execute", { command: "EXPIRE heavy 1" })).toBeUndefined();
+  await redis.client.config("SET", "lazyfree-lazy-expire", "yes");
+  expect(await warningOf(...expiries[0])).toBeUndefined();
+  await redis.client.config("SET", "lazyfree-lazy-expire", "no");
+  await redis.client.setrange("huge", 100_000_000, "x");
+  expect(await warningOf("redis_set_string", { key: "huge", value: "v" })).toMatch(/large string.*stall/);
+  await Promise.all([redis.client.del("huge"), product.close()]);
+});
+
+test("a stream's range is refused only if it holds more than the limit", async () => {
+  await fc.assert(
+    fc.asyncProperty(fc.integer({ min: 1, max: 59_000 }), fc.integer({ min: 0, max: 999 }), async (from, width) => {
+      const line = `XRANGE stream ${from} ${from + width}`;
+      expect(await sizeOn(redis.client, classify(line)).then(() => false, Boolean)).toBe(2 * (width + 1) > 1000);
+    }),
+    {
+      seed: 9,
+      numRuns: seeded(100),
+      examples: [
+        [7, 499],
+        [7, 500],
+      ],
+    },
+  );
 });
 
 test("a command with thousands of arguments is refused", async () => {

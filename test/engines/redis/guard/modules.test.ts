@@ -1,7 +1,10 @@
 import { afterAll, beforeEach, expect, test } from "bun:test";
+import * as fc from "fast-check";
+import { searchOf } from "../../../../src/engines/redis/guard/cost/json.ts";
 import { splitCommand } from "../../../../src/engines/redis/guard/split.ts";
 import { allowedCommands } from "../../../../src/engines/redis/guard/table.ts";
 import { startMockRedis } from "../../../support/mock-redis.ts";
+import { range } from "../../../support/paging.ts";
 import { connect } from "../../../support/product.ts";
 import { classify } from "./support.ts";
 
@@ -88,12 +91,15 @@ const SERIES = [
   ],
 ];
 
+const JSON_BYTES = { "app:huge $": 90_000_000, "app:huge $.items": 89_000_000, "app:medium $": 600_000 };
+
 function answer([name, ...args]) {
   if (name === "TS.INFO") return SERIES;
-  if (name === "TS.QUERYINDEX" && args[0] === "room=many") return Array(500).fill("app:t");
-  if (name === "JSON.DEBUG") return [args[1] === "app:huge" && args[2] === "$" ? 90_000_000 : 40];
+  if (name === "TS.QUERYINDEX") return range(Number(args[0].split("=")[1]), (index) => `app:t${index}`);
+  if (name === "JSON.DEBUG") return [JSON_BYTES[`${args[1]} ${args[2]}`] ?? 40];
+  if (name === "JSON.ARRLEN" || name === "JSON.OBJLEN") return [args[0] === "app:huge" ? 900_000 : 3];
   if (name.includes(".") || name === "SELECT") return "OK";
-  return { PING: "PONG", TYPE: "none", INFO: "redis_version:8.0.0\r\n" }[name];
+  return { PING: "PONG", TYPE: "none", PTTL: -2, INFO: "redis_version:8.0.0\r\n" }[name];
 }
 
 let received = [];
@@ -153,6 +159,51 @@ test("TS.INFO names no series outside the prefix", async () => {
   expect(reply.slice(6)).toEqual(["sourceKey", null, "rules", [["app:hourly", 60, "AVG"]]]);
 });
 
+test.each([
+  ["TS.MRANGE - + COUNT 1000 FILTER room=500", "TS.MRANGE - + COUNT 20 FILTER room=500"],
+  ["TS.MREVRANGE - + COUNT 1 FILTER room=501", "TS.MRANGE 1000 1099 FILTER room=50"],
+  [
+    "TS.MRANGE - + COUNT 1 AGGREGATION avg 9999 FILTER room=50",
+    "TS.MRANGE - + COUNT 1 AGGREGATION avg 99 FILTER room=50",
+  ],
+  [
+    "TS.MRANGE - + COUNT 1 FILTER room=2 GROUPBY room REDUCE count",
+    "TS.MRANGE 0 99 FILTER room=2 GROUPBY room REDUCE count",
+  ],
+  ["TS.MGET FILTER room=5000", "TS.MGET FILTER room=50"],
+  ["JSON.GET app:huge $..*", "JSON.GET app:huge $.meta..*"],
+  ["JSON.GET app:medium $..*", "JSON.GET app:medium $..id"],
+  ["JSON.GET app:huge $.items[*].id", "JSON.GET app:huge $.items[0:100].id"],
+  ["JSON.TYPE app:huge $.items[5:]", "JSON.TYPE app:huge $.items[-5:]"],
+  ["JSON.NUMINCRBY app:huge $.items[?(@.a>1)].n 1", `JSON.NUMINCRBY app:huge '$["a..*"][1,2]' 1`],
+  ["JSON.MGET app:j app:huge ..id", "JSON.MGET app:j app:huge .id"],
+  ["JSON.GET app:huge $.meta[?(@.a==$..b)]", "JSON.GET app:huge $.meta[?(@.a==1)]"],
+  ["JSON.DEL app:huge $.items", "JSON.DEL app:huge $.items[0:1000]"],
+  ["JSON.MSET app:j $.a 1 app:huge $ 1", "JSON.MSET app:j $ 1 app:huge $.a 1"],
+  ["JSON.ARRTRIM app:huge $.items 0 0", "JSON.ARRTRIM app:huge $.items 1000 -1"],
+  ["JSON.ARRINDEX app:huge $.items 1", "JSON.ARRINDEX app:huge $.items 1 0 1000"],
+  ["JSON.OBJKEYS app:huge", "JSON.OBJKEYS app:j"],
+])("%s is refused unsent, and %s runs", async (costly, cheap) => {
+  expect(await execute(open, costly)).toMatchObject({ code: "refused", hint: expect.any(String) });
+  expect(received).not.toContainEqual(splitCommand(costly).map(String));
+  // Sizing a search must not run it.
+  expect(received.filter((command) => /\.\.|\*|\?/.test(command.join(" ")))).toEqual([]);
+  expect(await execute(open, cheap)).toMatchObject({ ok: true });
+});
+
+test("a JSON path is measured up to its first step that searches", () => {
+  const named = fc.array(fc.constantFrom(".a", ".é-1", "[0]", "[-1]", "[1, 2]", '["..*"]', "['a\\']?']", "[2:9]"));
+  const searching = fc.constantFrom("..*", "..a", ".*", "[*]", ".[*]", "[?(@.a)]", "[1:]", "[:-1]", "[0:99999]");
+  fc.assert(
+    fc.property(named, searching, named, (before, step, after) => {
+      const base = `$${before.join("")}`;
+      expect(searchOf(base)).toBeUndefined();
+      expect(searchOf(`${base}${step}${after.join("")}`).base).toBe(base);
+    }),
+    { seed: 9 },
+  );
+});
+
 test("a change to an index needs a confirmed preview", async () => {
   expect(await open.call("redis_execute", { command: "FT.DROPINDEX idx" })).toMatchObject({
     code: "confirmation_required",
@@ -176,7 +227,7 @@ test.each([
   "FT.SEARCH idx * LIMIT 0 1000000",
   "JSON.GET app:huge",
   "JSON.GET app:huge $..*",
-  "TS.MRANGE - + COUNT 1000 FILTER room=many",
+  "TS.MRANGE - + COUNT 1000 FILTER room=500",
   "TS.RANGE app:t - +",
   "TS.RANGE app:t - + AGGREGATION avg 100000",
   "TS.MRANGE - + FILTER room=1",

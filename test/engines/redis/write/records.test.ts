@@ -201,7 +201,7 @@ test("a preview sends no write command, masks what it shows, and warns of an exp
   const { call } = await world.open();
   const previewOf = async (command) =>
     (await call("preview_write", { tool: "redis_execute", arguments: { command } })).preview;
-  expect((await previewOf("EXPIRE large 1")).warning).toContain("lazyfree-lazy-expire");
+  expect((await previewOf("EXPIRE large 1")).stall_warning).toContain("lazyfree-lazy-expire");
   for (const command of ["HSET user password hunter2-hunter2", "HSETNX user password hunter2-hunter2"]) {
     expect(JSON.stringify(await previewOf(command))).not.toContain("hunter2");
   }

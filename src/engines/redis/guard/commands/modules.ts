@@ -1,5 +1,5 @@
-import { JSON_TYPE } from "../../keys/index.ts";
 import type { Group } from "./group.ts";
+import { JSON_TYPE } from "./key-types.ts";
 
 const SERIES_OPTIONS =
   "RETENTION time|ENCODING encoding|UNCOMPRESSED|CHUNK_SIZE size|DUPLICATE_POLICY policy|IGNORE time amount|LABELS {value value}";

@@ -1,6 +1,6 @@
 import { textOf } from "../parse.ts";
 import { asCounted, takes } from "./collections.ts";
-import { count, limit, MAX, type Rules, type Sizing, sum } from "./sizing.ts";
+import { count, fitting, limit, limitNamed, MAX, type Rules, type Sizing, sizeOf, sum } from "./sizing.ts";
 
 /** Indexes reach 2^64, where a number could not tell near ones apart. An open end (`-`, `+`) spans everything. */
 function slotsIn(sizing: Sizing): number {
@@ -8,12 +8,13 @@ function slotsIn(sizing: Sizing): number {
     .filter(({ name }) => ["start", "stop", "from", "to"].includes(name))
     .map(({ arg }) => textOf(arg));
   if (!ends.every((end) => /^-?\d{1,20}$/.test(end))) return Infinity;
-  return sum(ends.map((end, at) => (at % 2 ? Math.abs(Number(BigInt(end) - BigInt(ends[at - 1] as string))) + 1 : 0)));
+  return sum(ends.map((end, at) => (at % 2 ? Math.abs(Number(BigInt(end) - BigInt(ends[at - 1] ?? 0))) + 1 : 0)));
 }
 
-async function walks(sizing: Sizing, most: number): Promise<void> {
-  const elements = Math.min(await count(sizing, "ARCOUNT", sizing.key), slotsIn(sizing));
-  limit(sizing, elements, most, "elements", "Give a smaller range of indexes.");
+async function walks(sizing: Sizing): Promise<void> {
+  const size = await sizeOf(sizing);
+  const most = fitting(size, 4 * MAX.listed, MAX.freed);
+  limit(sizing, Math.min(size.length, slotsIn(sizing)), most, "elements", "Give a smaller range of indexes.");
 }
 
 export const ARRAY_RULES: Rules = {
@@ -29,7 +30,8 @@ export const ARRAY_RULES: Rules = {
     const tests = sizing.args("text").length + sizing.args("pattern").length + 5 * sizing.args("regex").length;
     return takes((length) => Math.min(length, slotsIn(sizing)), MAX.listed / Math.max(tests, 1))(sizing);
   },
-  "AROP,ARDELRANGE": (sizing) => walks(sizing, 4 * MAX.listed),
+  "AROP,ARDELRANGE": walks,
+  ARDEL: (sizing) => limitNamed(sizing, sizing.args("index").length),
   // A ring whose size changes is rebuilt, and its length is the nearest thing to its size that can be asked.
   ARRING: async (sizing) => {
     const length = await count(sizing, "ARLEN", sizing.key);

@@ -3,18 +3,21 @@ import { MAX_SCAN_COUNT } from "./keys.ts";
 import {
   count,
   counts,
+  fitting,
   limit,
+  limitNamed,
   limitShare,
   MAX,
   type Rule,
   type Rules,
   type Sizing,
   sizeOf,
+  sizeOfKey,
   span,
   sum,
 } from "./sizing.ts";
 
-const MAX_TRIMMED = 500_000;
+const REMOVE_HINT = "Remove it in several narrower ranges. ZCOUNT and ZLEXCOUNT tell how many members a range holds.";
 const COMBINE_HINT = "Page through the keys with redis_get_value, or test members with SMISMEMBER or ZMSCORE.";
 
 /** A rule for a command that handles `share` of its key's elements. */
@@ -47,19 +50,17 @@ async function sortedRange(sizing: Sizing): Promise<void> {
   const skipped = offset < 0 ? size.length : Math.min(offset, size.length);
   limit(sizing, skipped, MAX.listed, "skipped elements", "Start from the last score seen, in place of an offset.");
   const left = isByRank ? inRange : Math.max(inRange - skipped, 0);
-  limitShare(
-    sizing,
-    size,
-    wanted < 0 ? left : Math.min(wanted, left),
-    name.includes("REM") ? 2 * MAX.picked : MAX.built,
-  );
+  const taken = wanted < 0 ? left : Math.min(wanted, left);
+  if (!sizing.parsed.entry.traits.onlyRemoves) return limitShare(sizing, size, taken, MAX.built);
+  // Each member is hashed to be removed, which costs as much as copying it.
+  limit(sizing, taken, fitting(size, 2 * MAX.picked, MAX.bytes), "elements", REMOVE_HINT);
 }
 
 /** The sorted-set commands take plain sets too, so the type of each key is looked up. */
 async function combines(sizing: Sizing): Promise<void> {
   const { name, sources } = sizing;
   limit(sizing, sources.length, 200, "keys", "Combine fewer keys in each call.");
-  const sizes = await Promise.all(sources.map((key) => sizeOf(sizing, key, name.startsWith("S") ? "set" : "")));
+  const sizes = await Promise.all(sources.map((key) => sizeOfKey(sizing.read, key, name.startsWith("S") ? "set" : "")));
   // An intersection walks its smallest key, and a difference its first. Each element is looked up in the others.
   const smallest = sizes.toSorted((one, other) => one.length - other.length).slice(0, 1);
   const walked = name.includes("UNION") ? sizes : name.includes("INTER") ? smallest : sizes.slice(0, 1);
@@ -67,21 +68,6 @@ async function combines(sizing: Sizing): Promise<void> {
   limit(sizing, elements, MAX.built, "elements", COMBINE_HINT);
   if (walked !== sizes) limit(sizing, elements * (sizes.length - 1), MAX.built, "look-ups", COMBINE_HINT);
   limit(sizing, sum(walked.map(({ bytes }) => bytes)), MAX.bytes, "bytes", COMBINE_HINT);
-}
-
-async function searchesList(sizing: Sizing): Promise<void> {
-  const length = await count(sizing, "LLEN", sizing.key);
-  const compared = Math.min(length, sizing.numbers("size")[0] || length);
-  const [wanted = 1] = sizing.numbers("count");
-  const hint = "Use LPOS with MAXLEN to search one end, or page through the list with redis_get_value.";
-  limit(sizing, compared, MAX.compared, "elements", hint);
-  limit(
-    sizing,
-    Math.min(Math.abs(wanted) || compared, compared),
-    MAX.listed,
-    "matches",
-    "Give a smaller count, not 0.",
-  );
 }
 
 export const COLLECTION_RULES: Rules = {
@@ -96,23 +82,8 @@ export const COLLECTION_RULES: Rules = {
   },
   "HSCAN,SSCAN,ZSCAN": takes((length, sizing) => Math.min(length, sizing.numbers("count")[0] ?? 10), MAX_SCAN_COUNT),
   "HRANDFIELD,SRANDMEMBER,ZRANDMEMBER,SPOP,ZPOPMIN,ZPOPMAX": takes(asCounted, MAX.picked / 2),
-  "ZREM,XDEL,XDELEX,XACKDEL": (sizing) =>
-    limit(
-      sizing,
-      sizing.args("member").length + sizing.args("id").length,
-      MAX.picked,
-      "elements",
-      "Split it into several calls.",
-    ),
-  "LPOP,RPOP,LINDEX,LMOVE,RPOPLPUSH": takes(asCounted),
-  LRANGE: takes((length, sizing) => span(length, sizing.numbers("start")[0], sizing.numbers("stop")[0])),
-  "LPOS,LREM,LINSERT": searchesList,
-  LTRIM: async (sizing) => {
-    const { length, bytes } = await sizeOf(sizing);
-    const removed = length - span(length, sizing.numbers("start")[0], sizing.numbers("stop")[0]);
-    limit(sizing, removed, MAX_TRIMMED, "elements", "Trim it in several steps.");
-    limit(sizing, (bytes * removed) / length, MAX.freedBytes, "bytes", "Trim it in several steps.");
-  },
+  "HDEL,HEXPIRE,HPEXPIRE,HEXPIREAT,HPEXPIREAT": (sizing) => limitNamed(sizing, sizing.args("field").length),
+  ZREM: (sizing) => limit(sizing, sizing.args("member").length, MAX.picked, "elements", "Split it into several calls."),
   "SUNION,SINTER,SDIFF,SUNIONSTORE,SINTERSTORE,SDIFFSTORE,SINTERCARD": combines,
   "ZUNION,ZINTER,ZDIFF,ZUNIONSTORE,ZINTERSTORE,ZDIFFSTORE,ZINTERCARD": combines,
   "ZRANGE,ZREVRANGE,ZRANGEBYSCORE,ZREVRANGEBYSCORE,ZRANGEBYLEX,ZREVRANGEBYLEX,ZRANGESTORE": sortedRange,

@@ -1,43 +1,9 @@
-import { type Arg, bytesOf, type Command } from "../../command.ts";
-import { buffersOf, optionalNumber } from "../../replies.ts";
-import { timeLeftAfter } from "../effects.ts";
-import { answerOf, counts, limit, limitShare, MAX, type Read, type Rules, type Sizing, sizeOf, sum } from "./sizing.ts";
+import { bytesOf, type Command } from "../../command.ts";
+import { buffersOf } from "../../replies.ts";
+import { checkExpiring } from "./freeing.ts";
+import { answerOf, counts, limit, limitShare, MAX, type Rules, type Sizing, sizeOf, sizeOfKey, sum } from "./sizing.ts";
 
 export const MAX_SCAN_COUNT = 1_000;
-const DELETE_HINT = "Delete the key with redis_delete_key first, which frees it in the background.";
-
-async function limitFreed(sizing: Sizing, keys: Arg[], hint = DELETE_HINT): Promise<void> {
-  // Most keys are strings or missing, and then this one round trip tells.
-  const lengths = await sizing.read(keys.map((key) => ["STRLEN", key]));
-  const sizes = await Promise.all(
-    keys.map((key, at) => {
-      const length = optionalNumber(lengths[at]);
-      return length === undefined ? sizeOf(sizing, key, "") : { type: "string", length, bytes: length };
-    }),
-  );
-  // Lists and streams are freed a block at a time.
-  const loose = sizes.filter(({ type }) => !["string", "list", "stream"].includes(type));
-  limit(sizing, sum(loose.map(({ length }) => length)), 2 * MAX.listed, "elements of the old value", hint);
-  limit(sizing, sum(sizes.map(({ bytes }) => bytes)), MAX.freedBytes, "bytes of the old value", hint);
-}
-
-/** A key that is replaced is freed while every other client waits. */
-export async function checkFreeing(sizing: Sizing): Promise<void> {
-  const marks = sizing.parsed.found.filter(({ mark }) => mark !== undefined);
-  const replaced = sizing.keys.filter(({ role }, at) => role === "lose" && marks[at]?.mark === "!");
-  if (replaced.length === 0) return;
-  const read: Read = (commands) => sizing.read(commands, replaced[0]?.db);
-  await limitFreed(
-    { ...sizing, read },
-    replaced.map(({ key }) => key),
-  );
-}
-
-/** An expiry that has passed deletes the key on the spot. */
-function expires(sizing: Sizing): Promise<void> | undefined {
-  if (timeLeftAfter(sizing.parsed, Date.now()) > 0) return undefined;
-  return limitFreed(sizing, [sizing.key], "Use redis_delete_key, which frees it in the background.");
-}
 
 /** The command that sizes what SORT's `GET pattern` fetches for one element. */
 function lookUp(pattern: Buffer, element: Buffer): Command {
@@ -54,7 +20,7 @@ function lookUp(pattern: Buffer, element: Buffer): Command {
 
 async function sorts(sizing: Sizing): Promise<void> {
   const { key } = sizing;
-  const size = await sizeOf(sizing, key, "");
+  const size = await sizeOfKey(sizing.read, key);
   const patterns = [...sizing.args("by-pattern"), ...sizing.args("get-pattern")].map(bytesOf);
   limitShare(sizing, size, size.length * (1 + patterns.length), MAX.built);
   const fetching = patterns.filter((pattern) => pattern.includes("*"));
@@ -68,7 +34,7 @@ async function sorts(sizing: Sizing): Promise<void> {
 
 export const KEY_RULES: Rules = {
   SCAN: (sizing) => limit(sizing, sum(sizing.numbers("count")), MAX_SCAN_COUNT, "keys", "Call redis_scan_keys."),
-  "EXPIRE,PEXPIRE,EXPIREAT,PEXPIREAT": expires,
+  "EXPIRE,PEXPIRE,EXPIREAT,PEXPIREAT": checkExpiring,
   "SORT,SORT_RO": sorts,
   "DUMP,COPY": async (sizing) => {
     const size = await sizeOf(sizing);

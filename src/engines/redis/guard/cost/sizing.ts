@@ -1,9 +1,9 @@
 import { refused } from "../../../../core/failure.ts";
 import type { Arg, Command, Resp } from "../../command.ts";
 import { codeOf, must } from "../../errors.ts";
-import { lengthCommand } from "../../keys/index.ts";
 import { optionalNumber } from "../../replies.ts";
-import { argsNamed, hasOption, type Parsed, textOf } from "../parse.ts";
+import { lengthCommand } from "../commands/key-types.ts";
+import { argsNamed, hasOption, keywordOf, type Parsed, textOf } from "../parse.ts";
 import type { KeyUse } from "../types.ts";
 
 /** `db` is another database than the call's. */
@@ -35,8 +35,8 @@ export type Size = { type: string; length: number; bytes: number };
 export const MAX = {
   /** Bytes that are copied into a reply or a key. */
   bytes: 2 * 1024 * 1024,
-  /** Bytes that are given back to the allocator. */
-  freedBytes: 32 * 1024 * 1024,
+  /** Bytes that are freed, or passed over without being copied. */
+  freed: 32 * 1024 * 1024,
   /** Elements that are returned or freed. */
   listed: 5_000,
   /** Elements that are put into a new collection, sorted, or read from a sorted set. */
@@ -48,7 +48,6 @@ export const MAX = {
 };
 
 const PAGE_HINT = "Page through the key with redis_get_value, or ask for a smaller range or count.";
-const SAMPLES = 100;
 
 export function sizingOf(parsed: Parsed, keys: KeyUse[], read: Read): Sizing {
   const sources = keys.filter(({ role }) => role === "read").map(({ key }) => key);
@@ -101,25 +100,47 @@ export async function count(sizing: Sizing, ...command: Command): Promise<number
   return sum(await counts(sizing, [command]));
 }
 
-/** One round trip for each key whose type is known. */
-export async function sizeOf(
-  sizing: Sizing,
-  key: Arg = sizing.key,
-  known = sizing.parsed.entry.group.type,
-): Promise<Size> {
-  const type = known || String(must((await sizing.read([["TYPE", key]]))[0]));
-  const [lengthOf] = lengthCommand(type, key);
+/** One round trip for a key whose type is known. */
+export async function sizeOfKey(read: Read, key: Arg, known?: string): Promise<Size> {
+  const type = known || String(must((await read([["TYPE", key]]))[0]));
   if (type === "none") return { type, length: 0, bytes: 0 };
+  const counting = lengthCommand(type, key);
   if (type === "string") {
-    const length = await count(sizing, "STRLEN", key);
+    const length = countOf((await read(counting))[0]);
     return { type, length, bytes: length };
   }
-  const memory = (samples: number): Command => ["MEMORY", "USAGE", key, "SAMPLES", String(samples)];
-  const [sampled, counted] = await sizing.read(lengthOf ? [memory(SAMPLES), lengthOf] : [memory(SAMPLES)]);
+  // A sample can miss one huge element, so every key that may be returned whole is measured whole.
+  const [usage, counted] = await read([["MEMORY", "USAGE", key, "SAMPLES", String(MAX.listed)], ...counting]);
   const length = countOf(counted);
-  // A sample can miss one huge element.
-  const [usage] = length > SAMPLES && length <= MAX.listed ? await sizing.read([memory(0)]) : [sampled];
-  return { type, length, bytes: length === 0 && lengthOf ? 0 : (optionalNumber(usage) ?? 0) };
+  return { type, length, bytes: length === 0 && counting.length > 0 ? 0 : (optionalNumber(usage) ?? 0) };
+}
+
+/** The size of the command's key, which is taken to be of the command's type. */
+export function sizeOf(sizing: Sizing): Promise<Size> {
+  return sizeOfKey(sizing.read, sizing.key, sizing.parsed.entry.group.type);
+}
+
+/** How many elements of average size stay within both limits. One always does, as it cannot be taken in pieces. */
+export function fitting({ length, bytes }: Size, elements: number, maxBytes: number): number {
+  return bytes > 0 ? Math.max(Math.min(elements, Math.floor((maxBytes * length) / bytes)), 1) : elements;
+}
+
+/** The numbers that follow each use of an option, in a command whose arguments have no fixed grammar. */
+export function numbersAfter(words: Arg[], option: string, distance = 1): number[] {
+  return words.flatMap((word, at) =>
+    keywordOf(word) === option ? [Number(textOf(words[at + distance] ?? "0")) || 0] : [],
+  );
+}
+
+/** Fewer elements than this are removed by name without a look at their size, which would take a round trip. */
+const FEW_NAMED = 16;
+
+/** For a command that frees the elements that it names. */
+export async function limitNamed(sizing: Sizing, named: number): Promise<void> {
+  if (named < FEW_NAMED) return;
+  const size = await sizeOf(sizing);
+  const most = Math.max(fitting(size, Infinity, MAX.freed), FEW_NAMED - 1);
+  limit(sizing, Math.min(named, size.length), most, "elements of this size", "Split it into several calls.");
 }
 
 /** Limits how many elements of a collection are handled, and the bytes that so many hold on average. */

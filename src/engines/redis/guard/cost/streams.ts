@@ -1,28 +1,79 @@
-import type { Resp } from "../../command.ts";
-import { arrayOf, pairsOf, streamEntriesOf } from "../../replies.ts";
+import type { Arg, Resp } from "../../command.ts";
+import { arrayOf, pairsOf, type StreamEntry, streamEntriesOf } from "../../replies.ts";
 import { textOf } from "../parse.ts";
-import { answerOf, countOf, limit, MAX, type Rules, type Sizing, sizeOf, sum } from "./sizing.ts";
+import {
+  answerOf,
+  countOf,
+  fitting,
+  limit,
+  limitNamed,
+  MAX,
+  type Rules,
+  type Size,
+  type Sizing,
+  sizeOf,
+  sum,
+} from "./sizing.ts";
 
 const MAX_ENTRIES = 1_000;
 const MAX_TRIMMED = 100_000;
+const MAX_FIELDS = 2 * MAX.listed;
+const FIRST_PAGE = 32;
+const MAX_PAGES = 6;
 const COUNT_HINT = "Give a smaller COUNT, or page through the stream with redis_get_value.";
 
-async function limitEntries(sizing: Sizing, wanted: number, most = MAX_ENTRIES): Promise<void> {
-  const { length, bytes } = await sizeOf(sizing);
-  const entries = Math.min(wanted, length);
-  limit(sizing, entries, most, "entries", COUNT_HINT);
-  limit(sizing, (bytes * entries) / length, MAX.bytes, "bytes", COUNT_HINT);
-  if (entries <= 10) return;
-  // A stream packs its fields so tightly that few bytes can make a long reply. The newest entry stands for all.
-  const [newest] = streamEntriesOf(
-    answerOf((await sizing.read([["XREVRANGE", sizing.key, "+", "-", "COUNT", "1"]]))[0]),
-  );
-  limit(sizing, entries * (newest?.fields.length ?? 0), 2 * MAX.listed, "fields", COUNT_HINT);
+async function ask(sizing: Sizing, ...command: Arg[]): Promise<Resp> {
+  return answerOf((await sizing.read([command]))[0]);
+}
+
+/** A stream packs its fields so tightly that few bytes can make a long reply. */
+function fittingFields(entries: StreamEntry[]): number {
+  return Math.floor(MAX_FIELDS / Math.max(1, ...entries.map(({ fields }) => fields.length)));
+}
+
+/** Redis cannot count a range, so it is read in small pages. Infinity if it has more than `most`, or takes too many. */
+async function countRange(sizing: Sizing, size: Size, [from, to]: [Arg, Arg], most: number): Promise<number> {
+  const largest = fitting(size, MAX_ENTRIES, MAX.bytes / 2);
+  let [start, page, seen] = [from, Math.min(FIRST_PAGE, largest), 0];
+  for (let pages = 0; pages < MAX_PAGES && seen <= most; pages++) {
+    const [reply] = await sizing.read([["XRANGE", sizing.key, start, to, "COUNT", String(page)]]);
+    // An error on the first page is the command's own, for it to report.
+    if (reply instanceof Error && pages > 0) break;
+    const entries = streamEntriesOf(answerOf(reply));
+    seen += entries.length;
+    if (entries.length < page) return seen;
+    const [milliseconds, sequence = "0"] = entries.at(-1)?.id.split("-") ?? [];
+    start = `${milliseconds}-${BigInt(sequence) + 1n}`;
+    page = Math.max(Math.min(largest, fittingFields(entries), most + 1 - seen), 1);
+  }
+  return Infinity;
+}
+
+/** `range` is counted if the stream's length alone would refuse the command. */
+async function limitEntries(sizing: Sizing, wanted: number, most = MAX_ENTRIES, range?: [Arg, Arg]): Promise<void> {
+  const size = await sizeOf(sizing);
+  let entries = Math.min(wanted, size.length);
+  let allowed = fitting(size, most, MAX.bytes);
+  if (Math.min(entries, allowed) > 10) {
+    // The newest entry stands for all.
+    const newest = streamEntriesOf(await ask(sizing, "XREVRANGE", sizing.key, "+", "-", "COUNT", "1"));
+    allowed = Math.min(allowed, Math.max(fittingFields(newest), 10));
+  }
+  if (range && entries > allowed) entries = Math.min(entries, await countRange(sizing, size, range, allowed));
+  limit(sizing, entries, allowed, "entries", COUNT_HINT);
+  limit(sizing, (size.bytes * entries) / size.length, MAX.bytes, "bytes", COUNT_HINT);
+}
+
+function ranges(sizing: Sizing): Promise<void> {
+  const [from = "-", to = "+"] = [...sizing.args("from"), ...sizing.args("to")].map(textOf);
+  if (from === to && /^\d+-\d+$/.test(from)) return limitEntries(sizing, 1);
+  const [low, high] = sizing.name === "XREVRANGE" ? [to, from] : [from, to];
+  const isWhole = low === "-" && high === "+";
+  return limitEntries(sizing, sizing.numbers("count")[0] ?? Infinity, MAX_ENTRIES, isWhole ? undefined : [low, high]);
 }
 
 async function groupsIn(sizing: Sizing): Promise<Map<string, Resp>[]> {
-  const groups = answerOf((await sizing.read([["XINFO", "GROUPS", sizing.key]]))[0]);
-  const all = arrayOf(groups).map(pairsOf);
+  const all = arrayOf(await ask(sizing, "XINFO", "GROUPS", sizing.key)).map(pairsOf);
   const [named] = sizing.args("group");
   return named === undefined ? all : all.filter((group) => String(group.get("name")) === String(named));
 }
@@ -34,35 +85,40 @@ async function limitGroup(sizing: Sizing, field: string, most: number, hint: str
 
 async function trims(sizing: Sizing): Promise<void> {
   if (!sizing.has("MAXLEN", "MINID")) return;
+  const size = await sizeOf(sizing);
   // These look at each entry, where a plain trim drops whole blocks.
-  const most = sizing.has("DELREF", "ACKED") ? 2 * MAX.listed : MAX_TRIMMED;
-  const { length, bytes } = await sizeOf(sizing);
+  const most = fitting(size, sizing.has("DELREF", "ACKED") ? 2 * MAX.listed : MAX_TRIMMED, MAX.freed);
   const [kept = 0] = sizing.numbers("size");
   // With ~, Redis stops after LIMIT entries.
   const [step = sizing.has("~") ? 10_000 : 0] = sizing.numbers("count");
-  const affordable = Math.min(most, Math.max((MAX.freedBytes * length) / bytes || most, 1));
-  let entries = Math.min(length - kept, step || length);
-  if (entries > affordable && sizing.has("MINID")) entries = await countBelow(sizing, entries, bytes / length);
-  const hint = "Trim with ~ before the threshold, which removes a part in each call, and repeat.";
-  limit(sizing, entries, affordable, "entries", hint);
+  let removed = Math.min(size.length - kept, step || Infinity);
+  if (removed > most && sizing.has("MINID")) {
+    const id = textOf(sizing.args("id")[0] ?? "");
+    const before = `(${id.includes("-") ? id : `${id}-0`}`;
+    removed = Math.min(removed, await countRange(sizing, size, ["-", before], most));
+  }
+  const hint = `Put ~ before the threshold and LIMIT ${most} after it, and repeat until nothing is removed. Then trim exactly.`;
+  limit(sizing, removed, most, "entries", hint);
 }
 
-/** How many entries MINID removes, if they are few enough to count. Otherwise `atMost`. */
-async function countBelow(sizing: Sizing, atMost: number, entryBytes: number): Promise<number> {
-  const listed = Math.max(Math.min(MAX_ENTRIES, Math.floor(MAX.bytes / entryBytes)), 1);
-  const [below] = await sizing.read([
-    ["XRANGE", sizing.key, "-", sizing.args("id")[0] ?? "+", "COUNT", String(listed)],
-  ]);
-  const { length } = arrayOf(answerOf(below));
-  return length < listed ? length : atMost;
+/** Whether a range of a group's pending messages, or of one consumer's, holds no more than `most`. */
+async function hasFewPending(sizing: Sizing, most: number): Promise<boolean> {
+  const [from = "-", to = "+"] = [...sizing.args("from"), ...sizing.args("to")];
+  const narrowed = [...sizing.args("group"), from, to, String(most + 1), ...sizing.args("consumer")];
+  return arrayOf(await ask(sizing, "XPENDING", sizing.key, ...narrowed)).length <= most;
 }
 
 async function pending(sizing: Sizing): Promise<void> {
   const [wanted] = sizing.numbers("count");
   const hint = "Give a smaller count and no IDLE, or call redis_inspect_queue.";
   if (wanted === undefined) return limitGroup(sizing, "consumers", MAX.listed, hint);
-  if (wanted > MAX_ENTRIES) return limitGroup(sizing, "pending", MAX_ENTRIES, hint);
-  if (sizing.has("IDLE")) return limitGroup(sizing, "pending", 4 * MAX.listed, hint);
+  if ((wanted <= MAX_ENTRIES && !sizing.has("IDLE")) || (await hasFewPending(sizing, MAX_ENTRIES))) return;
+  return limitGroup(sizing, "pending", wanted > MAX_ENTRIES ? MAX_ENTRIES : 4 * MAX.listed, hint);
+}
+
+async function dropsPending(sizing: Sizing): Promise<void> {
+  if (sizing.args("consumer").length > 0 && (await hasFewPending(sizing, MAX.listed))) return;
+  return limitGroup(sizing, "pending", MAX.listed, "Acknowledge the pending messages with XACK first.");
 }
 
 async function fullInfo(sizing: Sizing): Promise<void> {
@@ -84,10 +140,10 @@ async function fullInfo(sizing: Sizing): Promise<void> {
 }
 
 export const STREAM_RULES: Rules = {
-  "XRANGE,XREVRANGE": (sizing) => {
-    const [from, to] = [...sizing.args("from"), ...sizing.args("to")].map(textOf);
-    const isOneEntry = from === to && /^\d+-\d+$/.test(from ?? "");
-    return limitEntries(sizing, isOneEntry ? 1 : (sizing.numbers("count")[0] ?? Infinity));
+  "XRANGE,XREVRANGE": ranges,
+  "XDEL,XDELEX,XACKDEL": (sizing) => {
+    limit(sizing, sizing.args("id").length, MAX.picked, "elements", "Split it into several calls.");
+    return limitNamed(sizing, sizing.args("id").length);
   },
   "XADD,XTRIM": trims,
   XPENDING: pending,
@@ -95,6 +151,5 @@ export const STREAM_RULES: Rules = {
   XAUTOCLAIM: (sizing) => limitEntries(sizing, sizing.numbers("count")[0] ?? 100, MAX.picked),
   "XINFO STREAM": fullInfo,
   "XINFO CONSUMERS": (sizing) => limitGroup(sizing, "consumers", MAX_ENTRIES, "Call redis_inspect_queue."),
-  "XGROUP DESTROY,XGROUP DELCONSUMER": (sizing) =>
-    limitGroup(sizing, "pending", MAX.listed, "Acknowledge the group's pending messages with XACK first."),
+  "XGROUP DESTROY,XGROUP DELCONSUMER": dropsPending,
 };

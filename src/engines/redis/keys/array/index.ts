@@ -3,6 +3,5 @@ import { readArray, readArrayElement } from "./page.ts";
 
 export const arrayType: KeyType = {
   name: "array",
-  lengthCommand: "ARCOUNT",
   collection: { page: readArray, element: readArrayElement, textField: "its index" },
 };

@@ -3,7 +3,6 @@ import { readSet, readSetMember } from "./page.ts";
 
 export const setType: KeyType = {
   name: "set",
-  lengthCommand: "SCARD",
   collection: { page: readSet, element: readSetMember, canMatch: true },
   contents: (key) => ["SMEMBERS", key],
 };

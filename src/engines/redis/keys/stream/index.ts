@@ -3,7 +3,6 @@ import { readEntry, readStream } from "./page.ts";
 
 export const streamType: KeyType = {
   name: "stream",
-  lengthCommand: "XLEN",
   collection: {
     page: (reading) => readStream(reading),
     element: readEntry,

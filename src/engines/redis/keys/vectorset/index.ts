@@ -3,6 +3,5 @@ import { readVector, readVectorSet } from "./page.ts";
 
 export const vectorsetType: KeyType = {
   name: "vectorset",
-  lengthCommand: "VCARD",
   collection: { page: readVectorSet, element: readVector },
 };

@@ -3,7 +3,6 @@ import { readScore, readSortedSet } from "./page.ts";
 
 export const zsetType: KeyType = {
   name: "zset",
-  lengthCommand: "ZCARD",
   collection: { page: readSortedSet, element: readScore, hasOrder: true, canMatch: true },
   contents: (key) => ["ZRANGE", key, "0", "-1"],
 };
