@@ -81,10 +81,11 @@ export const ravendb = {
     stricter: offWins,
     help: "Let patch scripts call put(), which can overwrite any document.",
   }),
-  "ravendb.allow-auto-indexes": boolean(false, {
+  "ravendb.allow-auto-indexes": boolean(true, {
     role: "guard",
     stricter: offWins,
-    help: "Let a query make the server create an auto-index.",
+    defaultFrom: (settings) => !(settings.production || settings["read-only"] || settings["ravendb.read-only"]),
+    help: "Let a query make the server create an auto-index. The default is false in a production or read-only environment.",
   }),
   "ravendb.allow-vector-search": boolean(false, {
     role: "guard",

@@ -4,28 +4,30 @@ import type { Backend, WriteTerms } from "../../core/engine.ts";
 import { asFailure, Failure, refused } from "../../core/failure.ts";
 import type { Log } from "../../core/log.ts";
 import type { Reply } from "../../core/tool.ts";
-import type { Op, Raven, ReadOp } from "./dialect.ts";
-import { createCluster, TooLarge } from "./driver/cluster.ts";
+import type { Answers, WriteAnswer } from "./answers.ts";
+import type { Raven, Scope } from "./dialect.ts";
+import { createCluster } from "./driver/cluster.ts";
 import { PREVIEW_AGAIN } from "./driver/errors.ts";
 import { createHttp } from "./driver/http.ts";
 import { awaitOperation } from "./driver/operation.ts";
-import { type Request, requestOf } from "./guard/routes.ts";
+import { type HttpRequest, requestOf } from "./guard/routes.ts";
+import { without } from "./json.ts";
+import type { Op, ReadOp } from "./operations.ts";
+import { TooLarge } from "./too-large.ts";
 
-type Scope = Raven["scope"];
-type Options = {
+type BackendOptions = {
   certificates: SecureContextOptions | undefined;
   isOurs(database: string): boolean;
-  /** An environment that has an address. */
-  addressed: string | undefined;
+  environmentWithAddress: string | undefined;
 };
-const LIST_DATABASES: ReadOp = { kind: "get", resource: "databases", search: { namesOnly: "true" } };
+const LIST_DATABASES = { kind: "databaseNames", search: { namesOnly: true } } as const;
 const DESCRIBE_TIMEOUT_MS = 8_000;
 
-export function openBackend({ name, settings }: Environment, log: Log, options: Options): Backend<Raven> {
+export function openBackend({ name, settings }: Environment, log: Log, options: BackendOptions): Backend<Raven> {
   const urls = settings["ravendb.urls"];
   if (urls.length === 0) {
-    const hint = options.addressed
-      ? `Call use_connection with the environment ${options.addressed}, or set RAVENDB_DEFAULT_ENV=${options.addressed} to start there.`
+    const hint = options.environmentWithAddress
+      ? `Call use_connection with the environment ${options.environmentWithAddress}, or set RAVENDB_DEFAULT_ENV=${options.environmentWithAddress} to start there.`
       : "Call read_environments, then use_connection with an environment that has one.";
     throw new Failure("unavailable", `The environment ${name} has no RavenDB address.`, hint);
   }
@@ -34,7 +36,7 @@ export function openBackend({ name, settings }: Environment, log: Log, options: 
   const cluster = createCluster(urls, http);
   const defaultDatabase = settings["ravendb.database"] || settings["ravendb.fallback-database"] || undefined;
 
-  function guarded(op: Op, { database }: Scope): Request {
+  function guarded(op: Op, { database }: Scope): HttpRequest {
     return requestOf(op, database, settings);
   }
 
@@ -44,37 +46,48 @@ export function openBackend({ name, settings }: Environment, log: Log, options: 
     return { op, request, scope };
   }
 
-  async function read({ op, request, scope }: Raven["checkedRead"], signal?: AbortSignal): Promise<Reply | undefined> {
+  async function send(
+    { op, request, scope }: Raven["checkedRead"],
+    signal?: AbortSignal,
+    urls?: string[],
+  ): Promise<Reply | undefined> {
     try {
-      const { url, answer } = await cluster.read(request, signal);
-      return op.kind === "get" && op.resource === "version" ? { ...answer, Url: url } : answer;
+      const { url, answer } = await cluster.read(request, signal, urls);
+      // The @metadata of an answer only says which node gave it.
+      return answer && { ...without(answer, ["@metadata"]), ...(op.kind === "version" && { Url: url }) };
     } catch (error) {
       if (!(error instanceof TooLarge) || op.kind !== "query" || op.pageSize <= 1) throw error;
       const pageSize = Math.ceil(op.pageSize / 6);
-      return { CutToRows: pageSize, ...(await read(checkRead({ ...op, pageSize }, scope), signal)) };
+      return { CutToRows: pageSize, ...(await send(checkRead({ ...op, pageSize }, scope), signal, urls)) };
     }
   }
 
-  async function commit({ op, request, scope }: Raven["checkedWrite"], terms: WriteTerms): Promise<Reply | undefined> {
-    const get = (resource: "health" | "operation", id?: number): Request =>
-      guarded({ kind: "get", resource, search: { id } }, scope);
+  /** The one place where the server's JSON is taken to have the shape of its route. */
+  function read<Kind extends ReadOp["kind"]>(
+    checked: Raven["checkedRead"],
+    signal?: AbortSignal,
+    urls?: string[],
+  ): Promise<Answers[Kind]> {
+    return send(checked, signal, urls) as Promise<Answers[Kind]>;
+  }
+
+  async function commit({ op, request, scope }: Raven["checkedWrite"], terms: WriteTerms): Promise<WriteAnswer> {
     // A write is never sent twice, so a read finds it a live node first.
-    const { url } = await cluster.read(get("health"), terms.signal);
-    for (const condition of op.requires ?? []) {
-      const { answer } = await cluster.read(guarded(condition.read, scope), terms.signal, [url]);
-      if (!condition.holds(answer))
-        throw new Failure("conflict", `${condition.otherwise} Nothing changed.`, PREVIEW_AGAIN);
+    const { url } = await cluster.read(guarded({ kind: "health" }, scope), terms.signal);
+    for (const { holds, otherwise } of op.requires ?? []) {
+      if (!(await holds((each) => read(checkRead(each, scope), terms.signal, [url]))))
+        throw new Failure("conflict", `${otherwise} Nothing changed.`, PREVIEW_AGAIN);
     }
     const answer = await cluster.write(request, url);
     if (!answer) throw new Failure("conflict", "What was previewed no longer exists. Nothing changed.", PREVIEW_AGAIN);
     if (op.kind !== "patch_by_query") return answer;
-    const state = get("operation", answer.OperationId as number);
-    const readState = async (): Promise<Reply | undefined> => (await cluster.read(state, undefined, [url])).answer;
-    return { ...answer, ...(await awaitOperation(readState, timeoutMs, terms)) };
+    const state = checkRead({ kind: "operation", search: { id: Number(answer.OperationId) } }, scope);
+    return { ...answer, ...(await awaitOperation(() => read<"operation">(state, undefined, [url]), timeoutMs, terms)) };
   }
 
   async function databases(): Promise<string[]> {
-    return (await read(checkRead(LIST_DATABASES, {}), AbortSignal.timeout(DESCRIBE_TIMEOUT_MS)))?.Databases as string[];
+    const signal = AbortSignal.timeout(DESCRIBE_TIMEOUT_MS);
+    return (await read<"databaseNames">(checkRead(LIST_DATABASES, {}), signal))?.Databases ?? [];
   }
 
   return {

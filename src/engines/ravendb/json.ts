@@ -1,6 +1,7 @@
 import { invalid } from "../../core/failure.ts";
 import type { Reply } from "../../core/tool.ts";
 import { isJsonObject, parseExact } from "../../core/values/exact-json.ts";
+import { holdsMask, maskRefusal } from "../../core/values/mask-arguments.ts";
 
 export function isSameJson(a: unknown, b: unknown): boolean {
   return JSON.stringify(a ?? null) === JSON.stringify(b ?? null);
@@ -10,7 +11,16 @@ export function isSameJson(a: unknown, b: unknown): boolean {
 export function objectArgument(name: string, text = "{}"): Reply {
   const value = parseExact(text);
   if (!isJsonObject(value)) throw invalid(`The argument ${name} must be a JSON object.`);
+  // JSON's escapes can hide a mask from the check of the argument's text.
+  if (countMasks(value) > 0) throw maskRefusal(`The argument ${name}`);
   return value;
+}
+
+/** How many names and strings hold a mask. */
+export function countMasks(value: unknown): number {
+  return leavesOf(value)
+    .filter((leaf) => typeof leaf === "string" && holdsMask(leaf))
+    .toArray().length;
 }
 
 /** Every member name and plain value, at any depth. */

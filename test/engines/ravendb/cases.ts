@@ -178,6 +178,7 @@ export const REFUSED_READS = [
   "from Orders filter Freight > 1update{}",
   "from Orders as o select { a: del(id(o)) }",
   "from Orders as o select { a: timeseries(o, 'Pulse').delete() }",
+  "from Orders as o select { a: timeseries(o, 'INC:n').increment(1) }",
   "from Orders as o select { a: incrementCounter(o, 'likes') }",
   "from Orders as o select { a: attachments(o, 'file').delete() }",
   "declare function f(o) { return del(id(o)) } from Orders as o select f(o)",

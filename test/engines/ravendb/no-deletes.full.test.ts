@@ -23,7 +23,7 @@ beforeAll(async () => {
   };
   await db.http("PUT", "/admin/indexes", { Indexes: [totals] });
   await db.indexed();
-  product = await open(db.env);
+  product = await open({ ...db.env, RAVENDB_ALLOW_AUTO_INDEXES: "false" });
   before = await fingerprint(db);
 }, 600_000);
 afterAll(() => product.close());
@@ -64,7 +64,7 @@ test.each(["preview", "write"])("the %s tools refuse every one of them", async (
   ]);
 });
 
-test("a read neither writes nor creates an index", async () => {
+test("a read does not write, and creates no index where that is off", async () => {
   const needIndexes = [
     "from Orders where Status = 'open'",
     "from Orders order by Freight",
@@ -107,8 +107,11 @@ test("puts, parameters, indexes and AI tasks cannot lose data either", async () 
 
 test("an expiry on a branch that no sample took is stopped in the real run", async () => {
   const script =
-    "if (this.Number === 1) { const m = getMetadata(this); m['@'.concat('expires')] = '2099-01-01T00:00:00Z' }";
+    "if (load('companies/1').Closed) { const m = getMetadata(this); m['@'.concat('expires')] = '2099-01-01T00:00:00Z' }";
   const write = await product.prepare("patch_by_query", { query: "from Orders", script });
+  await db.put("Companies", { "companies/1": { Closed: true } });
+  await db.indexed();
+  before = await fingerprint(db);
   expect(await write()).toMatchObject({ code: "server_error", error: expect.stringContaining("reserved name") });
   expect((await db.get("orders/1"))["@metadata"]["@expires"]).toBeUndefined();
   expect(await fingerprint(db)).toEqual(before);

@@ -134,12 +134,12 @@ test("production is locked until use_connection unlocks it, and any switch locks
     database: live.name,
     production: expect.stringContaining("PRODUCTION"),
   });
-  for (const step of ["preview", "write"]) {
-    expect(await call(`${step}_patch_document`, PATCH)).toMatchObject({
-      code: "refused",
-      error: expect.stringContaining("locked"),
-    });
-  }
+  const locked = await ok("preview_patch_document", PATCH);
+  expect([locked.confirmationToken, locked.hint]).toEqual([undefined, expect.stringContaining("locked")]);
+  expect(await call("write_patch_document", PATCH)).toMatchObject({
+    code: "refused",
+    error: expect.stringContaining("locked"),
+  });
   await ok("use_connection", { allowProdWrites: true });
   expect((await fromDev()).code).toBe("refused");
   expect((await apply("patch_document", PATCH)).production).toContain("PRODUCTION");

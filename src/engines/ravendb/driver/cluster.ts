@@ -1,28 +1,22 @@
 import { Failure } from "../../../core/failure.ts";
 import type { Reply } from "../../../core/tool.ts";
 import { isJsonObject, parseExact } from "../../../core/values/exact-json.ts";
-import type { Request } from "../guard/routes.ts";
+import type { HttpRequest } from "../guard/routes.ts";
+import { TooLarge } from "../too-large.ts";
 import { serverFailure } from "./errors.ts";
-import { type Http, MAX_RESPONSE_BYTES, NoAnswer, type Response } from "./http.ts";
+import { type Http, type HttpResponse, NoAnswer } from "./http.ts";
 
 /** The node is starting or cut off, or does not hold the database. Another may answer. */
 const ASK_ELSEWHERE = [410, 502, 503, 504];
-
-export class TooLarge extends Failure {
-  constructor() {
-    const message = `The server's answer is larger than ${MAX_RESPONSE_BYTES / 1024 / 1024} MB.`;
-    super("refused", message, "Ask for less: call read_query with a `select` of the fields that you need.");
-  }
-}
 
 export type Answered = { url: string; answer: Reply | undefined };
 
 /** The listed nodes of one cluster. */
 export type Cluster = {
   /** Asks the node that answered last, then the others. */
-  read(request: Request, signal?: AbortSignal, urls?: string[]): Promise<Answered>;
+  read(request: HttpRequest, signal?: AbortSignal, urls?: string[]): Promise<Answered>;
   /** Sends a request once, to one node. */
-  write(request: Request, url: string): Promise<Reply | undefined>;
+  write(request: HttpRequest, url: string): Promise<Reply | undefined>;
 };
 
 function bodyOf(text: string): Reply | undefined {
@@ -34,7 +28,7 @@ function bodyOf(text: string): Reply | undefined {
   }
 }
 
-function answerOf({ status, text }: Response): Reply | undefined {
+function answerOf({ status, text }: HttpResponse): Reply | undefined {
   if (status === 404 && text === "") return undefined;
   const body = bodyOf(text);
   if (!body) {
@@ -59,14 +53,14 @@ export function createCluster(listed: string[], http: Http): Cluster {
   };
 
   /** A kept connection may have been closed meanwhile, which says nothing about the node. */
-  function sendRead(url: string, request: Request, signal?: AbortSignal): Promise<Response> {
+  function sendRead(url: string, request: HttpRequest, signal?: AbortSignal): Promise<HttpResponse> {
     return http.send(url, request, signal).catch((error: NoAnswer) => {
       if (error.reason !== "broken" || !error.sent || signal?.aborted) throw error;
       return http.send(url, request, signal);
     });
   }
 
-  async function read(request: Request, signal?: AbortSignal, urls = inOrder): Promise<Answered> {
+  async function read(request: HttpRequest, signal?: AbortSignal, urls = inOrder): Promise<Answered> {
     const causes: string[] = [];
     for (const url of urls) {
       try {
@@ -93,7 +87,7 @@ export function createCluster(listed: string[], http: Http): Cluster {
     throw unreachable(causes);
   }
 
-  async function write(request: Request, url: string): Promise<Reply | undefined> {
+  async function write(request: HttpRequest, url: string): Promise<Reply | undefined> {
     let cause: string;
     try {
       const response = await http.send(url, request);

@@ -1,7 +1,7 @@
 import { Failure, invalid, refused } from "../../../core/failure.ts";
 import type { Reply } from "../../../core/tool.ts";
-import { STOPPED } from "../guard/run-time.ts";
-import { maskPairs } from "../secrets.ts";
+import { STOPPED } from "../guard/run-time-checks.ts";
+import { hidePairs } from "../secrets.ts";
 
 export const PREVIEW_AGAIN = "Read it again, and make a new preview.";
 
@@ -9,7 +9,7 @@ export const PREVIEW_AGAIN = "Read it again, and make a new preview.";
 export function serverFailure(status: number, body: Reply): Failure {
   const type = String(body.Type ?? "");
   // .NET appends its stack to some messages.
-  const message = String(body.Message ?? body.Error ?? `HTTP status ${status}`).split(/\r?\n {3}at /)[0] as string;
+  const message = String(body.Message ?? body.Error ?? `HTTP status ${status}`).replace(/\r?\n {3}at .*/s, "");
 
   if (type.endsWith("JavaScriptException") && message.includes(STOPPED)) {
     return refused(
@@ -19,9 +19,10 @@ export function serverFailure(status: number, body: Reply): Failure {
   }
   if (message.startsWith("Creation of Auto Indexes was disabled")) {
     return refused(
-      "No index serves this query, and it may not create one (the setting ravendb.allow-auto-indexes is off).",
-      "To read, write `filter` in place of `where`, which scans without an index. To patch, drop `where` and put an " +
-        "`if` in the script. Or query `from index 'Name'`: see read_indexes and preview_put_index.",
+      "No index serves this query, and it may not create one: ravendb.allow-auto-indexes is off, as it is by default " +
+        "in a production or read-only environment.",
+      "To read, write `filter` in place of `where`: it scans without an index, and case matters. To patch, drop `where` " +
+        "and put an `if` in the script. Or query `from index 'Name'`: call read_indexes for the names.",
     );
   }
   if (type.endsWith("DocumentConflictException")) {
@@ -42,5 +43,5 @@ export function serverFailure(status: number, body: Reply): Failure {
     return new Failure("server_error", message, "The operator must give the client certificate this right.");
   }
   const code = status === 408 || type.endsWith("TimeoutException") ? "timeout" : "server_error";
-  return new Failure(code, maskPairs(message));
+  return new Failure(code, hidePairs(message));
 }

@@ -2,12 +2,12 @@ import * as http from "node:http";
 import * as https from "node:https";
 import type { SecureContextOptions } from "node:tls";
 import { readBounded } from "../../../core/bounded-body.ts";
-import type { Request } from "../guard/routes.ts";
+import type { HttpRequest } from "../guard/routes.ts";
+import { MAX_RESPONSE_BYTES } from "../too-large.ts";
 
-export const MAX_RESPONSE_BYTES = 8 * 1024 * 1024;
 const CONNECT_TIMEOUT_MS = 3_000;
 
-export type Response = { status: number; text: string };
+export type HttpResponse = { status: number; text: string };
 
 /** No whole answer came. `sent` is false only when the request cannot have reached the server. */
 export class NoAnswer extends Error {
@@ -21,7 +21,7 @@ export class NoAnswer extends Error {
 }
 
 export type Http = {
-  send(url: string, request: Request, signal?: AbortSignal): Promise<Response>;
+  send(url: string, request: HttpRequest, signal?: AbortSignal): Promise<HttpResponse>;
   close(): void;
 };
 
@@ -29,9 +29,9 @@ export function createHttp(certificates: SecureContextOptions | undefined, timeo
   const protocol = certificates ? https : http;
   const agent = new protocol.Agent({ keepAlive: true, maxSockets: 16, ...certificates });
 
-  function send(url: string, request: Request, signal?: AbortSignal): Promise<Response> {
+  function send(url: string, request: HttpRequest, signal?: AbortSignal): Promise<HttpResponse> {
     const { method, path, headers, body, maxBytes = MAX_RESPONSE_BYTES } = request;
-    const { promise, resolve, reject } = Promise.withResolvers<Response>();
+    const { promise, resolve, reject } = Promise.withResolvers<HttpResponse>();
     const outgoing = protocol.request(url + path, {
       method,
       agent,

@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { createSecureContext, type SecureContextOptions } from "node:tls";
 import type { Environment } from "../../../config/resolve.ts";
 import { ConfigError } from "../../../config/setting.ts";
+import { asFailure } from "../../../core/failure.ts";
 
 type PathKey = "ravendb.cert-path" | "ravendb.cert-key-path" | "ravendb.ca-path";
 
@@ -11,7 +12,7 @@ export function loadCertificates({ name, settings, sources }: Environment): Secu
     try {
       return settings[key] ? readFileSync(settings[key]) : undefined;
     } catch (error) {
-      throw new ConfigError(`${sources[key]}: cannot read ${key}: ${(error as Error).message}`);
+      throw new ConfigError(`${sources[key]}: cannot read ${key}: ${asFailure(error).message}`);
     }
   }
 
@@ -38,7 +39,7 @@ export function loadCertificates({ name, settings, sources }: Environment): Secu
     createSecureContext(options);
   } catch (error) {
     throw new ConfigError(
-      `${sources["ravendb.cert-path"]}: cannot open the certificate (${(error as Error).message}). ` +
+      `${sources["ravendb.cert-path"]}: cannot open the certificate (${asFailure(error).message}). ` +
         "Check the file and ravendb.cert-password.",
     );
   }

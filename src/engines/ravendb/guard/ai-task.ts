@@ -2,12 +2,12 @@ import type { Settings } from "../../../config/table.ts";
 import { Failure, invalid, refused } from "../../../core/failure.ts";
 import type { Reply } from "../../../core/tool.ts";
 import { isJsonObject } from "../../../core/values/exact-json.ts";
-import type { AiTask, AiTaskType } from "../dialect.ts";
+import type { AiTask, AiTaskType, Task } from "../answers.ts";
 import { isSameJson, without } from "../json.ts";
 import { checkWritableCollection } from "./document.ts";
-import { PLACES } from "./names.ts";
 import { guardReadQuery } from "./rql.ts";
 import { guardScript } from "./script.ts";
+import { SCRIPT_KINDS } from "./script-names.ts";
 
 /** The rest says which data goes to which provider, what expires when, and whether the task runs. */
 export const CHANGEABLE: Record<AiTaskType, string[]> = {
@@ -20,8 +20,8 @@ export const CHANGEABLE: Record<AiTaskType, string[]> = {
   ],
 };
 
-export function isAiTask(task: Reply): task is AiTask {
-  return Object.hasOwn(CHANGEABLE, String(task.TaskType));
+export function isAiTask(task: Task): task is AiTask {
+  return Object.hasOwn(CHANGEABLE, task.TaskType);
 }
 
 /** The configuration without the copy of its script that the server derives. */
@@ -56,14 +56,14 @@ function checkPart(name: string, code: unknown, guard: (code: string) => unknown
 /** Checks everything that a task runs, whether it is new or was stored before. */
 export function checkAiTask({ Configuration: given }: AiTask, settings: Settings): void {
   checkWritableCollection(String(given.Collection));
-  checkPart("UpdateScript", given.UpdateScript, (code) => guardScript(code, PLACES.aiUpdate));
+  checkPart("UpdateScript", given.UpdateScript, (code) => guardScript(code, SCRIPT_KINDS.aiUpdate));
   for (const name of ["GenAiTransformation", "EmbeddingsTransformation", "Transforms"]) {
     for (const part of [given[name] ?? []].flat()) {
       if (!isJsonObject(part)) throw invalid(`${name} must be an object with a Script.`);
-      checkPart(`${name}.Script`, part.Script, (code) => guardScript(code, PLACES.aiTransform));
+      checkPart(`${name}.Script`, part.Script, (code) => guardScript(code, SCRIPT_KINDS.aiTransform));
     }
   }
-  for (const { Query } of (given.Queries ?? []) as Reply[]) {
+  for (const { Query } of [given.Queries].flat().filter(isJsonObject)) {
     checkPart("Queries", Query, (code) => guardReadQuery(code, { ...settings, "ravendb.allow-vector-search": true }));
   }
 }

@@ -1,9 +1,9 @@
 import { invalid, refused } from "../../../core/failure.ts";
 import type { Reply } from "../../../core/tool.ts";
-import type { Document } from "../dialect.ts";
+import type { Document } from "../answers.ts";
 import { isSameJson } from "../json.ts";
-import { LIFETIME_KEYS } from "./names.ts";
 import { NO_DELETES } from "./script.ts";
+import { LIFETIME_KEYS } from "./script-names.ts";
 
 const MAX_ID_BYTES = 512;
 /** Metadata of RavenDB's own that a put may set. Clients keep type names in the second. */

@@ -1,7 +1,7 @@
 import { refused } from "../../../core/failure.ts";
 import type { Reply } from "../../../core/tool.ts";
 import { filterClause, outlineOf } from "./rql-outline.ts";
-import { applyEdits, type Edit } from "./run-time.ts";
+import { applyEdits, type Edit } from "./run-time-checks.ts";
 
 const MAX_ITEMS = 5_000;
 const COMPARISON = /^[=<>!]$/;
@@ -30,7 +30,7 @@ export function spreadFilterLists(query: string, given: Reply = {}): { query: st
       throw refused("A filter cannot compare a field with an array.", "Write `Field in ($name)`.");
     }
     if (tokens[at]?.word !== "in" || tokens[at + 1]?.text !== "(") continue;
-    const start = tokens[++at]?.end as number;
+    const start = tokens[++at]?.end ?? 0;
     const members = [""];
     for (at++; at < tokens.length && tokens[at]?.text !== ")"; at++) {
       if (tokens[at]?.text === ",") members.push("");

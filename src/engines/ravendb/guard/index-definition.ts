@@ -1,8 +1,8 @@
 import { invalid, refused } from "../../../core/failure.ts";
 import type { Reply } from "../../../core/tool.ts";
 import { isSameJson } from "../json.ts";
-import { PLACES } from "./names.ts";
 import { guardScript } from "./script.ts";
+import { SCRIPT_KINDS } from "./script-names.ts";
 
 const SETTABLE = ["Name", "Maps", "Reduce", "Fields"];
 /** What an operator chose for an index. A new definition may keep these, and never change them. */
@@ -43,13 +43,13 @@ export function checkIndex(definition: Reply, replaced: Reply[]): void {
     if (!SETTABLE.includes(key) && !isKept) throw refused(`An index definition may not set ${key}.`);
   }
   for (const old of replaced) checkReplaced(old, name);
-  for (const script of [definition.Maps, definition.Reduce ?? []].flat() as string[]) {
+  for (const script of [definition.Maps, definition.Reduce ?? []].flat().map(String)) {
     if (/^\s*(from\s|docs\b|results\b)/.test(script)) {
       throw refused(
         "A C# index can run any code inside the server, so only JavaScript indexes are allowed.",
         "Write a map like this: map('Orders', o => ({ Company: o.Company }))",
       );
     }
-    guardScript(script, PLACES.index);
+    guardScript(script, SCRIPT_KINDS.index);
   }
 }

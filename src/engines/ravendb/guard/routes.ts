@@ -1,15 +1,18 @@
 import type { Settings } from "../../../config/table.ts";
 import { invalid, refused } from "../../../core/failure.ts";
-import type { Op } from "../dialect.ts";
+import type { Resource } from "../answers.ts";
+import type { Op, UrlParameters } from "../operations.ts";
 import { checkAiTask, checkToggle, updatedConfiguration } from "./ai-task.ts";
+import { checkChangedValues } from "./ai-task-values.ts";
 import { checkDocument, checkWritableId } from "./document.ts";
+import { withExactFilter } from "./filter-comparisons.ts";
 import { spreadFilterLists } from "./filter-lists.ts";
 import { checkIndex } from "./index-definition.ts";
 import { guardPatchQuery, guardReadQuery } from "./rql.ts";
 import { checkParameters, guardPatch } from "./script.ts";
 
 /** This file is the allow-list: the driver sends only what it makes. No method or route here deletes. */
-export type Request = {
+export type HttpRequest = {
   effect: "read" | "write";
   method: "GET" | "POST" | "PUT" | "PATCH";
   path: string;
@@ -22,10 +25,11 @@ export type Request = {
 };
 
 /** What may be fetched with GET. A path that does not start with a slash is inside the database. */
-const RESOURCES = {
+const RESOURCES: Record<Resource, string> = {
   version: "/build/version",
   node: "/cluster/node-info",
   databases: "/databases",
+  databaseNames: "/databases",
   cluster: "/cluster/topology",
   topology: "/topology",
   backup: "/periodic-backup/status",
@@ -45,10 +49,8 @@ const RESOURCES = {
   operations: "operations",
   operation: "operations/state",
 };
-export type Resource = keyof typeof RESOURCES;
 
-type Search = Record<string, string | number | boolean | undefined>;
-type Route = Omit<Request, "body"> & { search?: Search; body?: unknown };
+type Route = Omit<HttpRequest, "body"> & { search?: UrlParameters; body?: unknown };
 
 function ifMatch(changeVector: unknown): Record<string, string> | undefined {
   return changeVector === undefined ? undefined : { "If-Match": `"${changeVector}"` };
@@ -57,12 +59,10 @@ function ifMatch(changeVector: unknown): Record<string, string> | undefined {
 function routeOf(op: Op, settings: Settings): Route {
   const noAutoIndex = { disableAutoIndexCreation: !settings["ravendb.allow-auto-indexes"] };
   switch (op.kind) {
-    case "get":
-      return { effect: "read", method: "GET", path: RESOURCES[op.resource], search: op.search };
     case "query": {
       const wait = op.fresh && { WaitForNonStaleResults: true, WaitForNonStaleResultsTimeout: "00:00:10" };
       const { query, parameters } = spreadFilterLists(op.query, op.parameters);
-      const Query = guardReadQuery(query, settings);
+      const Query = withExactFilter(guardReadQuery(query, settings), parameters);
       const body = { Query, QueryParameters: parameters, PageSize: op.pageSize, ...wait };
       const search = { ...noAutoIndex, metadataOnly: op.metadataOnly };
       // A page that is far larger than any reply is not worth parsing. The backend then asks for fewer rows.
@@ -111,6 +111,7 @@ function routeOf(op: Op, settings: Settings): Route {
       const { TaskId, TaskType } = op.task;
       const Configuration = updatedConfiguration(op.task, op.changes);
       checkAiTask({ ...op.task, Configuration }, settings);
+      checkChangedValues(op.task.Configuration, Configuration);
       const search = { id: TaskId, changeVector: TaskType === "GenAi" ? "DoNotChange" : undefined };
       const body = { ...Configuration, EtlType: TaskType };
       return { effect: "write", method: "PUT", path: "admin/etl", search, body, target: String(Configuration.Name) };
@@ -121,6 +122,9 @@ function routeOf(op: Op, settings: Settings): Route {
       const target = String(op.task.Configuration.Name);
       return { effect: "write", method: "POST", path: "admin/tasks/state", search, target };
     }
+    default:
+      if (!Object.hasOwn(RESOURCES, op.kind)) throw refused("The operation is not known.");
+      return { effect: "read", method: "GET", path: RESOURCES[op.kind], search: op.search };
   }
 }
 
@@ -132,8 +136,8 @@ function databasePath(database: string | undefined): string {
 }
 
 /** Checks an operation and makes its request, or throws a refusal. */
-export function requestOf(op: Op, database: string | undefined, settings: Settings): Request {
-  if (op.kind !== "get" && op.kind !== "query" && settings["ravendb.read-only"]) {
+export function requestOf(op: Op, database: string | undefined, settings: Settings): HttpRequest {
+  if (!Object.hasOwn(RESOURCES, op.kind) && op.kind !== "query" && settings["ravendb.read-only"]) {
     throw refused("RavenDB is read-only in this environment.", "Only its operator can change that setting.");
   }
   const { path, search = {}, body, ...rest } = routeOf(op, settings);

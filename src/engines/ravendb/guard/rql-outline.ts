@@ -1,5 +1,5 @@
 import { invalid, refused } from "../../../core/failure.ts";
-import { clauseAt, type Token, tokenize } from "./rql-tokens.ts";
+import { clauseAt, spell, type Token, tokenize } from "./rql-tokens.ts";
 
 /** A query, taken apart as far as the guard needs. */
 export type Outline = {
@@ -52,7 +52,7 @@ export function outlineOf(query: string): Outline {
   if (tokens[0]?.word !== "from" || (name?.kind !== "word" && name?.kind !== "string")) {
     throw refused(
       "An RQL query starts with `from Collection` or `from index 'Name'`, after any `declare function`.",
-      "For example: from Orders filter Freight > 10 select Company, Freight",
+      "For example: from Orders where Freight > 10 select Company, Freight",
     );
   }
   if (tokens[at]?.word === "as") at++;
@@ -80,6 +80,22 @@ export function filterClause({ tokens }: Outline): Token[] {
   return tokens.slice(start + 1, end < 0 ? undefined : end);
 }
 
+/** The items of a `select` or `group by`, which commas separate. */
+export function clauseItems({ tokens }: Outline, keyword: "select" | "group"): Token[][] {
+  const start = clauseAt(tokens, keyword);
+  if (start < 0) return [];
+  const items: Token[][] = [[]];
+  let depth = 0;
+  for (const token of tokens.slice(/^(by|distinct)$/.test(tokens[start + 1]?.word ?? "") ? start + 2 : start + 1)) {
+    const last = items.at(-1)?.at(-1);
+    if (depth === 0 && isClause(token) && last && last.text !== "." && last.word !== "as") break;
+    depth += token.text === "(" ? 1 : token.text === ")" ? -1 : 0;
+    if (depth === 0 && token.text === ",") items.push([]);
+    else items.at(-1)?.push(token);
+  }
+  return items;
+}
+
 /** The names that a query's scripts get: the aliases of `from` and of `load path [as] name`. */
 export function aliasesOf(outline: Outline): string[] {
   const loaded = loadClause(outline).filter(
@@ -88,12 +104,27 @@ export function aliasesOf(outline: Outline): string[] {
   return [outline.alias, ...loaded].flatMap((token) => (token?.kind === "word" ? token.text : []));
 }
 
+function pagingStart(query: string, tokens: Token[]): number {
+  return Math.min(...["limit", "offset"].map((keyword) => tokens[clauseAt(tokens, keyword)]?.start ?? query.length));
+}
+
+/** A query without its limit and offset, and how many results those skip. */
+export function withoutPaging(
+  query: string,
+  parameters: Record<string, unknown> = {},
+): { query: string; skip: number } {
+  const { tokens } = outlineOf(query);
+  const at = pagingStart(query, tokens);
+  const paging = spell(tokens.filter(({ start }) => start >= at));
+  const skip = /(?:offset|limit(?=[^,]*,)) ?([$\w]+)/i.exec(paging)?.[1] ?? "0";
+  return { query: `${query.slice(0, at)}\n`, skip: Number(skip.startsWith("$") ? parameters[skip.slice(1)] : skip) };
+}
+
 /** Adds a script to a query as its update clause, which stands before any limit. */
 export function withUpdate(query: string, script: string): string {
   const { tokens, updateAt } = outlineOf(query);
   if (updateAt >= 0) throw invalid("Give the script once: in `script`, or as the query's update clause.");
-  const paging = ["limit", "offset"].map((keyword) => tokens[clauseAt(tokens, keyword)]?.start ?? query.length);
-  const at = Math.min(...paging);
+  const at = pagingStart(query, tokens);
   const block = `{\n${script}\n}`;
   if (tokenize(block).length > 1) throw refused("The script's braces do not match.", "Correct it and call again.");
   return `${query.slice(0, at)}\nupdate ${block} ${query.slice(at)}`;

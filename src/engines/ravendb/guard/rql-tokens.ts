@@ -82,7 +82,7 @@ export function tokenize(query: string): Token[] {
       const text = query.slice(start, end);
       tokens.push({ kind, text, word: kind === "word" ? text.toLowerCase() : "", start, end });
     }
-    start = end as number;
+    start = end ?? query.length;
   }
   return tokens;
 }

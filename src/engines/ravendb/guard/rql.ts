@@ -1,18 +1,19 @@
 import type { Settings } from "../../../config/table.ts";
 import { refused } from "../../../core/failure.ts";
+import { isWritable } from "../access.ts";
 import { checkWritableCollection } from "./document.ts";
-import { ESCAPE_KEYS, PLACES, REASONS } from "./names.ts";
 import { aliasesOf, filterClause, isClause, loadClause, type Outline, outlineOf } from "./rql-outline.ts";
 import { clauseAt, hasCommentMark, PASS_AS_PARAMETER, spell, type Token, tokenize } from "./rql-tokens.ts";
-import { type Context, guardScript, NO_DELETES, patchContext } from "./script.ts";
+import { guardScript, NO_DELETES, patchRules, type ScriptRules } from "./script.ts";
+import { ESCAPE_KEYS, REASONS, SCRIPT_KINDS } from "./script-names.ts";
 
 const FILTER_WORDS = ["filter", "and", "or", "not", "in", "exists"];
 const PLAIN_NAME = /^[\p{L}_][\p{L}\p{Nd}_]*$/u;
 
 /** Guards the JavaScript of one block. `before` and `after` make it a whole script. */
-function guardBlock(block: Token, before: string, after: string, context: Context): Token {
+function guardBlock(block: Token, before: string, after: string, rules: ScriptRules): Token {
   const whole = after ? "ObjectExpression" : before ? "FunctionDeclaration" : "BlockStatement";
-  const guarded = guardScript(before + block.text + after, { ...context, whole });
+  const guarded = guardScript(before + block.text + after, { ...rules, whole });
   const text = guarded.slice(before.length, guarded.length - after.length);
   if (!guarded.startsWith(before) || hasCommentMark(text) || tokenize(text).length !== 1) {
     throw refused("The server could end this script at another place than JavaScript does.", PASS_AS_PARAMETER);
@@ -20,7 +21,7 @@ function guardBlock(block: Token, before: string, after: string, context: Contex
   return { ...block, text };
 }
 
-function guardDeclaration(declaration: Token[], context: Context): Token[] {
+function guardDeclaration(declaration: Token[], rules: ScriptRules): Token[] {
   const [, kind, name, ...rest] = declaration;
   const block = rest.pop();
   const hasPlainHead = /^\((?:[\p{L}_][\p{L}\p{Nd}_]*,?)*\)$/u.test(rest.map((token) => token.text).join(""));
@@ -28,14 +29,14 @@ function guardDeclaration(declaration: Token[], context: Context): Token[] {
     throw refused("A declaration must read `declare function name(a, b) { ... }`.");
   }
   // A time-series function holds RQL that only reads.
-  if (kind?.word === "timeseries" && !context.writes) return declaration;
+  if (kind?.word === "timeseries" && !rules.writes) return declaration;
   if (kind?.word !== "function") throw refused("Only functions may be declared here.");
-  return declaration.with(-1, guardBlock(block, `function ${name.text}${spell(rest)}`, "", context));
+  return declaration.with(-1, guardBlock(block, `function ${name.text}${spell(rest)}`, "", rules));
 }
 
 export const FILTER_ADVICE =
-  "`filter` compares single values, and case matters. Use >= and <= for a range, and a function for an array: " +
-  "declare function has(o) { return o.Tags.includes('a') } from Orders as o filter has(o)";
+  "In a `filter` case matters, and the fields are the document's, not an index's. Use >= and <= for a range, and " +
+  "Lines.Product or Tags for the items of an array.";
 
 /** The server compiles a filter clause to JavaScript, so its calls are script calls. */
 function checkFilter(outline: Outline, functions: string[]): void {
@@ -51,12 +52,12 @@ function checkFilter(outline: Outline, functions: string[]): void {
     if (kind === "symbol" || tokens[at + 1]?.text !== "(") continue;
     const isKnown = isMember
       ? kind === "word" && !REASONS.has(text) && ![...ESCAPE_KEYS, "delete", "call", "apply"].includes(text)
-      : FILTER_WORDS.includes(word) || functions.includes(text) || PLACES.projection.names.has(text);
+      : FILTER_WORDS.includes(word) || functions.includes(text) || SCRIPT_KINDS.projection.names.has(text);
     if (!isKnown) throw refused(`A filter may not call ${text.slice(0, 60)}.`, NO_DELETES);
   }
 }
 
-function guardQuery(outline: Outline, context: Context, settings: Settings): string {
+function guardQuery(outline: Outline, rules: ScriptRules, settings: Settings): string {
   const { declarations, tokens } = outline;
   const isVectorSearch = (token: Token, at: number): boolean =>
     token.word === "vector" && tokens[at + 2]?.word === "search";
@@ -68,12 +69,12 @@ function guardQuery(outline: Outline, context: Context, settings: Settings): str
   }
   const functions = declarations.map((declaration) => declaration[2]?.text ?? "");
   checkFilter(outline, functions);
-  const declared = declarations.flatMap((each) => guardDeclaration(each, { ...context, bound: functions }));
-  const inner = { ...context, bound: [...functions, ...aliasesOf(outline)], self: outline.alias?.text };
+  const declared = declarations.flatMap((each) => guardDeclaration(each, { ...rules, bound: functions }));
+  const inner = { ...rules, bound: [...functions, ...aliasesOf(outline)], self: outline.alias?.text };
   const clauses = tokens.map((token, at) => {
     if (token.kind !== "block") return token;
-    if (context.writes && at === outline.updateAt) return guardBlock(token, "", "", inner);
-    if (!context.writes && /^(select|distinct)$/.test(tokens[at - 1]?.word ?? ""))
+    if (rules.writes && at === outline.updateAt) return guardBlock(token, "", "", inner);
+    if (!rules.writes && /^(select|distinct)$/.test(tokens[at - 1]?.word ?? ""))
       return guardBlock(token, "(", ")", inner);
     throw refused(
       "Braces may stand only after `declare function`, after `select` in a read, or after `update` in a patch.",
@@ -90,10 +91,12 @@ function checkAlias({ alias }: Outline): void {
 /** Throws a refusal, or gives the text to send. */
 export function guardReadQuery(query: string, settings: Settings): string {
   const outline = outlineOf(query);
-  if (outline.updateAt >= 0)
-    throw refused("This tool only reads, and the query has an update clause.", "Call preview_patch_by_query.");
+  if (outline.updateAt >= 0) {
+    const hint = isWritable(settings) ? "Call preview_patch_by_query." : "This environment is read-only.";
+    throw refused("This tool only reads, and the query has an update clause.", hint);
+  }
   checkAlias(outline);
-  return guardQuery(outline, PLACES.projection, settings);
+  return guardQuery(outline, SCRIPT_KINDS.projection, settings);
 }
 
 /** A patch query must be plain, because the server turns its alias and its load clause into script text. */
@@ -124,5 +127,5 @@ export function guardPatchQuery(query: string, settings: Settings): { text: stri
   const outline = outlineOf(query);
   checkPatchClauses(outline);
   if (!outline.isIndex) checkWritableCollection(outline.source);
-  return { text: guardQuery(outline, patchContext(settings), settings), source: outline.source };
+  return { text: guardQuery(outline, patchRules(settings), settings), source: outline.source };
 }

@@ -38,28 +38,46 @@ function collect(node: AnyNode, depth: number, parents: Map<AnyNode, AnyNode>): 
   }
 }
 
-function isArithmetic(node: AnyNode, isNumericName: (name: string) => boolean): boolean {
+/** Every built-in method of these names gives a number. */
+const POSITION_METHODS = ["findIndex", "findLastIndex", "indexOf", "lastIndexOf"];
+
+/** Whether a script could make a method of its own under one of those names. It must write no computed member. */
+function mayDefinePositionMethod(node: AnyNode, parent: AnyNode | undefined): boolean {
+  const key = keyOf(node);
+  if (key === undefined) return node.type === "Property";
+  const given = parent?.type === "CallExpression" && parent.callee === node ? parent.arguments : undefined;
+  if (POSITION_METHODS.includes(key)) return !given;
+  // A reviver can put a function under any name.
+  if (key === "parse") return given?.length !== 1 || given[0]?.type === "SpreadElement";
+  return key === "fromEntries";
+}
+
+function isPositionCall(node: AnyNode): boolean {
+  const call = node.type === "ChainExpression" ? node.expression : node;
+  return call.type === "CallExpression" && POSITION_METHODS.includes(keyOf(call.callee) ?? "");
+}
+
+/** `isKnownNumber` judges names and calls. */
+function isArithmetic(node: AnyNode, isKnownNumber: (node: AnyNode) => boolean): boolean {
   switch (node.type) {
     case "Literal":
       return typeof node.value === "number";
-    case "Identifier":
-      return isNumericName(node.name);
     case "UpdateExpression":
       return true;
     case "UnaryExpression":
       return ["+", "-", "~"].includes(node.operator);
     case "BinaryExpression":
-      if (node.operator === "+") return [node.left, node.right].every((side) => isArithmetic(side, isNumericName));
+      if (node.operator === "+") return [node.left, node.right].every((side) => isArithmetic(side, isKnownNumber));
       return ["-", "*", "/", "%", "|", "&", ">>"].includes(node.operator);
     default:
-      return false;
+      return isKnownNumber(node);
   }
 }
 
-function holdsOnlyNumbers({ defs, references }: Variable): boolean {
+function holdsOnlyNumbers({ defs, references }: Variable, isPosition: (node: AnyNode) => boolean): boolean {
   // `partial` marks a write by destructuring or by a for-in or for-of loop. `i++` has no written expression.
   const writesNumber = ({ writeExpr, partial }: Reference & { partial?: boolean }): boolean =>
-    !partial && (!writeExpr || isArithmetic(writeExpr as AnyNode, () => false));
+    !partial && (!writeExpr || isArithmetic(writeExpr as AnyNode, isPosition));
   return (
     defs.length > 0 &&
     defs.every((def) => def.type === "Variable") &&
@@ -67,8 +85,11 @@ function holdsOnlyNumbers({ defs, references }: Variable): boolean {
   );
 }
 
-/** `given` says which names the server binds around the script. */
-export function parseScript(source: string, given: (name: string) => boolean): Syntax {
+/**
+ * `given` says which names the server binds around the script. `writesOnlyNamedMembers` says that the caller refuses
+ * every write under a computed name, so that the result of `findIndex` can be trusted to be a number.
+ */
+export function parseScript(source: string, given: (name: string) => boolean, writesOnlyNamedMembers = false): Syntax {
   const comments: Comment[] = [];
   const root = parseTree(source, comments);
   const parents = new Map([[root, root]]);
@@ -80,18 +101,21 @@ export function parseScript(source: string, given: (name: string) => boolean): S
   // `arguments.callee` could call the script again with the global object as `this`.
   const implicit = scopes.scopes.flatMap((scope) => scope.set.get("arguments")?.references ?? []);
   for (const { identifier } of implicit) freeNames.push(identifier as never);
+  const hasOwnMethods = !writesOnlyNamedMembers || parents.entries().some((pair) => mayDefinePositionMethod(...pair));
+  const isPosition = (node: AnyNode): boolean => !hasOwnMethods && isPositionCall(node);
   // Judged by name and not by scope, because `var` and function hoisting can make two declarations one variable.
   const isCounter = new Map<string, boolean>(freeNames.map(({ name }) => [name, false]));
   for (const variable of scopes.scopes.flatMap((scope) => scope.variables)) {
     const { name } = variable;
-    isCounter.set(name, isCounter.get(name) !== false && !given(name) && holdsOnlyNumbers(variable));
+    isCounter.set(name, isCounter.get(name) !== false && !given(name) && holdsOnlyNumbers(variable, isPosition));
   }
   return {
     nodes: [...parents.keys()],
-    parentOf: (node) => parents.get(node) as AnyNode,
+    parentOf: (node) => parents.get(node) ?? root,
     comments,
     freeNames,
-    isNumeric: (node) => isArithmetic(node, (name) => isCounter.get(name) === true),
+    isNumeric: (node) =>
+      isArithmetic(node, (part) => (part.type === "Identifier" ? isCounter.get(part.name) === true : isPosition(part))),
   };
 }
 
@@ -111,7 +135,31 @@ export function keyOf(node: AnyNode): string | undefined {
   const key = node.type === "MemberExpression" ? node.property : node.type === "Property" ? node.key : undefined;
   if (!key) return undefined;
   if (key.type === "Literal") return String(key.value);
-  return key.type === "Identifier" && !(node as { computed: boolean }).computed ? key.name : constantText(key);
+  return key.type === "Identifier" && !("computed" in node && node.computed) ? key.name : constantText(key);
+}
+
+/** Whether a value is only tested or has a member set, as in `list[i].Done = true`, so that nothing can call it. */
+export function goesNoFurther(node: AnyNode, syntax: Syntax): boolean {
+  const parent = syntax.parentOf(node);
+  switch (parent.type) {
+    case "MemberExpression":
+      return parent.object === node && goesNoFurther(parent, syntax);
+    case "ChainExpression":
+    case "LogicalExpression":
+      return goesNoFurther(parent, syntax);
+    case "AssignmentExpression":
+      // `a.b ||= c` gives the old value.
+      return (
+        parent.left === node && (parent.operator === "=" || syntax.parentOf(parent).type === "ExpressionStatement")
+      );
+    case "UpdateExpression":
+    case "UnaryExpression":
+      return true;
+    case "BinaryExpression":
+      return parent.operator !== "instanceof";
+    default:
+      return "test" in parent && parent.test === node;
+  }
 }
 
 /** Whether an expression is assigned to or deleted. */

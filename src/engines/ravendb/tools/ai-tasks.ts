@@ -1,13 +1,15 @@
 import { invalid } from "../../../core/failure.ts";
 import { flag, jsonText, text } from "../../../core/schema.ts";
 import type { Reply } from "../../../core/tool.ts";
-import { type AiTask, type Condition, type RavenCall, type RavenTool, tool } from "../dialect.ts";
+import type { AiTask } from "../answers.ts";
+import { type RavenCall, type RavenTool, tool } from "../dialect.ts";
 import { CHANGEABLE, configurationOf, isAiTask, updatedConfiguration } from "../guard/ai-task.ts";
 import { isSameJson, objectArgument } from "../json.ts";
+import type { Precondition, Read } from "../operations.ts";
 import { hideSecrets } from "../secrets.ts";
-import { describeChange, roomFor } from "./change.ts";
-import { get, tasksOf } from "./fetch.ts";
-import { previewAndWrite } from "./pair.ts";
+import { describeChange, roomFor } from "./diff.ts";
+import { get } from "./fetch.ts";
+import { previewAndWrite } from "./preview-and-write.ts";
 
 const task = text("The task's name or id");
 const WHEN_RUNNING = {
@@ -16,8 +18,12 @@ const WHEN_RUNNING = {
     "While it runs, it sends text to the model, which can cost money, and it replaces the stored embeddings.",
 };
 
+async function aiTasks(call: { read: Read }): Promise<AiTask[]> {
+  return ((await get(call, "tasks")).OngoingTasks ?? []).filter(isAiTask);
+}
+
 async function findTask(call: RavenCall, wanted: string): Promise<AiTask> {
-  const all = tasksOf(await get(call, "tasks")).filter(isAiTask);
+  const all = await aiTasks(call);
   const found =
     all.find((each) => String(each.Configuration.Name).toLowerCase() === wanted.toLowerCase()) ??
     all.find((each) => String(each.TaskId) === wanted);
@@ -25,7 +31,7 @@ async function findTask(call: RavenCall, wanted: string): Promise<AiTask> {
   return found;
 }
 
-function summaryOf(found: AiTask & Reply, call: RavenCall): Reply {
+function summaryOf(found: AiTask, call: RavenCall): Reply {
   const { Name, Collection, ConnectionStringName } = found.Configuration;
   return {
     id: found.TaskId,
@@ -38,11 +44,11 @@ function summaryOf(found: AiTask & Reply, call: RavenCall): Reply {
   };
 }
 
-function unchanged(found: AiTask): Condition[] {
-  const isSame = (each: Reply): boolean =>
+function unchanged(found: AiTask): Precondition[] {
+  const isSame = (each: AiTask): boolean =>
     each.TaskId === found.TaskId && isSameJson(each.Configuration, found.Configuration);
-  const holds = (answer: Reply | undefined): boolean => tasksOf(answer).some(isSame);
-  return [{ read: { kind: "get", resource: "tasks" }, holds, otherwise: "The task has changed since the preview." }];
+  const holds = async (read: Read): Promise<boolean> => (await aiTasks({ read })).some(isSame);
+  return [{ holds, otherwise: "The task has changed since the preview." }];
 }
 
 export const aiTaskReads: RavenTool[] = [
@@ -52,9 +58,7 @@ export const aiTaskReads: RavenTool[] = [
     input: {},
     effect: "read",
     run: async (_, call) => ({
-      tasks: tasksOf(await get(call, "tasks"))
-        .filter(isAiTask)
-        .map((each) => summaryOf(each, call)),
+      tasks: (await aiTasks(call)).map((each) => summaryOf(each, call)),
     }),
   }),
   tool({
@@ -89,7 +93,7 @@ const update = previewAndWrite({
         };
       },
       // The server gives a task a new id at every update.
-      result: (answer) => ({ name: found.Configuration.Name, id: answer?.TaskId }),
+      result: (answer) => ({ name: found.Configuration.Name, id: answer.TaskId }),
     };
   },
 });

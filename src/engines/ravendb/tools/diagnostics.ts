@@ -2,18 +2,12 @@ import * as v from "valibot";
 import { asFailure, invalid } from "../../../core/failure.ts";
 import { flag, integer, oneOf, text } from "../../../core/schema.ts";
 import type { Reply } from "../../../core/tool.ts";
+import type { ServerSetting } from "../answers.ts";
 import { type RavenCall, type RavenTool, tool } from "../dialect.ts";
 import { compact, without } from "../json.ts";
-import { hideSecrets, MASK } from "../secrets.ts";
-import { get, resultsOf, tasksOf } from "./fetch.ts";
+import { HIDDEN, hideSecrets } from "../secrets.ts";
+import { get } from "./fetch.ts";
 import { statsTool } from "./server.ts";
-
-type Values = Record<string, { Value?: unknown; HasValue?: boolean }>;
-type SettingEntry = {
-  Metadata: { Keys: string[]; DefaultValue: unknown; IsSecured: boolean };
-  ServerValues?: Values;
-  DatabaseValues?: Values;
-};
 
 function databaseOf({ scope }: RavenCall): string {
   if (!scope.database) throw invalid("No database is chosen.", "Call read_databases, then use_connection.");
@@ -24,14 +18,14 @@ function secondsSince(time: unknown): number | null {
   return typeof time === "string" ? Math.round((Date.now() - Date.parse(time)) / 1000) : null;
 }
 
-function effectiveSetting({ Metadata, ServerValues, DatabaseValues }: SettingEntry): Reply & { key: string } {
+function effectiveSetting({ Metadata, ServerValues, DatabaseValues }: ServerSetting): Reply & { key: string } {
   const [database, server] = [DatabaseValues, ServerValues].map((values) =>
     Object.values(values ?? {}).find((each) => each.HasValue),
   );
   const value = (database ?? server)?.Value ?? Metadata.DefaultValue;
   const source = database ? "database" : server ? "server" : "default";
   const isHidden = Metadata.IsSecured && (source !== "default" || value !== null);
-  return { key: Metadata.Keys[0] as string, value: isHidden ? MASK : value, source };
+  return { key: Metadata.Keys[0], value: isHidden ? HIDDEN : value, source };
 }
 
 const readDatabaseHealth = tool({
@@ -57,11 +51,11 @@ const readOngoingTasks = tool({
   effect: "read",
   async run(_, call) {
     const operations = get(call, "operations").then(
-      (answer) => resultsOf(answer).filter((each) => (each.State as Reply).Status === "InProgress"),
+      ({ Results = [] }) => Results.filter((each) => each.State.Status === "InProgress"),
       (error) => ({ error: asFailure(error).message }),
     );
     const answer = await get(call, "tasks");
-    const tasks = tasksOf(answer).map((task) => compact(without(task, ["Configuration"])));
+    const tasks = (answer.OngoingTasks ?? []).map((task) => compact(without(task, ["Configuration"])));
     return hideSecrets({ tasks, replication_hubs: answer.PullReplications, operations: await operations }, call.redact);
   },
 });
@@ -72,12 +66,12 @@ const readSubscriptions = tool({
   input: {},
   effect: "read",
   async run(_, call) {
-    const subscriptions = resultsOf(await get(call, "subscriptions")).map((each) => ({
+    const subscriptions = ((await get(call, "subscriptions")).Results ?? []).map((each) => ({
       id: each.SubscriptionId,
       name: each.SubscriptionName,
       query: each.Query,
       disabled: each.Disabled,
-      workers: (each.Connections as unknown[] | undefined)?.length,
+      workers: each.Connections?.length,
       lastBatchAckTime: each.LastBatchAckTime,
       lastClientConnectionTime: each.LastClientConnectionTime,
       seconds_since_ack: secondsSince(each.LastBatchAckTime),
@@ -94,13 +88,13 @@ const readBackupStatus = tool({
   input: { taskId: v.optional(integer("Default: all backup tasks")) },
   effect: "read",
   async run({ taskId }, call) {
-    const all = tasksOf(await get(call, "tasks")).filter((task) => task.TaskType === "Backup");
+    const all = ((await get(call, "tasks")).OngoingTasks ?? []).filter((task) => task.TaskType === "Backup");
     const tasks = all.filter((task) => taskId === undefined || task.TaskId === taskId);
     if (taskId !== undefined && tasks.length === 0)
       throw invalid("No backup task has that id.", "Call again without taskId.");
     const backups = tasks.map(async (task) => {
-      const { Status } = await get(call, "backup", { name: databaseOf(call), taskId: task.TaskId as number });
-      return { ...compact(task), last_run: Status ? compact(Status as Reply) : null };
+      const { Status } = await get(call, "backup", { name: databaseOf(call), taskId: task.TaskId });
+      return { ...compact(task), last_run: Status ? compact(Status) : null };
     });
     return { backups: hideSecrets(await Promise.all(backups), call.redact) };
   },
@@ -128,7 +122,7 @@ const readDatabaseSettings = tool({
   },
   effect: "read",
   async run({ filter = "", includeDefaults = filter !== "" }, call) {
-    const all = ((await get(call, "settings")).Settings as SettingEntry[]).map(effectiveSetting);
+    const all = (await get(call, "settings")).Settings.map(effectiveSetting);
     const settings = all
       .filter(
         ({ key, source }) =>
@@ -136,7 +130,7 @@ const readDatabaseSettings = tool({
       )
       .map((each) => ({
         ...each,
-        value: hideSecrets(each.value, call.redact, each.key.replace(/\.Headers$/, ".Token")),
+        value: hideSecrets(each.value, call.redact, each.key),
       }));
     return { settings };
   },

@@ -1,51 +1,35 @@
 import * as v from "valibot";
 import { invalid } from "../../../core/failure.ts";
-import { leading, replyRoom } from "../../../core/reply-budget.ts";
+import { replyRoom } from "../../../core/reply-budget.ts";
 import { flag, integer, jsonText, text } from "../../../core/schema.ts";
 import type { Reply } from "../../../core/tool.ts";
 import { jsonBytes } from "../../../core/truncate.ts";
-import { isJsonObject } from "../../../core/values/exact-json.ts";
+import { isJsonObject, segmentsOf } from "../../../core/values/exact-json.ts";
 import { maskRecord } from "../../../core/values/mask-data.ts";
-import { type RavenCall, type RavenTool, tool } from "../dialect.ts";
+import { type RavenTool, tool } from "../dialect.ts";
 import { FILTER_ADVICE } from "../guard/rql.ts";
 import { clauseAt, tokenize } from "../guard/rql-tokens.ts";
 import { objectArgument } from "../json.ts";
-import { answerTo, getDocument, resultsOf } from "./fetch.ts";
+import { getDocument, runQuery } from "./fetch.ts";
 import { inferSchema } from "./infer-schema.ts";
-import { roundingNote } from "./rounding.ts";
+import { fitAnswer, fitRows, maskRows } from "./query-rows.ts";
+import { roundingNote } from "./rounding-note.ts";
 
 const MAX_ROWS = 200;
 const FOR_MORE = "For more, `select` fewer fields, narrow the query, or page with `limit skip, take`.";
 const SCHEMA_SAMPLE = 50;
-const EXTRAS = [
-  "Includes",
-  "CounterIncludes",
-  "TimeSeriesIncludes",
-  "RevisionIncludes",
-  "CompareExchangeValueIncludes",
-  "Highlightings",
-  "Explanations",
-  "Timings",
-];
-
-/** The leading rows that fit in a reply beside `others`. */
-function fitting(rows: Reply[], others: Reply, call: RavenCall): Reply[] {
-  const limit = replyRoom(call.settings);
-  return leading(
-    rows.map((row) => maskRecord(call.masks, row)),
-    limit - Math.min(jsonBytes(others), limit / 2),
-  );
-}
+const STALE = "The index has not caught up, so rows may be missing or old. Call again with waitForNonStale:true.";
+const INCLUDED_CUT =
+  "Not all included data fitted. Ask for fewer rows, or `load` it and `select` the fields that you need.";
+/** For a query's counts and hint, and the name of its index. */
+const QUERY_FIELDS_BYTES = 200;
 
 function memberAt(document: Reply, pointer: string): unknown {
-  if (!pointer.startsWith("/")) throw invalid("The argument path must be a JSON Pointer, such as /Lines/0.");
   let value: unknown = document;
-  for (const step of pointer.split("/").slice(1)) {
-    const key = step.replaceAll("~1", "/").replaceAll("~0", "~");
-    if (!(isJsonObject(value) || Array.isArray(value)) || !Object.hasOwn(value, key)) {
-      throw invalid("The document has nothing at that path.", "Call read_document without path.");
-    }
-    value = (value as Reply)[key];
+  for (const name of segmentsOf(pointer)) {
+    const members = new Map(isJsonObject(value) || Array.isArray(value) ? Object.entries(value) : []);
+    if (!members.has(name)) throw invalid("The document has nothing at that path.", "Call read_document without path.");
+    value = members.get(name);
   }
   return value;
 }
@@ -58,14 +42,22 @@ const readCollectionSample = tool({
   async run({ collection, limit = 3 }, call) {
     const query = `from '${collection.replace(/['\\]/g, "\\$&")}'`;
     const shown = Math.min(limit, MAX_ROWS);
-    const answer = await answerTo(call, { kind: "query", query, pageSize: Math.max(shown, SCHEMA_SAMPLE) });
-    const rows = resultsOf(answer);
+    const answer = await runQuery(call, { query, pageSize: Math.max(shown, SCHEMA_SAMPLE) });
+    const rows = answer.Results;
     const summary = { collection, total: answer.TotalResults, sampled: rows.length, ...inferSchema(rows) };
     // The type of a field called Password is no password.
     for (const type of Object.values(summary.schema)) call.masks.cleared.add(String(type));
-    const documents = fitting(rows.slice(0, shown), summary, call);
+    const room = replyRoom(call.settings);
+    const masked = rows.slice(0, shown).map((row) => maskRecord(call.masks, row));
+    const { rows: documents, marks } = fitRows(masked, room - Math.min(jsonBytes(summary), room / 2), "documents");
     const hint = rows.length === 0 ? "The collection is empty or does not exist. Call read_collections." : undefined;
-    return { ...summary, documents, omitted: Math.min(rows.length, shown) - documents.length || undefined, hint };
+    return {
+      ...summary,
+      documents,
+      ...marks,
+      omitted: Math.min(rows.length, shown) - documents.length || undefined,
+      hint,
+    };
   },
 });
 
@@ -85,8 +77,8 @@ const readDocument = tool({
 const readQuery = tool({
   name: "read_query",
   description:
-    "Run an RQL query that only reads. `where` and `order by` need an existing index; `filter` needs none: " +
-    "from Orders filter Freight > $min select Company, Freight. Page with `limit skip, take`.",
+    "Run an RQL query that only reads: from Orders where Freight > $min order by Freight as double select Company, Freight. " +
+    "Page with `limit skip, take`. Where no index may be created, as in production, `filter` scans in place of `where`.",
   input: {
     query: text("RQL"),
     parameters: v.optional(jsonText("Values for $names, as a JSON object")),
@@ -100,22 +92,24 @@ const readQuery = tool({
     const wanted = Math.min(limit ?? usual, MAX_ROWS);
     const values = objectArgument("parameters", parameters);
     // One more row shows whether there are more, where the server has no total.
-    const answer = await answerTo(call, { kind: "query", query, parameters: values, pageSize: wanted + 1, fresh });
-    const rows = resultsOf(answer);
-    const extras = EXTRAS.filter((name) => Object.keys(answer[name] ?? {}).length > 0).map((name) => [
-      name,
-      answer[name],
-    ]);
-    const included = extras.length > 0 ? Object.fromEntries(extras) : undefined;
+    const answer = await runQuery(call, { query, parameters: values, pageSize: wanted + 1, fresh });
+    const rows = answer.Results;
     const note = roundingNote(query, values, rows.slice(0, wanted));
-    const results = fitting(rows.slice(0, wanted), { included, note }, call);
+    const room = replyRoom(call.settings) - QUERY_FIELDS_BYTES - jsonBytes([note, answer.IndexName]);
+    const masked = await maskRows(rows.slice(0, wanted), query, call);
+    const { rows: results, marks } = fitAnswer(answer, masked, tokens, room, call);
     const hasMore = rows.length > results.length || rows.length === answer.CutToRows;
     // The server's total counts the rows before `filter` and `distinct`, and is -1 where it did not count.
-    const isCounted =
-      (answer.TotalResults as number) >= 0 && ["filter", "distinct"].every((word) => clauseAt(tokens, word) < 0);
+    const isCounted = answer.TotalResults >= 0 && ["filter", "distinct"].every((word) => clauseAt(tokens, word) < 0);
+    const hints = [
+      hasMore && FOR_MORE,
+      marks?.included_omitted && INCLUDED_CUT,
+      answer.IsStale && STALE,
+      rows.length === 0 && answer.ScannedResults && FILTER_ADVICE,
+    ];
     return {
       results,
-      included,
+      ...marks,
       returned: results.length,
       total: isCounted ? answer.TotalResults : undefined,
       has_more: hasMore,
@@ -125,7 +119,7 @@ const readQuery = tool({
       scanned: answer.ScannedResults || undefined,
       duration_ms: answer.DurationInMs,
       note,
-      hint: hasMore ? FOR_MORE : rows.length === 0 && answer.ScannedResults ? FILTER_ADVICE : undefined,
+      hint: hints.filter(Boolean).join(" ") || undefined,
     };
   },
 });

@@ -2,26 +2,24 @@ import * as v from "valibot";
 import { invalid } from "../../../core/failure.ts";
 import { text } from "../../../core/schema.ts";
 import type { Reply } from "../../../core/tool.ts";
-import { cutText } from "../../../core/truncate.ts";
-import { type RavenCall, type RavenTool, tool } from "../dialect.ts";
-import type { Resource } from "../guard/routes.ts";
+import type { Masks } from "../../../core/values/masks.ts";
+import type { IndexErrors } from "../answers.ts";
+import { type RavenTool, tool } from "../dialect.ts";
 import { compact } from "../json.ts";
-import { get, NO_INDEX, resultsOf } from "./fetch.ts";
+import { get, NO_INDEX } from "./fetch.ts";
 
 const MAX_ERRORS = 10;
 const oneOrAll = { name: v.optional(text("Index name. Default: all indexes")) };
 
-async function aboutIndexes(call: RavenCall, resource: Resource, name: string | undefined): Promise<Reply[]> {
-  const answer = await call.read({ kind: "get", resource, search: { name: name || undefined } });
+function rowsOf<Row>(answer: { Results?: Row[] } | undefined): Row[] {
   if (!answer) throw invalid(...NO_INDEX);
-  return resultsOf(answer);
+  return answer.Results ?? [];
 }
 
-function latestErrors({ Name, Errors }: Reply): Reply {
-  const all = Errors as Reply[];
+function latestErrors({ Name, Errors: all }: IndexErrors, masks: Masks): Reply {
   const latest = all.slice(-MAX_ERRORS).map((each) => {
     const withoutStack = String(each.Error).replace(/\r?\n +at .*/g, "");
-    return { ...each, Error: cutText(withoutStack, 700) };
+    return { ...each, Error: masks.show(withoutStack, [], { maxChars: 700 }).shown };
   });
   return { name: Name, count: all.length, latest };
 }
@@ -33,7 +31,7 @@ export const indexReads: RavenTool[] = [
     input: {},
     effect: "read",
     async run(_, call) {
-      const indexes = (await aboutIndexes(call, "indexStats", undefined)).map((each) => ({
+      const indexes = rowsOf(await call.read({ kind: "indexStats" })).map((each) => ({
         name: each.Name,
         type: each.Type,
         collections: Object.keys(each.Collections ?? {}),
@@ -50,14 +48,18 @@ export const indexReads: RavenTool[] = [
     description: "The maps, reduce and field options of one RavenDB index.",
     input: { name: v.pipe(text(), v.minLength(1)) },
     effect: "read",
-    run: async ({ name }, call) => ({ definition: compact((await aboutIndexes(call, "indexes", name))[0] ?? {}) }),
+    run: async ({ name }, call) => ({
+      definition: compact(rowsOf(await call.read({ kind: "indexes", search: { name } }))[0] ?? {}),
+    }),
   }),
   tool({
     name: "read_index_stats",
     description: "Map and reduce counts, rates, lag and last use of RavenDB indexes.",
     input: oneOrAll,
     effect: "read",
-    run: async ({ name }, call) => ({ indexes: (await aboutIndexes(call, "indexStats", name)).map(compact) }),
+    run: async ({ name }, call) => ({
+      indexes: rowsOf(await call.read({ kind: "indexStats", search: { name: name || undefined } })).map(compact),
+    }),
   }),
   tool({
     name: "read_index_errors",
@@ -65,7 +67,8 @@ export const indexReads: RavenTool[] = [
     input: oneOrAll,
     effect: "read",
     async run({ name }, call) {
-      const indexes = (await aboutIndexes(call, "indexErrors", name)).map(latestErrors);
+      const answer = await call.read({ kind: "indexErrors", search: { name: name || undefined } });
+      const indexes = rowsOf(answer).map((each) => latestErrors(each, call.masks));
       return { indexes: indexes.filter((index) => index.count !== 0) };
     },
   }),

@@ -2,71 +2,89 @@ import * as v from "valibot";
 import { refused } from "../../../core/failure.ts";
 import { jsonText, text } from "../../../core/schema.ts";
 import type { Reply } from "../../../core/tool.ts";
-import type { Condition, Document, RavenCall, RavenTool, ReadOp } from "../dialect.ts";
-import { checkWritableCollection } from "../guard/document.ts";
+import type { RavenCall, RavenTool } from "../dialect.ts";
 import { withoutUpdate, withUpdate } from "../guard/rql-outline.ts";
 import { objectArgument } from "../json.ts";
-import { roomFor } from "./change.ts";
-import { answerTo, documentOp, resultsOf } from "./fetch.ts";
-import { previewAndWrite } from "./pair.ts";
-import { describeTestRun } from "./test-run.ts";
+import type { Precondition, Read, Rql } from "../operations.ts";
+import { roomFor } from "./diff.ts";
+import { getDocument, runQuery } from "./fetch.ts";
+import { type Match, readMatches } from "./patch-matches.ts";
+import { SAMPLES, type Sampling, samplePatch } from "./patch-sampling.ts";
+import { previewAndWrite } from "./preview-and-write.ts";
+import { renamesInQuery } from "./renamed-secrets.ts";
+import { describeTrial } from "./test-run.ts";
 
-const SAMPLES = 3;
-const WARNING =
-  "Only these samples were tested; the script may take other branches elsewhere. The server commits in batches, " +
-  "so an error part of the way leaves the earlier documents patched.";
+/** The share of ravendb.timeout-ms that each of a preview's three steps may take. */
+const STEP_SHARE = 1 / 4;
+const WARNINGS_BYTES = 600;
 
-type Patch = { query: string; parameters: Reply };
-
-function countOf(answer: Reply | undefined): number {
-  return (answer?.CappedMaxResults ?? answer?.TotalResults) as number;
+async function count(matching: Rql, read: Read): Promise<number> {
+  // Some queries are counted only when no rows are asked for.
+  const answer = await runQuery({ read }, { ...matching, metadataOnly: true, fresh: true, pageSize: 0 });
+  return answer.CappedMaxResults ?? answer.TotalResults;
 }
 
-function unchanged({ "@metadata": metadata }: Document): Condition {
+function unchanged({ id, changeVector }: Match): Precondition {
   return {
-    read: documentOp(metadata["@id"] as string, "true"),
-    holds: (answer) =>
-      (resultsOf(answer)[0] as Document | undefined)?.["@metadata"]["@change-vector"] === metadata["@change-vector"],
+    holds: async (read) => (await getDocument({ read }, id, true))?.["@metadata"]["@change-vector"] === changeVector,
     otherwise: "A document that the preview showed has changed since.",
   };
 }
 
-async function preview(patch: Patch, call: RavenCall): Promise<{ shown: Reply; requires: Condition[] }> {
-  const matches = {
-    kind: "query",
-    ...patch,
-    query: withoutUpdate(patch.query),
-    metadataOnly: true,
-    fresh: true,
-  } as const;
-  // Some queries are counted only when no rows are asked for.
-  const count: ReadOp = { ...matches, pageSize: 0 };
-  const total = countOf(await answerTo(call, count));
-  const found = resultsOf(await answerTo(call, { ...matches, pageSize: SAMPLES })) as Document[];
-  const samples: Reply[] = [];
-  for (const { "@metadata": metadata } of found) {
-    const id = metadata?.["@id"];
-    if (typeof id !== "string")
-      throw refused("The query's results are not documents.", "Use a collection or a map index.");
-    checkWritableCollection(String(metadata["@collection"] ?? "@empty"));
-    const run = await answerTo(call, { kind: "test_patch_by_query", ...patch, id });
-    samples.push({ id, ...describeTestRun(run, roomFor(found.length, call), call.masks) });
+function warningOf(total: number, { tried, changed, unchecked }: Sampling): string | undefined {
+  const untried = total - tried;
+  const sentences = [
+    total === 0 && "The query matches no document.",
+    total > 0 && changed === 0 && `The script changed none of the ${tried} documents that it was tried on.`,
+    untried > 0 &&
+      changed === 0 &&
+      `So this preview does not show what it does to the other ${untried}, which it may change.`,
+    untried > 0 &&
+      changed > 0 &&
+      `The script changed ${changed} of the ${tried} documents that it was tried on, and may take other branches in the other ${untried}.`,
+    untried > 0 && "The server commits in batches, so an error part of the way leaves the earlier documents patched.",
+    unchecked > 0 &&
+      `${unchecked} documents could not be checked for rounding: a number of over 15 digits is rounded if the script ` +
+        "copies it or reads its array. A narrower query is checked in full.",
+  ];
+  return sentences.filter(Boolean).join(" ") || undefined;
+}
+
+async function preview(patch: Rql, call: RavenCall): Promise<{ shown: Reply; requires: Precondition[] }> {
+  const matching = { ...patch, query: withoutUpdate(patch.query) };
+  const budgetMs = call.settings["ravendb.timeout-ms"] * STEP_SHARE;
+  const counted = await count(matching, call.read);
+  const matches = await readMatches(matching, counted, budgetMs, call);
+  const sampling = await samplePatch(patch, matches, budgetMs, call);
+  const { tried, changed, samples } = sampling;
+  const total = matches.documents;
+  if (total > 0 && tried === 0) {
+    throw refused("No matching document could be tried: they are larger than 4 MB, or were just deleted.");
   }
-  const noMore: Condition = {
-    read: count,
-    holds: (answer) => countOf(answer) <= total,
+  const renames = renamesInQuery(patch.query);
+  const room = roomFor(samples.length, call) - WARNINGS_BYTES / samples.length;
+  const noMore: Precondition = {
+    holds: async (read) => (await count(matching, read)) <= counted,
     otherwise: `The query now matches more documents than the ${total} of the preview.`,
   };
-  const warning = total > samples.length ? WARNING : undefined;
-  return { shown: { total, warning, samples }, requires: [noMore, ...found.map(unchanged)] };
+  return {
+    shown: {
+      total,
+      tried,
+      changed,
+      warning: warningOf(total, sampling),
+      samples: samples.map(({ id, trial }) => ({ id, ...describeTrial(trial, renames, room, call.masks) })),
+    },
+    requires: [noMore, ...samples.map(unchanged)],
+  };
 }
 
 export const patchByQuery: RavenTool[] = previewAndWrite({
   name: "patch_by_query",
   does: "a JavaScript patch of every RavenDB document that a query matches",
-  details: `The result is the total, and the diffs of ${SAMPLES} documents patched in test mode.`,
+  details: `The result is the total, how many of the documents tried in test mode changed, and the diffs of ${SAMPLES} that did.`,
   input: {
-    query: text("RQL: from index 'Orders/ByStatus' where Status = $old update { this.Status = 'new' }"),
+    query: text("RQL: from Orders where Status = $old update { this.Status = 'new' }"),
     script: v.optional(text("The script, if the query has no update clause")),
     parameters: v.optional(jsonText("Values for $names, as a JSON object")),
   },
@@ -81,10 +99,7 @@ export const patchByQuery: RavenTool[] = previewAndWrite({
         const { shown, requires } = await preview(patch, call);
         return { shown, op: { kind: "patch_by_query", ...patch, requires } };
       },
-      result(state) {
-        const { OperationId, Status, Result, Progress } = state as Record<string, Reply | undefined> & {
-          Status: string;
-        };
+      result({ OperationId, Status, Result, Progress }) {
         if (Status === "Completed") return { finished: true, processed: Result?.Total };
         const hint = "The patch goes on in the server; do not repeat it. read_ongoing_tasks lists it until it ends.";
         return { finished: false, processed: Progress?.Processed ?? 0, operation_id: OperationId, hint };

@@ -4,10 +4,13 @@ import { jsonText, text } from "../../../core/schema.ts";
 import type { RavenTool } from "../dialect.ts";
 import { checkWritableCollection } from "../guard/document.ts";
 import { objectArgument } from "../json.ts";
-import { roomFor } from "./change.ts";
-import { answerTo, getDocument } from "./fetch.ts";
-import { previewAndWrite } from "./pair.ts";
-import { describeTestRun } from "./test-run.ts";
+import { roomFor } from "./diff.ts";
+import { getDocument } from "./fetch.ts";
+import { previewAndWrite } from "./preview-and-write.ts";
+import { renamesIn } from "./renamed-secrets.ts";
+import { describeTrial, tryPatch } from "./test-run.ts";
+
+const NO_DOCUMENT = ["No document has that id.", "To create one, call preview_put_document."] as const;
 
 export const patchDocument: RavenTool[] = previewAndWrite({
   name: "patch_document",
@@ -23,18 +26,16 @@ export const patchDocument: RavenTool[] = previewAndWrite({
     return {
       op: { kind: "patch", ...patch },
       async preview() {
-        const metadata = (await getDocument(call, id, "true"))?.["@metadata"];
-        if (!metadata) throw invalid("No document has that id.", "To create one, call preview_put_document.");
+        const metadata = (await getDocument(call, id, true))?.["@metadata"];
+        if (!metadata) throw invalid(...NO_DOCUMENT);
         checkWritableCollection(String(metadata["@collection"] ?? "@empty"));
-        const pinned = { ...patch, changeVector: metadata["@change-vector"] as string };
-        const run = describeTestRun(
-          await answerTo(call, { kind: "test_patch", ...pinned }),
-          roomFor(1, call),
-          call.masks,
-        );
+        const pinned = { ...patch, changeVector: metadata["@change-vector"] };
+        const trial = await tryPatch({ kind: "test_patch", ...pinned }, call);
+        if (!trial) throw invalid(...NO_DOCUMENT);
+        const run = describeTrial(trial, renamesIn([script]), roomFor(1, call), call.masks);
         return { shown: { id, change_vector: pinned.changeVector, ...run }, op: { kind: "patch", ...pinned } };
       },
-      result: (answer) => ({ id, status: answer?.Status, change_vector: answer?.ChangeVector }),
+      result: (answer) => ({ id, status: answer.Status, change_vector: answer.ChangeVector }),
     };
   },
 });

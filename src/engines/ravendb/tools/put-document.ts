@@ -3,12 +3,13 @@ import { Failure, invalid } from "../../../core/failure.ts";
 import { jsonText, text } from "../../../core/schema.ts";
 import type { Reply } from "../../../core/tool.ts";
 import { isJsonObject } from "../../../core/values/exact-json.ts";
-import type { Document, RavenTool } from "../dialect.ts";
+import type { Document } from "../answers.ts";
+import type { RavenTool } from "../dialect.ts";
 import { checkWritableId } from "../guard/document.ts";
 import { objectArgument, without } from "../json.ts";
-import { describeChange, roomFor } from "./change.ts";
+import { describeChange, roomFor } from "./diff.ts";
 import { getDocument } from "./fetch.ts";
-import { previewAndWrite } from "./pair.ts";
+import { previewAndWrite } from "./preview-and-write.ts";
 
 /** Metadata that the server works out for itself at every write. */
 const DERIVED = [
@@ -82,7 +83,7 @@ export const putDocument: RavenTool[] = previewAndWrite({
           ),
         },
       }),
-      result: (answer) => ({ id: answer?.Id, created: !current, change_vector: answer?.ChangeVector }),
+      result: (answer) => ({ id: answer.Id, created: !current, change_vector: answer.ChangeVector }),
     };
   },
 });

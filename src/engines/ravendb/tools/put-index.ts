@@ -1,12 +1,13 @@
 import * as v from "valibot";
 import { jsonText, listOf, text } from "../../../core/schema.ts";
 import type { Reply } from "../../../core/tool.ts";
-import type { RavenTool, ReadOp } from "../dialect.ts";
+import type { RavenTool } from "../dialect.ts";
 import { isSameIndex, KEPT } from "../guard/index-definition.ts";
 import { compact, isSameJson, objectArgument, without } from "../json.ts";
-import { describeChange, roomFor } from "./change.ts";
-import { answerTo, resultsOf } from "./fetch.ts";
-import { previewAndWrite } from "./pair.ts";
+import type { Read } from "../operations.ts";
+import { describeChange, roomFor } from "./diff.ts";
+import { get } from "./fetch.ts";
+import { previewAndWrite } from "./preview-and-write.ts";
 
 /** The server reports these, and they are no part of what a put says. */
 const REPORTED = ["Type", "SourceType", "State", "LockMode"];
@@ -22,10 +23,9 @@ export const putIndex: RavenTool[] = previewAndWrite({
     fields: v.optional(jsonText('Field options, such as {"Name":{"Indexing":"Search"}}. Default: the present ones')),
   },
   async plan({ name, maps, reduce, fields }, call) {
-    const list: ReadOp = { kind: "get", resource: "indexes" };
-    const namesakes = (answer: Reply | undefined): Reply[] =>
-      resultsOf(answer).filter((each) => isSameIndex(each.Name, name));
-    const replaces = namesakes(await answerTo(call, list));
+    const namesakes = async (read: Read): Promise<Reply[]> =>
+      ((await get({ read }, "indexes")).Results ?? []).filter((each) => isSameIndex(each.Name, name));
+    const replaces = await namesakes(call.read);
     const old = replaces.find((each) => each.Name === name);
     const definition = compact({
       Name: name,
@@ -34,10 +34,8 @@ export const putIndex: RavenTool[] = previewAndWrite({
       Maps: maps,
       Fields: fields ? objectArgument("fields", fields) : (old?.Fields ?? null),
     });
-    const holds = (answer: Reply | undefined): boolean => isSameJson(namesakes(answer), replaces);
-    const requires = [
-      { read: list, holds, otherwise: "An index of that name was created or changed since the preview." },
-    ];
+    const holds = async (read: Read): Promise<boolean> => isSameJson(await namesakes(read), replaces);
+    const requires = [{ holds, otherwise: "An index of that name was created or changed since the preview." }];
     // The same order on both sides keeps the diff to what changes.
     const sorted = (record: Reply): Reply =>
       Object.fromEntries(Object.entries(record).sort(([a], [b]) => (a < b ? -1 : 1)));

@@ -1,11 +1,13 @@
-import type { Reply } from "../../../core/tool.ts";
 import { type RavenTool, tool } from "../dialect.ts";
-import type { Resource } from "../guard/routes.ts";
 import { without } from "../json.ts";
 import { get } from "./fetch.ts";
 
 /** A tool that shows one of the server's statistics pages. The list of indexes is left to read_indexes. */
-export function statsTool(name: string, resource: Resource, description: string): RavenTool {
+export function statsTool(
+  name: string,
+  resource: "stats" | "essentialStats" | "detailedStats",
+  description: string,
+): RavenTool {
   return tool({
     name,
     description,
@@ -13,7 +15,7 @@ export function statsTool(name: string, resource: Resource, description: string)
     effect: "read",
     async run(_, call) {
       const stats = await get(call, resource);
-      const stale = ((stats.Indexes ?? []) as Reply[]).filter((index) => index.IsStale).map((index) => index.Name);
+      const stale = (stats.Indexes ?? []).filter((index) => index.IsStale).map((index) => index.Name);
       return { stats: without(stats, ["Indexes"]), stale_indexes: stale.length > 0 ? stale : undefined };
     },
   });
@@ -37,11 +39,11 @@ export const serverReads: RavenTool[] = [
     input: {},
     effect: "read",
     async run(_, call) {
-      const databases = ((await get(call, "databases")).Databases as Reply[]).map((each) => ({
+      const databases = (await get(call, "databases")).Databases.map((each) => ({
         name: each.Name,
         documents: each.DocumentsCount,
         indexes: each.IndexesCount,
-        bytes: (each.TotalSize as Reply | null)?.SizeInBytes,
+        bytes: each.TotalSize?.SizeInBytes,
         disabled: each.Disabled || undefined,
       }));
       return { databases };
@@ -59,7 +61,7 @@ export const serverReads: RavenTool[] = [
     effect: "read",
     async run(_, call) {
       const { CountOfDocuments, Collections } = await get(call, "collections");
-      const collections = Object.entries(Collections as Record<string, number>).map(([name, count]) => ({
+      const collections = Object.entries(Collections).map(([name, count]) => ({
         name,
         count,
       }));

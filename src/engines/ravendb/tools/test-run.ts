@@ -1,56 +1,72 @@
-import { refused } from "../../../core/failure.ts";
+import { Failure, refused } from "../../../core/failure.ts";
 import type { Reply } from "../../../core/tool.ts";
 import { jsonBytes } from "../../../core/truncate.ts";
-import { spellingOf } from "../../../core/values/exact-json.ts";
+import { maskRefusal } from "../../../core/values/mask-arguments.ts";
 import type { Masks } from "../../../core/values/masks.ts";
+import type { RavenCall } from "../dialect.ts";
 import { NO_DELETES } from "../guard/script.ts";
-import { leavesOf, wouldRound } from "../json.ts";
-import { describeChange } from "./change.ts";
+import { countMasks, isSameJson } from "../json.ts";
+import type { ReadOp } from "../operations.ts";
+import { maskCopies } from "./copied-secrets.ts";
+import { describeChange } from "./diff.ts";
+import { getDocument } from "./fetch.ts";
+import { COMPUTED_FROM_ROUNDED, checkRounding } from "./patch-rounding.ts";
+import { maskRenamed, type Renames } from "./renamed-secrets.ts";
 
 /** The only things that a patch may do beside changing its own document and reading. */
-const SIDE_EFFECTS = ["PutDocument", "IncrementCounter"];
+const SIDE_EFFECTS = ["PutDocument", "IncrementCounter", "IncrementTimeSeries"];
 
-/** The server's script engine rounds the large numbers of any array that a script so much as reads. */
-function refuseRounding(before: Reply, after: Reply): void {
-  const counts = (document: Reply): Map<string, number> => {
-    const found = new Map<string, number>();
-    for (const leaf of leavesOf(document)) {
-      const spelling = spellingOf(leaf);
-      if (spelling && spelling.length > 15) found.set(spelling, (found.get(spelling) ?? 0) + 1);
-    }
-    return found;
-  };
-  const [old, next] = [counts(before), counts(after)];
-  const appeared = new Set(
-    [...next]
-      .filter(([spelling, count]) => count > (old.get(spelling) ?? 0) && !(old.has(spelling) && wouldRound(spelling)))
-      .map(([spelling]) => Number(spelling)),
-  );
-  if ([...old.keys()].some((spelling) => wouldRound(spelling) && appeared.has(Number(spelling)))) {
-    throw refused(
-      "This patch would round a number that has more digits than the server's JavaScript can hold.",
-      "Leave that field or array alone, or use preview_put_document, which is exact.",
-    );
-  }
+/** What a patch did to one document in the server's test mode. */
+export type Trial = {
+  status: string;
+  before: Reply;
+  after: Reply;
+  sideEffects?: Reply;
+  output?: unknown[];
+  isChange: boolean;
+  mayRound: boolean;
+};
+
+type TestOp = Extract<ReadOp, { id: string }>;
+
+/** A script's error can quote the document, so it is masked as the document would be. */
+async function explained(error: unknown, id: string, call: RavenCall): Promise<never> {
+  if (!(error instanceof Failure) || error.code !== "server_error") throw error;
+  const message = maskCopies(call.masks, await getDocument(call, id), error.message);
+  throw new Failure(error.code, message.includes(id) ? message : `On ${id}: ${message}`, error.hint);
 }
 
-/** What a test run of a patch did to one document. */
-export function describeTestRun(answer: Reply, room: number, masks: Masks): Reply {
-  const before = answer.OriginalDocument as Reply;
-  const after = (answer.ModifiedDocument ?? before) as Reply;
-  const { Actions, Info, Output } = (answer.Debug ?? {}) as Record<string, Record<string, unknown[]> | undefined>;
-  const effects = Object.entries(Actions ?? {}).filter(([name, done]) => done.length > 0 && !/^(Load|Get)/.test(name));
+/** Refuses a patch that does what none may. Gives undefined if the document is gone. */
+export async function tryPatch(op: TestOp, call: RavenCall): Promise<Trial | undefined> {
+  const run = await call.read(op).catch((error) => explained(error, op.id, call));
+  if (!run?.OriginalDocument) return undefined;
+  const before = run.OriginalDocument;
+  const after = run.ModifiedDocument ?? before;
+  const { Actions = {}, Info, Output } = run.Debug ?? {};
+  const effects = Object.entries(Actions).filter(([name, done]) => done.length > 0 && !/^(Load|Get)/.test(name));
   const unexpected = effects.find(([name]) => !SIDE_EFFECTS.includes(name));
   if (unexpected) throw refused(`In its test run the script did this: ${unexpected[0]}.`, NO_DELETES);
-  refuseRounding(before, after);
-  const output = Info ?? Output ?? [];
-  const extras = {
-    side_effects: effects.length > 0 ? Object.fromEntries(effects) : undefined,
-    output: output.length ? output : undefined,
-  };
+  if (countMasks([after, effects]) > countMasks(before)) throw maskRefusal("What the script writes");
+  const output = Info ?? Output;
   return {
-    status: answer.Status,
-    ...describeChange(before, after, Math.max(room - jsonBytes(extras), room / 2), masks),
+    status: run.Status,
+    before,
+    after,
+    sideEffects: effects.length > 0 ? Object.fromEntries(effects) : undefined,
+    output: output?.length ? output : undefined,
+    isChange: effects.length > 0 || !isSameJson(before, after),
+    mayRound: checkRounding(op.id, before, { after, puts: Actions.PutDocument }, Boolean(Actions.LoadDocument?.length)),
+  };
+}
+
+export function describeTrial(trial: Trial, renames: Renames, room: number, masks: Masks): Reply {
+  const masked = (record: Reply): Reply => maskCopies(masks, trial.before, maskRenamed(masks, record, renames));
+  const extras = masked({ side_effects: trial.sideEffects, output: trial.output });
+  const roomForDiff = Math.max(room - jsonBytes(extras), room / 2);
+  return {
+    status: trial.status,
+    rounding: trial.mayRound ? COMPUTED_FROM_ROUNDED : undefined,
+    ...describeChange(masked(trial.before), masked(trial.after), roomForDiff, masks),
     ...extras,
   };
 }

@@ -25,7 +25,7 @@ test("an id stays one parameter, so it can neither leave test mode nor choose a 
     expect([...url.searchParams]).toEqual(Object.entries({ id, test: "true", debug: "true" }));
   });
   fc.assert(property, { seed: 9 });
-  expect(verdict(() => requestOf({ kind: "get", resource: "stats" }, "..", settings))).toBe("invalid_arguments");
+  expect(verdict(() => requestOf({ kind: "stats" }, "..", settings))).toBe("invalid_arguments");
 });
 
 test("a put sets no lifetime, but may keep the one that is stored", () => {

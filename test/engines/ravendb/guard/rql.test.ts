@@ -1,5 +1,6 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
+import { withExactFilter } from "../../../../src/engines/ravendb/guard/filter-comparisons.ts";
 import { guardPatchQuery, guardReadQuery } from "../../../../src/engines/ravendb/guard/rql.ts";
 import { withoutUpdate, withUpdate } from "../../../../src/engines/ravendb/guard/rql-outline.ts";
 import { DESTRUCTIVE, DESTRUCTIVE_QUERIES, ORDINARY, ORDINARY_READS, REFUSED_READS } from "../cases.ts";
@@ -76,6 +77,28 @@ test("any text is passed or refused, and what is sent passes again unchanged", (
     }
   });
   fc.assert(property, { seed: 9, numRuns: 3_000 });
+});
+
+test("a filter's comparisons become calls, and the rest of the query stays", () => {
+  const term = fc.constantFrom(
+    "A.B = 'x) or (y'",
+    "A>=-1.5",
+    "o.A in ($l, 2)",
+    "exists(A.B)",
+    "regex(A, 'a,b')",
+    "A <> B.C",
+  );
+  const property = fc.property(
+    fc.array(fc.tuple(term, fc.constantFrom(" and ", " or ", " and not ")), { maxLength: 6 }),
+    (terms) => {
+      const query = `from A as o where X = 1 filter (${terms.flat().join("")}f(o) = 1) select o.A limit 1`;
+      const sent = withExactFilter(query, {});
+      const clause = sent.slice(sent.indexOf("from A as o where X = 1 filter ("));
+      expect(clause.split("mcpRedis")).toHaveLength(terms.length + 1);
+      expect(clause).toEndWith("f(o) = 1) select o.A limit 1");
+    },
+  );
+  fc.assert(property, { seed: 9, numRuns: 200 });
 });
 
 test("an oversized query is refused", () => {

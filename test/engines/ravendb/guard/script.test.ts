@@ -1,9 +1,9 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
 import { parseExact } from "../../../../src/core/values/exact-json.ts";
-import { PLACES } from "../../../../src/engines/ravendb/guard/names.ts";
-import { STOPPED } from "../../../../src/engines/ravendb/guard/run-time.ts";
+import { STOPPED } from "../../../../src/engines/ravendb/guard/run-time-checks.ts";
 import { checkParameters, guardPatch, guardScript } from "../../../../src/engines/ravendb/guard/script.ts";
+import { SCRIPT_KINDS } from "../../../../src/engines/ravendb/guard/script-names.ts";
 import { DESTRUCTIVE, DESTRUCTIVE_AT_RUN_TIME, ORDINARY } from "../cases.ts";
 import { settings, verdict } from "./helpers.ts";
 
@@ -24,11 +24,38 @@ test("destructive scripts are refused, and ordinary ones pass", () => {
 test("what shows only at run time is stopped then, and is refused in a task's script", () => {
   for (const script of DESTRUCTIVE_AT_RUN_TIME) {
     expect(() => run(script)).toThrow(STOPPED);
-    expect(verdict(() => guardScript(script, PLACES.aiUpdate))).toBe("refused");
+    expect(verdict(() => guardScript(script, SCRIPT_KINDS.aiUpdate))).toBe("refused");
   }
   const counted = "for (let i = 0; i < $output.Tags.length; i++) this.Tags[i + 1] = $output.Tags[i]";
-  expect(guardScript(counted, PLACES.aiUpdate)).toBe(counted);
-  expect(verdict(() => guardScript("Object.assign(this, $output)", PLACES.aiUpdate))).toBe("refused");
+  expect(guardScript(counted, SCRIPT_KINDS.aiUpdate)).toBe(counted);
+  expect(verdict(() => guardScript("Object.assign(this, $output)", SCRIPT_KINDS.aiUpdate))).toBe("refused");
+});
+
+test("a task's script may use a position that it found, and set a member of any item", () => {
+  const judgeTask = (script) => verdict(() => guardScript(script, SCRIPT_KINDS.aiUpdate));
+  const found = "const idx = this.Comments.findIndex(c => c.Id == $input.Id);";
+  const passing = [
+    `${found} this.Comments[idx].IsSpam = $output.Blocked`,
+    `${found} if (idx >= 0) this.Comments[idx] = { ...this.Comments[idx], Tags: JSON.parse($output.Tags) }`,
+    `${found} const comment = this.Comments[idx + 1]; comment.Tags.push($output.Tag)`,
+    "this.Comments.forEach((c, i) => { if (this.Comments[i].Id === $input.Id) this.Comments[i].Score += 1 })",
+    "if (this.Comments[$input.Index]) this.Comments[$input.Index].Review.IsSpam = $output.Blocked",
+  ];
+  expect(passing.filter((script) => judgeTask(script) !== "passed")).toEqual([]);
+  const write = "const m = getMetadata(this), k = o.indexOf(); m[k] = 1";
+  const refused = [
+    `const o = { indexOf: () => $output.Key }; ${write}`,
+    `const o = { [$output.Name]: () => $output.Key }; ${write}`,
+    `const o = []; o[$output.Name].indexOf = () => $output.Key; ${write}`,
+    `const o = Object.fromEntries([[$output.Name, () => $output.Key]]); ${write}`,
+    `const o = JSON.parse($output.Text, (k, v) => k ? () => $output.Key : v); ${write}`,
+    "const F = (() => {})[$output.Key]",
+    "const F = (this[$output.Key].assign ||= 1)",
+    "this[$output.Key].assign(getMetadata(this), $output)",
+    "const F = (() => {})[$output.Key] || 1",
+    "this.Comments[$input.Index]['@expires'] = 1",
+  ];
+  expect(refused.filter((script) => judgeTask(script) !== "refused")).toEqual([]);
 });
 
 test("a key cannot show one name to the check and another to the write", () => {
@@ -55,6 +82,7 @@ test("unknown names, broken, huge and deep scripts are refused", () => {
     "this.A = 1 <!-- x",
     "this.Id = 9007199254740993",
     "incrementCounter('orders/2', 'n')",
+    "timeseries('orders/2', 'INC:n').increment(1)",
     `this.A = '${"x".repeat(70_000)}'`,
     `this.A = ${"[".repeat(30_000)}`,
     `this.A = ${"[".repeat(300)}${"]".repeat(300)}`,

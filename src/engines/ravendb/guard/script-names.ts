@@ -13,7 +13,7 @@ const QUERIES = words(`
   toStringWithFormat convertJsTimeToTimeSpanString convertToTimeSpanString scalarToRawString spatial crypto`);
 const PATCHES = [...LANGUAGE, ...DOCUMENTS, ...QUERIES, "incrementCounter"];
 
-export type Place = {
+export type ScriptKind = {
   names: Set<string>;
   /** Whether `this` at the top level is the document. */
   hasThis?: boolean;
@@ -24,7 +24,7 @@ export type Place = {
   writes?: "checked" | "stored";
 };
 
-export const PLACES = {
+export const SCRIPT_KINDS = {
   patch: { names: new Set(PATCHES), hasThis: true, writes: "checked" },
   aiUpdate: { names: new Set(PATCHES), hasThis: true, writes: "stored" },
   projection: { names: new Set([...LANGUAGE, ...DOCUMENTS, ...QUERIES, ...words("include includes count key sum")]) },
@@ -47,7 +47,7 @@ export const PLACES = {
     ]),
     hasThis: true,
   },
-} satisfies Record<string, Place>;
+} satisfies Record<string, ScriptKind>;
 
 function explained(reason: string, names: string): [string, string][] {
   return words(names).map((name) => [name, reason]);
@@ -69,7 +69,7 @@ export const REASONS = new Map([
 /** These objects have methods that lose data, so a script may only call these methods on them, on the spot. */
 export const ONLY_METHODS = new Map([
   ["Object", words("keys values entries fromEntries assign hasOwn is groupBy")],
-  ["timeseries", words("get getStats")],
+  ["timeseries", words("get getStats increment")],
 ]);
 
 /** Members that lead to the engine's own objects, and from there to anything. */

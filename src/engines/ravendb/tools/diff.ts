@@ -16,10 +16,8 @@ export function roomFor(count: number, call: RavenCall): number {
 }
 
 function diffLines(before: Reply | undefined, after: Reply): string[] {
-  const [old, next] = [before, after].map((each) => (each ? `${JSON.stringify(each, null, 1)}\n` : "")) as [
-    string,
-    string,
-  ];
+  const spelt = (record?: Reply): string => (record ? `${JSON.stringify(record, null, 1)}\n` : "");
+  const [old, next] = [spelt(before), spelt(after)];
   const patch = structuredPatch("", "", old, next, "", "", { context: 2, timeout: DIFF_TIMEOUT_MS });
   const marked = (mark: string, text: string): string[] => text.split("\n").map((line) => mark + line);
   if (!patch) return ["@@ too different to compare line by line", ...marked("-", old), ...marked("+", next)];

@@ -1,4 +1,4 @@
-import { ESCAPE_KEYS, LIFETIME_KEYS } from "./names.ts";
+import { ESCAPE_KEYS, LIFETIME_KEYS } from "./script-names.ts";
 
 /**
  * Checks that are added to a patch, for what cannot be known before it runs. Each is a function that passes its

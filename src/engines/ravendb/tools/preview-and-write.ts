@@ -1,18 +1,15 @@
 import type * as v from "valibot";
-import { type NothingToWrite, type Plan, tokenArgument } from "../../../core/tool.ts";
+import { type InputOf, type NothingToWrite, type Plan, tokenArgument } from "../../../core/tool.ts";
 import { type Raven, type RavenCall, type RavenTool, tool } from "../dialect.ts";
 
-type Pair<Entries extends v.ObjectEntries> = {
+type WriteDefinition<Entries extends v.ObjectEntries> = {
   /** What follows `preview_` and `write_`. */
   name: string;
   /** What the write does, to complete "Preview ..." */
   does: string;
   details: string;
   input: Entries;
-  plan(
-    input: v.InferOutput<v.StrictObjectSchema<Entries, undefined>>,
-    call: RavenCall,
-  ): Promise<Plan<Raven> | NothingToWrite>;
+  plan(input: InputOf<Entries>, call: RavenCall): Promise<Plan<Raven> | NothingToWrite>;
 };
 
 /** A write tool and its preview. Both are the one plan, on the core's write flow. */
@@ -22,7 +19,7 @@ export function previewAndWrite<Entries extends v.ObjectEntries>({
   details,
   input,
   plan,
-}: Pair<Entries>): RavenTool[] {
+}: WriteDefinition<Entries>): RavenTool[] {
   const write = `write_${name}`;
   const hint = `Show the user this preview. If they agree, call ${write} with the same arguments and confirmationToken.`;
   return [
@@ -41,7 +38,7 @@ export function previewAndWrite<Entries extends v.ObjectEntries>({
       description: `Apply ${does}, once the user has agreed to it. Takes exactly the arguments of preview_${name}, and its confirmationToken.`,
       input: { ...input, confirmationToken: tokenArgument },
       effect: "destroy",
-      plan: (given, call) => plan(given as v.InferOutput<v.StrictObjectSchema<Entries, undefined>>, call),
+      plan: (given, call) => plan(given as InputOf<Entries>, call),
     }),
   ];
 }
