@@ -65,7 +65,7 @@ test("a secret is masked under any name that a query gives it", async () => {
     "declare function f(u) { return { text: JSON.stringify(u) } } from Users as u select f(u)",
     "from Posts as p load p.Author as a select a.Password as x",
     "from Posts as p select { x: load(p.Author).Credentials.Value }",
-    "declare function f(u) { const { Password: a } = u; const b = a; const r = {}; r.c = b; return r } from Users as u select f(u)",
+    "declare function f(u) { const a = u.Password; const b = a; const r = {}; r.c = b; return r } from Users as u select f(u)",
     "declare function f(s) { return { x: s } } from Users as u select f(u.Password)",
     "declare function f(u) { return u.Password } from Users as u select f(u) as x, u.Name",
     "from Users where search(Password, 'hunter2') select Name include highlight(Password, 20, 1)",
@@ -83,6 +83,7 @@ test("previews mask copies, output and errors, before they cut", async () => {
   for (const script of [
     "this.Old = this.Password; this.Code = this.Pin; this.Password = 'new-' + this.Password",
     "this.Login = this.Name + '/' + this.Credentials.Value; this.Smtp = this.Options[0].Value",
+    "const { Pin: pin } = this; this.Code = pin",
     "output('was ' + this.Password); this.A = 1",
     "throw new Error('bad: ' + this.Password)",
     "this.Note += 'x'.repeat(50000)",

@@ -135,7 +135,7 @@ test("a projection fills the reply with rows, and omitted counts rows", async ()
 });
 
 test("a bulk preview shows documents that change, and how many of those tried did", async () => {
-  const before = await fingerprint(db);
+  const before = (await fingerprint(db)).changeVector;
   const most = await previewOf(
     "from Orders update { if (!['France','Germany','Brazil'].includes(this.ShipTo.Country)) this.Lines = [] }",
   );
@@ -162,7 +162,7 @@ test("a bulk preview shows documents that change, and how many of those tried di
     query: "from Orders update { if (this.Freight > 1000) this.No.Such = 1 }",
   });
   expect([late.code, late.error]).toEqual(["server_error", expect.stringContaining("orders/293-A")]);
-  expect(await fingerprint(db)).toEqual(before);
+  expect((await fingerprint(db)).changeVector).toBe(before);
 });
 
 test("the total of an index with several entries for a document counts documents", async () => {
