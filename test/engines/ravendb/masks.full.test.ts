@@ -68,7 +68,7 @@ test("a secret is masked under any name that a query gives it", async () => {
     "declare function f(u) { const a = u.Password; const b = a; const r = {}; r.c = b; return r } from Users as u select f(u)",
     "declare function f(s) { return { x: s } } from Users as u select f(u.Password)",
     "declare function f(u) { return u.Password } from Users as u select f(u) as x, u.Name",
-    "from Users where search(Password, 'hunter2') select Name include highlight(Password, 20, 1)",
+    "from Users where search(Password, 'hunter2') include highlight(Password, 20, 1)",
   ]) {
     expect((await masked("read_query", { query, waitForNonStale: true })).ok).toBe(true);
   }
