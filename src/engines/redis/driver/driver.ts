@@ -1,7 +1,7 @@
 import type { Settings } from "../../../config/table.ts";
 import { Failure } from "../../../core/failure.ts";
 import type { Log } from "../../../core/log.ts";
-import type { Arg, Command, Resp } from "../command.ts";
+import { type Arg, bytesOf, type Command, type Resp } from "../command.ts";
 import { codeOf } from "../errors.ts";
 import { seedsOf } from "./address.ts";
 import { redirectionOf, slotOf } from "./cluster.ts";
@@ -16,6 +16,7 @@ const SENTINEL_REFRESH_MS = 1_000;
 /** ACLs change, so features that are this old are learnt again, while the old ones still serve. */
 const FEATURES_REFRESH_MS = 60_000;
 const MAX_REDIRECTS = 3;
+const MAX_MIGRATED_KEYS = 10_000;
 
 export type Reading = ReadLimits & {
   db: number;
@@ -46,10 +47,16 @@ export type Driver = {
   close(): void;
 };
 
+function nameOf(key: Arg): string {
+  return bytesOf(key).toString("latin1");
+}
+
 export function createDriver(settings: Settings, log: Log): Driver {
   const nodes = new Map<string, Node>();
   const sentinels = settings["redis.sentinel-master"] ? seedsOf(settings) : [];
   const context = { settings, nodeAt };
+  /** Keys that were last found on the node that their slot is being moved to. */
+  const migrated = new Map<string, string>();
   let known: Topology | undefined;
   let knownUntil = 0;
   let discovering: Promise<Topology> | undefined;
@@ -99,7 +106,13 @@ export function createDriver(settings: Settings, log: Log): Driver {
     throw new Failure("unavailable", "No node of the cluster serves that key.", "Call redis_diagnose.");
   }
 
-  async function followRedirects(first: Resp, from: string, command: Command, reading: Reading): Promise<Resp> {
+  async function followRedirects(
+    first: Resp,
+    from: string,
+    command: Command,
+    reading: Reading,
+    key?: Arg,
+  ): Promise<Resp> {
     let reply = first;
     let address = from;
     for (let hops = 0; hops < MAX_REDIRECTS && reply instanceof Error; hops++) {
@@ -107,6 +120,8 @@ export function createDriver(settings: Settings, log: Log): Driver {
       if (code !== "MOVED" && code !== "ASK") break;
       if (code === "MOVED") forgetTopology();
       address = redirectionOf(reply, address);
+      if (migrated.size >= MAX_MIGRATED_KEYS) migrated.clear();
+      if (code === "ASK" && key !== undefined) migrated.set(nameOf(key), address);
       const commands = code === "ASK" ? [["ASKING"], command] : [command];
       reply = (await nodeAt(address).read(reading.db, commands, reading)).at(-1) ?? null;
     }
@@ -124,8 +139,10 @@ export function createDriver(settings: Settings, log: Log): Driver {
       for (const [at, [index, command]] of entries.entries()) {
         const reply = answered[at] ?? null;
         replies[index] = reply;
+        const key = migrated.size > 0 || reply instanceof Error ? reading.keyOf(index) : undefined;
+        if (key !== undefined) migrated.delete(nameOf(key));
         if (!(reply instanceof Error)) continue;
-        redirects.push(followRedirects(reply, address, command, reading).then((last) => (replies[index] = last)));
+        redirects.push(followRedirects(reply, address, command, reading, key).then((last) => (replies[index] = last)));
       }
       await Promise.all(redirects);
     });
@@ -177,8 +194,8 @@ export function createDriver(settings: Settings, log: Log): Driver {
     topology: (fresh) => (fresh ? withMovingSlots() : current()),
     slotOf: (key) => (known?.slots ? slotOf(key) : 0),
     async server({ key, node }) {
-      const { address, server } = await nodeAt(node ?? primaryOf(await current(), key)).greeted();
-      return server.processId ? server : { ...server, processId: address };
+      const moved = key === undefined || migrated.size === 0 ? undefined : migrated.get(nameOf(key));
+      return nodeAt(node ?? moved ?? primaryOf(await current(), key)).server();
     },
     async read(reading) {
       // A sentinel can be asked while there is no primary.

@@ -29,6 +29,8 @@ export type Node = {
   read(db: number, commands: Command[], limits?: ReadLimits): Promise<Resp[]>;
   /** The connection that reads share, once the server has answered its greeting. */
   greeted(): Promise<Lent>;
+  /** What the server is now. Its `processId` is always set. */
+  server(): Promise<Server>;
   /** Like `read`, on a connection that writes then use. It is closed if the commands may have left it in MULTI. */
   probe(db: number, commands: Command[], server: Server): Promise<Resp[]>;
   lend<T>(work: (connection: Lent) => Promise<T>): Promise<T>;
@@ -81,6 +83,9 @@ export function createNode(access: Access, onFault: () => void): Node {
   /** The databases that a SELECT has reached since the last fault. */
   const provenDatabases = new Set([0]);
   let lastGreeted: Server | undefined;
+  /** For a server that hides its process: the connection last seen, and how many were lost for no known reason. */
+  let lastShared: Lent | undefined;
+  let losses = 0;
   let orderedScan: OrderedScan | undefined;
 
   async function open(): Promise<Greeted> {
@@ -131,6 +136,7 @@ export function createNode(access: Access, onFault: () => void): Node {
         const shared = pool.shared();
         return await use(shared instanceof Promise ? await shared : shared);
       } catch (error) {
+        if (error instanceof ReplyTooLarge && !alone) lastShared = undefined;
         if (error instanceof Interrupted) continue;
         const failure = noteFault(error);
         if (!(error instanceof Dropped)) throw failure;
@@ -163,6 +169,8 @@ export function createNode(access: Access, onFault: () => void): Node {
       throw error;
     }
   }
+
+  const greeted = (): Promise<Lent> => retrying([], false, answered);
 
   function readInOwnWay(db: number, commands: Command[], limits: ReadLimits): Promise<Resp[]> {
     const send = (some: Command[]): Promise<Resp[]> => readNow(db, some, limits);
@@ -207,7 +215,15 @@ export function createNode(access: Access, onFault: () => void): Node {
       const expectedBytes = limits.expectedBytes ?? (limits.alone ? limits.maxBytes : undefined);
       return inFlight.run(commands, expectedBytes, () => readInOwnWay(db, commands, limits));
     },
-    greeted: () => retrying([], false, answered),
+    greeted,
+    async server() {
+      const shared = await greeted();
+      if (shared.server.processId) return shared.server;
+      // Any lost connection may have been a restart.
+      if (lastShared && !lastShared.isOpen()) losses++;
+      lastShared = shared;
+      return { ...shared.server, processId: `${address} ${losses}` };
+    },
     async probe(db, commands, server) {
       requireDatabases(server, db);
       const work = async (connection: Greeted): Promise<Resp[]> => {

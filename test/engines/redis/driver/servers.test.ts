@@ -107,6 +107,23 @@ test("after an endpoint fails over, the next write connects anew, and reads foll
   await Promise.all([close(), old.stop(), next.stop()]);
 });
 
+test("a cursor is stale after a restart, also for a user who may not see the run id", async () => {
+  const redis = await startRedis({
+    config: ["appendonly yes", "appendfsync always", "user default on nopass ~* +@all -info"],
+  });
+  await redis.client.sadd(
+    "set",
+    range(2_000, (index) => `m${index}`),
+  );
+  const { call, close } = await connect(redis.flags);
+  const page = (cursor) => call("redis_get_value", { key: "set", cursor });
+  const { next_cursor: cursor } = await page((await page()).next_cursor);
+  await redis.kill();
+  await redis.start();
+  expect((await page(cursor)).code).toBe("conflict");
+  await Promise.all([close(), redis.stop()]);
+});
+
 test("a database beyond the setting names it, and is read once it is raised", async () => {
   const redis = await startRedis({ config: ["databases 50"], client: { db: 30 } });
   await redis.client.set("k", "v");

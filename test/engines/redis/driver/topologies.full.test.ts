@@ -125,6 +125,23 @@ test("a scan while keys move is complete or a conflict, and complete while they 
   await Promise.all([close(), cluster.stop(), to.stop()]);
 });
 
+test("a set's cursor is stale once the set has moved, though its slot has not", async () => {
+  const cluster = await clusterSetup({ program, replicas: 0 });
+  await cluster.client.sadd(
+    "set",
+    range(2_000, (index) => `m${index}`),
+  );
+  const holder = await cluster.on("set");
+  const [from, to] = [true, false].map((holds) => cluster.nodes.find((node) => (node.client === holder) === holds));
+  const { call, close } = await connect(cluster.flags);
+  const { next_cursor: cursor } = await call("redis_get_value", { key: "set" });
+  await (await openSlot(await holder.cluster("KEYSLOT", "set"), from, to))(1);
+  expect((await call("redis_get_value", { key: "set", cursor })).code).toBe("conflict");
+  const pages = await allPages(call, "redis_get_value", { key: "set" });
+  expect(distinctSorted(pages.flatMap((page) => page.value)).length).toBe(2_000);
+  await Promise.all([close(), cluster.stop()]);
+});
+
 test("a hash's cursor is stale when its own node restarts, and only then", async () => {
   const cluster = await startCluster({ program, replicas: 0, config: ["appendonly yes", "appendfsync always"] });
   const [first, , last] = cluster.nodes.toSorted((a, b) => String(a.port).localeCompare(String(b.port)));

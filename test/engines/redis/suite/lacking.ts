@@ -5,6 +5,7 @@ const CALLS = {
   scan: [
     ["redis_scan_keys", {}],
     ["redis_find", { pattern: "app:*" }],
+    ["redis_bulk", { action: "delete", pattern: "app:*" }],
     ["redis_delete_by_pattern", { pattern: "app:*" }],
   ],
   rename: [["redis_rename_key", { key: "app:{l}a", new_key: "app:{l}b" }]],

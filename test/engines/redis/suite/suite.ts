@@ -1,5 +1,6 @@
 import { afterAll, beforeAll, describe, expect, test } from "bun:test";
 import { connect } from "../../../support/product.ts";
+import { jobTests } from "./jobs.ts";
 import { readTests } from "./reads.ts";
 import { writeTests } from "./writes.ts";
 
@@ -21,6 +22,7 @@ export function toolSuite(name, start, lacks = []) {
     });
     readTests(world, lacks);
     writeTests(world, lacks);
+    jobTests(world, lacks);
 
     test("the on-call tools answer", async () => {
       await world.client.rpush("app:jobs", "a", "b");
