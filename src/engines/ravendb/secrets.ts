@@ -1,5 +1,5 @@
 import { mapStrings } from "../../core/map-strings.ts";
-import { isSecretName } from "../../core/values/secrets/names.ts";
+import { isSecretSetting } from "../../core/values/secrets/names.ts";
 
 // The server's own credentials, in tasks and settings. No tool needs them, so unlike a mask they cannot be revealed.
 
@@ -17,7 +17,7 @@ export function hidePairs(text: string): string {
   let shown = "";
   let copied = 0;
   for (const { 0: head, 1: name = "", index } of text.matchAll(PAIR_NAME)) {
-    if (index < copied || !(isSecretName(name) || /(?:\bsig|signature)$/i.test(name))) continue;
+    if (index < copied || !isSecretSetting(name)) continue;
     PAIR_VALUE.lastIndex = index + head.length;
     shown += text.slice(copied, PAIR_VALUE.lastIndex) + HIDDEN;
     PAIR_VALUE.test(text);
@@ -29,7 +29,7 @@ export function hidePairs(text: string): string {
 export function hideSecrets<T>(value: T, redact: (text: string) => string, name = ""): T {
   function hide(text: string, holder: string): string {
     if (text === "" || EDITABLE.test(holder)) return text;
-    return isSecretName(holder) || HOLDS_CREDENTIAL.test(holder) ? HIDDEN : redact(hidePairs(text));
+    return isSecretSetting(holder) || HOLDS_CREDENTIAL.test(holder) ? HIDDEN : redact(hidePairs(text));
   }
   return mapStrings(value, hide, name);
 }
