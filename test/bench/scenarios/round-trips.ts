@@ -7,6 +7,11 @@ import { fillNames, redisCasesOn } from "../wide/redis.ts";
 
 const DELAY_MS = Number(process.env.BENCH_DELAY_MS ?? 50);
 const SCANNED_KEYS = scaled(400_000);
+const SCANS = [
+  ["redis_scan_keys", { pattern: "rare:*" }],
+  ["redis_find", { pattern: "rare:*", seconds: 600 }],
+  ["redis_analyze_keyspace", { seconds: 600 }],
+];
 const PREVIEW_TARGET = 4;
 const BEYOND_SCANS = ["redis_diagnose", "redis_inspect_queue (find queues)"];
 /** By tool, or by the row's whole name. */
@@ -78,19 +83,20 @@ async function measure(binary, setup) {
     }
   }
 
-  await fillNames(client, "filler", SCANNED_KEYS);
-  const keys = (await Promise.all(primaries.map((node) => node.client.dbsize()))).reduce((all, each) => all + each);
-  for (const [tool, args] of [
-    ["redis_scan_keys", { pattern: "rare:*" }],
-    ["redis_find", { pattern: "rare:*", seconds: 600 }],
-    ["redis_analyze_keyspace", { seconds: 600 }],
-  ]) {
+  async function tripsToEnd(tool, args) {
     let trips = 0;
     for (let page = {}; !page.finished; ) {
       const counted = await server.count(tool, { ...args, cursor: page.next_cursor });
       [trips, page] = [trips + counted.trips, counted.result];
     }
-    rows.set(`Keys for each round trip of ${tool}`, { Target: "4,000 or more", shown: Math.round(keys / trips) });
+    return trips;
+  }
+  const tripsBefore = [];
+  for (const scan of SCANS) tripsBefore.push(await tripsToEnd(...scan));
+  await fillNames(client, "filler", SCANNED_KEYS);
+  for (const [at, [tool, args]] of SCANS.entries()) {
+    const shown = Math.round(SCANNED_KEYS / ((await tripsToEnd(tool, args)) - tripsBefore[at]));
+    rows.set(`Keys for each further round trip of ${tool}`, { Target: "4,000", shown });
   }
 
   const { tools } = await server.request("tools/list");

@@ -1,4 +1,5 @@
 // What huge data costs Redis and this process: a million keys, million-element collections and a 100 MB string.
+import { fill } from "../../engines/redis/diagnosis/support.ts";
 import { range } from "../../support/paging.ts";
 import { startRedis } from "../../support/redis.ts";
 import { longestCommand } from "../blocking.ts";
@@ -18,6 +19,9 @@ async function load(client) {
     await client.rpush("big:list", names);
     await client.zadd("big:zset", ...names.flatMap((name, index) => [index, name]));
   }
+  const page = "x".repeat(5_000);
+  for (const _ of range(MILLION / 1_000)) await client.rpush("pages", Array(100).fill(page));
+  await fill(client, MILLION, "r('XADD', 'events', (i + 1) .. '-0', 'n', i)");
   await client.setrange("big:string", 100 * 2 ** 20 - 1, "x");
   await client.mset("rare:1", "", "rare:2", "", "rare:3", "");
 }
@@ -42,6 +46,11 @@ export async function run(binary) {
     while (all.length < most && !all.at(-1)?.finished)
       all.push(expecting(undefined, await call(name, { ...args, cursor: all.at(-1)?.next_cursor })));
     return all;
+  }
+  const execute = (command, more) => call("redis_execute", { command, ...more });
+  async function confirm(command) {
+    const { confirmation_token, ...first } = await execute(command);
+    expecting(undefined, confirmation_token ? await execute(command, { confirmation_token }) : first);
   }
   const big = ["string", "hash", "set", "list", "zset"].map((type) => `big:${type}`);
   const jobs = {
@@ -68,6 +77,15 @@ export async function run(binary) {
     },
     "Add a field to big:hash": async () =>
       expecting(undefined, await call("redis_set_hash", { key: "big:hash", fields: { new: "1" } })),
+    async "Preview a TTL on big:hash (warns)"() {
+      const { preview } = expecting("confirmation_required", await execute("EXPIRE big:hash 1"));
+      if (!preview.stall_warning) throw new Error(JSON.stringify(preview));
+    },
+    async "Trim a list of 100,000 items of 5 KB, in the steps that its refusal names"() {
+      const [, first] = /LTRIM key (\d+) -1/.exec(expecting("refused", await execute("LTRIM pages 0 0")).hint);
+      while ((await redis.client.llen("pages")) > 0) await confirm(`LTRIM pages ${first} -1`);
+    },
+    "Trim 19 entries off a stream of a million": () => confirm("XTRIM events MINID 20"),
     async "Preview and delete all five"() {
       for (const key of big) {
         const { confirmation_token } = expecting("confirmation_required", await call("redis_delete_key", { key }));

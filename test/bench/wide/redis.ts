@@ -156,6 +156,7 @@ export async function redisCasesOn(client, scale) {
       tool: "redis_expire_by_pattern",
       label: "a full page",
       args: { pattern: "user:*", ttl_seconds: 900 },
+      before: () => Promise.all(range(10_000 * scale, (index) => client.persist(`user:${index}:name`))),
       isOnlyCounted: true,
     },
     { tool: "redis_delete_by_pattern", label: "a full page", args: { pattern: "user:*" }, isOnlyCounted: true },

@@ -85,6 +85,18 @@ test("one element, a decoded value and fifty hashes each take two round trips", 
   for (const args of reads) expect([args, (await roundTrips("redis_get_value", args, 2)).trips]).toEqual([args, 2]);
 });
 
+test.each([
+  [10, 3],
+  [65_526, 4],
+  [200_000, 4],
+])("a member of a JSON string with %i more bytes is set in %i round trips", async (bytes, target) => {
+  const textWith = (value) => `{"${"x".repeat(bytes)}":0,"a":${value}}`;
+  await world.client.set("json", textWith(1));
+  await product.call("redis_set_json", { key: "json", path: "/a", value: "2" });
+  const { trips } = await roundTrips("redis_set_json", { key: "json", path: "/a", value: "3" }, target);
+  expect([trips <= target, await world.client.get("json")]).toEqual([true, textWith(3)]);
+});
+
 test("a scan goes through 4,000 keys in a round trip", async () => {
   for (const batch of range(8)) await world.client.mset(range(10_000, (index) => [`k:${batch}:${index}`, ""]).flat());
   const { trips, result } = await roundTrips("redis_scan_keys", { pattern: "rare:*" }, 23);

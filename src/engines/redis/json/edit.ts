@@ -1,16 +1,17 @@
 import { Failure, invalid } from "../../../core/failure.ts";
+import { KB } from "../../../core/format.ts";
 import type { Plan } from "../../../core/tool.ts";
 import { segmentsOf } from "../../../core/values/exact-json.ts";
-import type { Arg, Command } from "../command.ts";
+import type { Arg, Command, Resp } from "../command.ts";
 import { type Condition, gives } from "../conditions.ts";
-import { type Redis, type RedisCall, typeOf } from "../dialect.ts";
+import { ask, type Redis, type RedisCall } from "../dialect.ts";
 import { checkValue } from "../guard/check.ts";
 import { JSON_TYPE } from "../keys/index.ts";
 import { findPlace, textAt } from "../keys/json/page.ts";
-import { askOne, askWhole, requireWholeFits } from "../keys/paging/reading.ts";
+import { askWhole, requireWholeFits } from "../keys/paging/reading.ts";
 import { planOf } from "../plan.ts";
 import { sourceOf } from "../read/value.ts";
-import { numberOf, optionalBuffer, show } from "../replies.ts";
+import { numberOf, optionalBuffer, show, stringOf } from "../replies.ts";
 import type { Expectation } from "../write/change.ts";
 import { jsonTextOf, NO_PARENT, withMember } from "./text.ts";
 
@@ -21,9 +22,21 @@ type Edit = {
   unchanged?: Condition;
 };
 
-async function editString(call: RedisCall, key: Arg, path: string, value: string): Promise<Edit> {
-  requireWholeFits(numberOf(await askOne(sourceOf(call, key), ["STRLEN", key])));
-  const stored = optionalBuffer(await askWhole(sourceOf(call, key), ["GET", key])) ?? Buffer.alloc(0);
+/** So much of a string is fetched with its type, which saves most edits two round trips. */
+const FIRST_BYTES = 64 * KB;
+
+async function wholeString(
+  call: RedisCall,
+  key: Arg,
+  start: Resp | undefined,
+  length: Resp | undefined,
+): Promise<Buffer> {
+  if (start instanceof Buffer && start.length < FIRST_BYTES) return start;
+  requireWholeFits(numberOf(length));
+  return optionalBuffer(await askWhole(sourceOf(call, key), ["GET", key])) ?? Buffer.alloc(0);
+}
+
+function editString(stored: Buffer, key: Arg, path: string, value: string): Edit {
   const { text, earlier } = withMember(jsonTextOf(stored), segmentsOf(path), value);
   // The whole text is written back, which must not undo what another client did to it meanwhile.
   return {
@@ -45,7 +58,12 @@ async function editDocument(call: RedisCall, key: Arg, path: string, value: stri
 
 export async function planJsonEdit(call: RedisCall, key: Arg, path: string, value: string): Promise<Plan<Redis>> {
   checkValue(value, call.settings);
-  const type = await typeOf(call, key);
+  const [kind, length, start] = await ask(call, [
+    ["TYPE", key],
+    ["STRLEN", key],
+    ["GETRANGE", key, "0", `${FIRST_BYTES - 1}`],
+  ]);
+  const type = stringOf(kind);
   if (type === "none")
     throw new Failure("conflict", "The key does not exist. Nothing changed.", "Create it with redis_set_string.");
   if (type !== "string" && type !== JSON_TYPE) {
@@ -55,7 +73,10 @@ export async function planJsonEdit(call: RedisCall, key: Arg, path: string, valu
       "Look at it with redis_get_value.",
     );
   }
-  const { command, earlier, unchanged } = await (type === "string" ? editString : editDocument)(call, key, path, value);
+  const { command, earlier, unchanged } =
+    type === "string"
+      ? editString(await wholeString(call, key, start, length), key, path, value)
+      : await editDocument(call, key, path, value);
   const place = { db: call.scope.db, key };
   const expect: Expectation[] = [{ ...place, types: [type] }];
   if (unchanged) expect.push({ ...place, since: "it was read", when: [unchanged] });

@@ -1,3 +1,4 @@
+import { sumOf } from "../../../core/totals.ts";
 import type { Command } from "../command.ts";
 import { type Position, shortDigest } from "../cursor.ts";
 import { ask, type Layout, layoutOf, type RedisCall, stampOf } from "../dialect.ts";
@@ -73,13 +74,16 @@ export async function walkKeys(
       ),
   );
   let point: ScanPoint | undefined = from ? pointOf(rest) : SCAN_START;
+  const wantedAtFirst = walk.wanted();
   for (const [index, scanner] of scanners.entries()) {
     const fetch: Scan["fetch"] = async (at, count) => {
       const { next, names } = await scanKeys(call, scanner, { at, count, match, type });
       return [next, names];
     };
     const before = await scanStampOf(call, layout, scanner.node);
-    const scan = { ...walk, fetch, take, most: () => scanner.most, deadline, signal };
+    // A pattern that was rare on the servers before is rare on this one, so its steps need not start small again.
+    const stretch = Math.max(sumOf(scanners, ({ seen = 0 }) => seen) / (wantedAtFirst - walk.wanted() || 1), 1);
+    const scan = { ...walk, fetch, take, stretch, most: () => scanner.most, deadline, signal };
     const mayGoOn: boolean = point !== undefined || (walk.wanted() > 0 && performance.now() < deadline);
     point = mayGoOn ? await scanFrom(point ?? SCAN_START, scan) : SCAN_START;
     // A restart shows only once a command has found the connection gone.

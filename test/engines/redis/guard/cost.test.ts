@@ -41,6 +41,8 @@ test.each([
   ["GETRANGE text 0 -1", "STRLEN text"],
   ["MGET missing text", "MGET missing hash"],
   ["BITCOUNT text", "BITCOUNT text 0 1000"],
+  ["BITPOS text 1", "BITPOS text 0"],
+  ["BITPOS text 1 -20000000", "BITPOS text 0 -20000000"],
   ["LCS text text", "LCS missing missing"],
   ["SETRANGE missing 500000000 x", "SETRANGE text 40000000 x"],
   ["SETBIT missing 4000000000 1", "SETBIT missing 1000000 1"],
@@ -156,6 +158,11 @@ test("a preview says that a large key will stall Redis when it expires, unless R
   await redis.client.config("SET", "lazyfree-lazy-expire", "no");
   await redis.client.setrange("huge", 100_000_000, "x");
   expect(await warningOf("redis_set_string", { key: "huge", value: "v" })).toMatch(/large string.*stall/);
+  await redis.client.eval(
+    "redis.call('DEL', 'huge') for i = 1, 50 do redis.call('HSET', 'huge', i, string.rep('x', 2e6)) end",
+    0,
+  );
+  expect(await warningOf("redis_delete_key", { key: "huge" })).toMatch(/large hash.*stall/);
   await Promise.all([redis.client.del("huge"), product.close()]);
 });
 

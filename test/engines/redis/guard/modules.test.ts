@@ -180,6 +180,7 @@ test.each([
   ["JSON.GET app:huge $.meta[?(@.a==$..b)]", "JSON.GET app:huge $.meta[?(@.a==1)]"],
   ["JSON.DEL app:huge $.items", "JSON.DEL app:huge $.items[0:1000]"],
   ["JSON.MSET app:j $.a 1 app:huge $ 1", "JSON.MSET app:j $ 1 app:huge $.a 1"],
+  ["JSON.MERGE app:huge $.items null", "JSON.MERGE app:huge $ {}"],
   ["JSON.ARRTRIM app:huge $.items 0 0", "JSON.ARRTRIM app:huge $.items 1000 -1"],
   ["JSON.ARRINDEX app:huge $.items 1", "JSON.ARRINDEX app:huge $.items 1 0 1000"],
   ["JSON.OBJKEYS app:huge", "JSON.OBJKEYS app:j"],

@@ -88,6 +88,11 @@ function handles(most: number, hint: string): Rule {
   };
 }
 
+const frees = handles(
+  MAX_FREED_BYTES,
+  "Remove it in parts, as in JSON.DEL key $.items[0:1000], or the whole key with redis_delete_key.",
+);
+
 async function lengthsOf(sizing: Sizing, name: string): Promise<number[]> {
   await limitSearches(sizing);
   const commands = placesOf(sizing).map((place) => [name, ...place]);
@@ -105,10 +110,9 @@ async function trims(sizing: Sizing): Promise<void> {
 
 export const JSON_RULES: Rules = {
   "JSON.GET,JSON.MGET,JSON.RESP": handles(MAX.bytes, PART_HINT),
-  "JSON.SET,JSON.MSET,JSON.DEL,JSON.FORGET,JSON.CLEAR": (sizing) => {
-    const hint = "Remove it in parts, as in JSON.DEL key $.items[0:1000], or the whole key with redis_delete_key.";
-    return sizing.has("NX") ? limitSearches(sizing) : handles(MAX_FREED_BYTES, hint)(sizing);
-  },
+  "JSON.SET,JSON.MSET,JSON.DEL,JSON.FORGET,JSON.CLEAR": (sizing) => (sizing.has("NX") ? limitSearches : frees)(sizing),
+  // An object is merged into what is there. Anything else replaces it.
+  "JSON.MERGE": (sizing) => (/^\s*\{/.test(textOf(sizing.args("value")[0] ?? "")) ? limitSearches : frees)(sizing),
   "JSON.ARRTRIM": trims,
   "JSON.OBJKEYS": async (sizing) => limit(sizing, sum(await lengthsOf(sizing, "JSON.OBJLEN")), MAX.listed, "names"),
   "JSON.ARRINDEX": async (sizing) => {
@@ -116,6 +120,6 @@ export const JSON_RULES: Rules = {
     const compared = (await lengthsOf(sizing, "JSON.ARRLEN")).map((length) => span(length, start, stop || -1));
     limit(sizing, sum(compared), MAX.compared, "elements", "Give a start and a stop, and search the array in parts.");
   },
-  "JSON.TYPE,JSON.STRLEN,JSON.ARRLEN,JSON.OBJLEN,JSON.DEBUG MEMORY,JSON.MERGE,JSON.TOGGLE": limitSearches,
+  "JSON.TYPE,JSON.STRLEN,JSON.ARRLEN,JSON.OBJLEN,JSON.DEBUG MEMORY,JSON.TOGGLE": limitSearches,
   "JSON.NUMINCRBY,JSON.NUMMULTBY,JSON.NUMPOWBY,JSON.STRAPPEND,JSON.ARRAPPEND,JSON.ARRINSERT,JSON.ARRPOP": limitSearches,
 };

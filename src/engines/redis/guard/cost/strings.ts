@@ -29,7 +29,14 @@ async function growsTo(sizing: Sizing, end: number): Promise<void> {
 async function bitRange(sizing: Sizing): Promise<void> {
   const unitsPerByte = sizing.has("BIT") ? 8 : 1;
   const length = (await count(sizing, "STRLEN", sizing.key)) * unitsPerByte;
-  const bytes = span(length, sizing.numbers("start")[0], sizing.numbers("stop")[0]) / unitsPerByte;
+  const [start = 0, stop] = [...sizing.numbers("start"), ...sizing.numbers("stop")];
+  const bytes = span(length, start, stop) / unitsPerByte;
+  const [bit] = sizing.args("bit");
+  if (bytes > MAX_SCANNED_BYTES && bit !== undefined) {
+    // BITPOS ends at its first match, which may be near.
+    const first = Math.ceil((length - span(length, start)) / unitsPerByte);
+    if ((await count(sizing, "BITPOS", sizing.key, bit, `${first}`, `${first + MAX_SCANNED_BYTES}`)) >= 0) return;
+  }
   limit(sizing, bytes, MAX_SCANNED_BYTES, "bytes", "Give a start and an end, and go through the string in parts.");
 }
 

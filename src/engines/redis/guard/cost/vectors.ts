@@ -1,5 +1,6 @@
+import { arrayOf } from "../../replies.ts";
 import { asCounted } from "./collections.ts";
-import { count, limit, MAX, type Rules, type Sizing } from "./sizing.ts";
+import { answerOf, count, limit, MAX, type Rules, type Sizing } from "./sizing.ts";
 
 const MAX_EXPLORED = 500;
 
@@ -17,6 +18,10 @@ export const VECTOR_RULES: Rules = {
   VRANGE: async (sizing) => {
     const length = await count(sizing, "VCARD", sizing.key);
     const [wanted = -1] = sizing.numbers("count");
-    limit(sizing, wanted < 0 ? length : Math.min(wanted, length), MAX.listed, "elements");
+    const atMost = wanted < 0 ? length : Math.min(wanted, length);
+    if (atMost <= MAX.listed) return;
+    const ends = [...sizing.args("from"), ...sizing.args("to")];
+    const [inRange] = await sizing.read([["VRANGE", sizing.key, ...ends, `${MAX.listed + 1}`]]);
+    if (arrayOf(answerOf(inRange)).length > MAX.listed) limit(sizing, atMost, MAX.listed, "elements");
   },
 };

@@ -27,6 +27,8 @@ export type Scan = {
   wanted(): number;
   /** The largest step that is safe now, if less than MAX_STEP. */
   most?(): number;
+  /** How many names the server went through for each that was taken, if a like scan has shown that. */
+  stretch?: number;
   /** Called for names too large to fetch. Without it they fail the scan. */
   leaveOut?(count: number): void;
   deadline: number;
@@ -84,7 +86,9 @@ export async function scanFrom({ at, leftover }: ScanPoint, scan: Scan): Promise
   const wanted = scan.wanted();
   const goesPast = leftover && leftover.next !== "0" && leftover.count < wanted;
   let [current, ahead]: (Step | undefined)[] = await Promise.all([
-    leftover ? fetchLeftover(scan, at, leftover) : fetchStep(scan, at, stepFor(scan, wanted * aim)),
+    leftover
+      ? fetchLeftover(scan, at, leftover)
+      : fetchStep(scan, at, stepFor(scan, wanted * (scan.stretch ?? 1) * aim)),
     goesPast ? fetchStep(scan, leftover.next, stepFor(scan, (wanted - leftover.count) * aim)) : undefined,
   ]);
   let isWholeStep = !leftover;
