@@ -127,6 +127,7 @@ export function openBackend({ settings }: Environment, log: Log): Backend<Redis>
     read: (db, commands, maxBytes = MAX_FETCH_BYTES) =>
       send(checkCommands(commands, "internal", settings), db, { maxBytes }),
     guard: keysNamedBy,
+    turns: new Map(),
   };
 
   async function readRaw(op: Read, checked: Classified[], db: number): Promise<Resp[]> {

@@ -38,7 +38,7 @@ export function classifyWrite(parsed: Parsed, command: Command, keys: KeyUse[]):
     keys,
     creates,
     touches: parts && argsNamed(parsed, parts.argument).map((each): Command => [parts.read, keys[0]?.key ?? "", each]),
-    beyondUndo: group.beyondUndo,
+    beyondUndo: traits.hasUndo ? undefined : group.beyondUndo,
     parsed,
   };
 }

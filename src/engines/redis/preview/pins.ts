@@ -9,7 +9,7 @@ import type { Expectation } from "../write/change.ts";
 import { type InspectedKey, type Inspection, MAX_UNDO_BYTES, MAX_UNDO_KEY_BYTES } from "../write/inspect.ts";
 import { dumpAll, fingerprintNow, type Look } from "../write/look.ts";
 import { MAX_ELEMENT_BYTES, type Send } from "../write/queries.ts";
-import { traitsOf, type Use } from "../write/tasks.ts";
+import { traitsOf, typeWanted, type Use } from "../write/tasks.ts";
 
 /** No preview can show a key above this, so its delete does not depend on its content. */
 const MAX_SHOWN_BYTES = 64 * 1024;
@@ -68,6 +68,13 @@ async function pinReads({ db, key }: Look, commands: Command[], read: Send): Pro
   }
 }
 
+/** A live queue comes and goes with its elements, which is no change to a write by element. */
+function typesAllowed({ of, saved }: InspectedKey, { type }: Look, isTooBusy: boolean): string[] {
+  if (saved !== "elements" && !isTooBusy) return [type];
+  const mayAppear = type === "none" && of.uses.every(({ role }) => role !== "lose");
+  return [mayAppear ? (typeWanted(of) ?? type) : type, "none"];
+}
+
 export type Pinning = { read: Send; features: Features; isRecorded: boolean; isTooBusy: boolean };
 
 /** Its reads start before it first waits. */
@@ -84,7 +91,7 @@ export async function pinsOf(inspections: Inspection[], pinning: Pinning): Promi
     // A key of a pattern that has expired meanwhile is no reason to keep the others.
     const mayBeGone =
       keys.length > 1 && key.of.uses.every(({ by }) => traitsOf(by).onlyRemoves && by.keys.length === 1);
-    const types = isTooBusy || key.saved === "elements" ? [...new Set([look.type, "none"])] : [look.type];
+    const types = typesAllowed(key, look, isTooBusy);
     pins.push({ db: look.db, key: look.key, since: SINCE, types, mayBeGone });
     const grip = isTooBusy ? "type" : gripOn(key, look, isRecorded, features);
     if (Array.isArray(grip)) reading.push(pinReads(look, grip, read));

@@ -14,8 +14,9 @@ import { conflictOf } from "./expectations.ts";
 import { type Inspection, inspect, mayLose, obstacleOfAll, recordBytesOf, TOO_BUSY } from "./inspect.ts";
 import { BATCH, type Link, onPrimaries, type Writer } from "./link.ts";
 import { type Look, lookPlainly } from "./look.ts";
-import { fetchAll, type Send } from "./queries.ts";
-import { type Task, tasksOf } from "./tasks.ts";
+import { fetchAll, idOf, type Send } from "./queries.ts";
+import { isWritten, type Task, tasksOf } from "./tasks.ts";
+import { inTurn } from "./turns.ts";
 
 function requireOneSlot({ keys }: Task, { driver }: Writer): void {
   if (keys.length < 2 || new Set(keys.map(({ key }) => driver.slotOf(key))).size === 1) return;
@@ -142,11 +143,14 @@ export async function applyChange(
   const keyCount = sumOf(tasks, ({ keys }) => keys.length);
   if (tasks.length > 1 && (layout.slots || keyCount > BATCH.keys)) await run.assessOnce();
 
-  const failure = await onPrimaries(writer, features, {
-    left: () => tasks.filter(({ replies }) => !replies),
-    keyOf: ({ keys }) => keys[0]?.key,
-    run: (link, own) => runOnNode(run, link, own),
-  });
+  const write = (): Promise<Failure | undefined> =>
+    onPrimaries(writer, features, {
+      left: () => tasks.filter(({ replies }) => !replies),
+      keyOf: ({ keys }) => keys[0]?.key,
+      run: (link, own) => runOnNode(run, link, own),
+    });
+  const contested = tasks.length === 1 ? tasks[0]?.keys.find(isWritten) : undefined;
+  const failure = await (contested ? inTurn(writer.turns, idOf(contested), write) : write());
   const { unconfirmed, noUndo } = run;
   if (unconfirmed && run.written === 0 && !failure) return { unconfirmed };
   const stop = failure ?? (unconfirmed ? new Failure("conflict", unconfirmed, "Call again for the rest.") : undefined);

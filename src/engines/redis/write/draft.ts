@@ -30,7 +30,7 @@ export type Draft = {
   picking?: Picking;
   /** For each of the part's commands, where its replies start and which of them stands for it. */
   spans: { start: number; answer: number; end: number }[];
-  /** Each gives the corrections of `count` edits from `first` on, and may replace a command's reply. */
+  /** Each gives the corrections of the edits from `first` on, and may replace a command's reply. */
   settlers: { first: number; settle(ran: Ran, replies: Resp[]): Correction[] }[];
 };
 
@@ -128,6 +128,7 @@ function addRecording(draft: Draft, by: Classified, recording: Recording): void 
   const place = spans.push({ start, answer: end - 1, end }) - 1;
   const at = recording.reads ? readBack(draft, step.db, recording.reads) : -1;
   const { settle } = recording;
+  step.bytes += sumOf(recording.edits, elementBytesOf);
   add(
     draft,
     withKeyFacts(recording.edits, inspection.keys),
@@ -173,6 +174,12 @@ export function losslessConditions({ keys }: Inspection): Condition[] | undefine
 function elementCountOf(edit: Edit): number {
   if (edit.kind === "list") return edit.removed.length;
   return edit.kind === "elements" ? 2 * edit.names.length : 0;
+}
+
+/** The old values of elements, which the conditions read again. */
+function elementBytesOf(edit: Edit): number {
+  if (edit.kind === "list") return sumOf(edit.removed, ({ length }) => length);
+  return edit.kind === "elements" ? sumOf(edit.before, (state) => state?.[0].length ?? 0) : 0;
 }
 
 /** `more` are conditions beside those of the part and its record. */

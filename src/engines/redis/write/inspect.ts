@@ -1,8 +1,8 @@
 // Reads what a write is about to change, and decides how it can be recorded. Previews use this too.
-import { Failure } from "../../../core/failure.ts";
+import { asFailure, Failure } from "../../../core/failure.ts";
 import { sumOf } from "../../../core/totals.ts";
 import type { Features } from "../driver/features.ts";
-import { ReplyTooLarge } from "../errors.ts";
+import { isMissing, ReplyTooLarge } from "../errors.ts";
 import { argsNamed, hasOption } from "../guard/parse.ts";
 import type { Classified } from "../guard/types.ts";
 import { recorderOf, undoRowOf } from "../keys/undo.ts";
@@ -119,6 +119,10 @@ async function recordElements(
   });
   for (const end of await Promise.allSettled(recording)) {
     if (end.status === "fulfilled" || end.reason instanceof ReplyTooLarge) continue;
+    if (isMissing(end.reason)) {
+      inspection.obstacle = `This server or user lacks what undo needs: ${asFailure(end.reason).message}`;
+      return [];
+    }
     // The command would meet the same error, such as a key of another type.
     if (!(end.reason instanceof Failure) || end.reason.code !== "server_error") throw end.reason;
     inspection.failure = end.reason;

@@ -6,6 +6,7 @@ import type { Features } from "../driver/features.ts";
 import { codeOf, Dropped } from "../errors.ts";
 import type { Place } from "./change.ts";
 import { inBatches, MAX_FETCH_BYTES, type Send } from "./queries.ts";
+import type { Turns } from "./turns.ts";
 
 /** One script or transaction keeps Redis for two or three milliseconds. */
 export const SCRIPT = { keys: 250, bytes: 256 * 1024 };
@@ -23,6 +24,7 @@ export type Writer = {
   read: Send;
   /** Refuses a command or database that the settings do not allow. Gives the keys that it names. */
   guard(db: number, command: Command): Arg[];
+  turns: Turns;
   /** Whether keys had an access counter when last seen. */
   isLfu?: boolean;
 };
@@ -54,7 +56,7 @@ function linkOf(writer: Writer, connection: Connection, features: Features): Lin
 export function inScripts<T extends Place>(link: Link, items: T[], weigh: (item: T) => number): T[][] {
   if (items.length < 2 || link.features.isProxy) return items.map((item) => [item]);
   const bySlot = Map.groupBy(items, ({ db, key }) => db * 16_384 + link.writer.driver.slotOf(key));
-  return [...bySlot.values()].flatMap((own) => inBatches(own, SCRIPT.keys, SCRIPT.bytes, weigh));
+  return [...bySlot.values()].flatMap((own) => inBatches(own, SCRIPT.keys, SCRIPT.bytes, (item) => weigh(item) + item.key.length));
 }
 
 /** The key's slot is moving or has moved, and nothing ran. */

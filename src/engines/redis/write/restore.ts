@@ -174,7 +174,7 @@ async function restorePart(undo: Undo, loaded: Loaded): Promise<Failure | undefi
   return failure;
 }
 
-function stopped(cause: Failure, { totals, op }: Undo): Failure {
+function stopped(cause: Failure, { totals }: Undo): Failure {
   const done = totals.restored + totals.removed;
   if (cause.code === "conflict" && done === 0) return cause;
   const when = codeOf(cause) === "OOM" ? "once Redis has room" : "to go on";
@@ -184,7 +184,7 @@ function stopped(cause: Failure, { totals, op }: Undo): Failure {
   const message = `${done > 0 ? cause.message.replace(" Nothing changed.", "") : cause.message}${progress}`;
   // The other codes promise that nothing changed.
   const code = done === 0 || cause.code === "outcome_unknown" ? cause.code : "server_error";
-  return new Failure(code, message, hint, { ...cause.fields, done: done || undefined, kept_undo_id: op.id });
+  return new Failure(code, message, hint, { ...cause.fields, done: done || undefined });
 }
 
 async function restoreClaimed(undo: Undo): Promise<WriteResult<Redis>> {

@@ -15,6 +15,8 @@ export type Traits = {
   hasLongIntegers?: boolean;
   /** It also changes the series that its keys feed through compaction rules. */
   feedsCompaction?: boolean;
+  /** It can be undone, unlike the others of its group. */
+  hasUndo?: boolean;
   isFromModule?: boolean;
   /** It loses nothing with one of these options, without all of those, or without that argument. */
   harmless?: { with?: string[]; without?: string[]; lacking?: string };
@@ -46,6 +48,7 @@ export const TRAITS: [names: string, traits: Traits][] = [
   ["LMOVE", { takesFrom: "given" }],
   ["XADD,XACK,XNACK,XCLAIM,XAUTOCLAIM,XCFGSET,XGROUP SETID,XGROUP DESTROY", { ignoresNewEntries: true }],
   ["TS.ADD,TS.MADD,TS.INCRBY,TS.DECRBY,TS.DEL", { feedsCompaction: true }],
+  ["TS.CREATE", { hasUndo: true }],
   ["BITFIELD,INCREX,ARSET,ARMSET,ARINSERT,ARRING,ARDEL,ARDELRANGE,ARSEEK", { hasLongIntegers: true }],
 
   ["SET,MSETEX,GEOADD,JSON.SET", { harmless: { with: ["NX"] } }],
