@@ -2,6 +2,7 @@ import * as v from "valibot";
 import type { Settings } from "../config/table.ts";
 import type { Channel, Dialect, Reply } from "./dialect.ts";
 import { type Effect, isPreviewable } from "./effect.ts";
+import type { Failure } from "./failure.ts";
 import type { Jobs } from "./jobs/jobs.ts";
 import { handle } from "./schema.ts";
 import type { History } from "./state/history.ts";
@@ -70,6 +71,8 @@ export type RunningJob<D extends Dialect> = {
    * it gives the answer, and the job stops.
    */
   write(op: D["write"], progress?: Channel["progress"]): Promise<D["written"]>;
+  /** Ends the job for this reason, as a batch that failed part of the way does. */
+  stop(failure: Failure): void;
   /** Adds to the totals. Each skipped thing is a row for the result, such as `{ key, reason }`. */
   count(done: number, skipped?: Reply[]): void;
   /** Notes a batch before it is sent, and then what it did, so that a resumed job repeats nothing. */

@@ -91,6 +91,7 @@ export async function runJob(write: Write, spec: JobSpec<Dialect>): Promise<Repl
       if (written.failure) stop(written.failure);
       return written.answer;
     },
+    stop,
     count(done, skipped = []) {
       record.done += done;
       record.skipped += skipped.length;

@@ -12,6 +12,7 @@ import { checkCommand } from "./guard/check.ts";
 import { checkCommands } from "./guard/check-batch.ts";
 import { checkCompaction } from "./guard/compaction.ts";
 import { checkCost } from "./guard/cost.ts";
+import { checkPrefix } from "./guard/limits.ts";
 import { checkChannels } from "./guard/pattern.ts";
 import { screenReply } from "./guard/reply.ts";
 import type { Classified, Origin } from "./guard/types.ts";
@@ -20,6 +21,9 @@ import { dependsOnServer, requireOneShard, withMatchApplied } from "./server-lim
 import type { CheckedPart, Part } from "./write/change.ts";
 import type { Writer } from "./write/link.ts";
 import { MAX_FETCH_BYTES } from "./write/queries.ts";
+
+/** A job names only its first keys in the audit log. */
+const MAX_NAMED_KEYS = 20;
 
 function checkDatabase(db: number, settings: Settings): number {
   const count = settings["redis.databases"];
@@ -114,6 +118,10 @@ export function openBackend({ settings }: Environment, log: Log): Backend<Redis>
   async function checkWrite(op: Redis["write"], { db }: Redis["scope"]): Promise<Redis["checkedWrite"]> {
     // The keys of an undo are on disk, and pass the guard as they are read from there.
     if (op.kind === "restore") return { names: ["UNDO"], keys: op.keys, scope: { db: op.db }, op, db };
+    if (op.kind === "sweep") {
+      for (const key of op.keys) checkPrefix(key, settings);
+      return { names: [op.command], keys: op.keys.slice(0, MAX_NAMED_KEYS).map(show), op, db };
+    }
     const parts = op.parts.map((part) => checkPart(part, op.origin, db));
     const checked = parts.flatMap((part) => part.checked);
     if (op.origin !== "internal") await withinCost(checked, db, op.origin);
@@ -161,6 +169,7 @@ export function openBackend({ settings }: Environment, log: Log): Backend<Redis>
     async write({ op, db }, terms) {
       if (op.kind === "change") await requireRunnable(op.parts, db);
       writePath ??= await import("./write/index.ts");
+      if (op.kind === "sweep") return writePath.applySweep(op, db, terms, writer);
       return op.kind === "restore"
         ? writePath.restore(op, terms, writer)
         : writePath.applyChange(op, db, terms, writer);

@@ -6,7 +6,7 @@ import type { Features } from "./driver/features.ts";
 import type { Layout, Server, Where } from "./driver/server.ts";
 import { must } from "./errors.ts";
 import type { Classified, Origin } from "./guard/types.ts";
-import type { Change, CheckedChange, Restore, Written } from "./write/change.ts";
+import type { Change, CheckedChange, Restore, Sweep, Written } from "./write/change.ts";
 
 export type { Layout };
 
@@ -53,8 +53,8 @@ export type Redis = {
   read: Read | Question;
   checkedRead: ((Read & { checked: Classified[] }) | Question) & { db: number };
   answers: { read: Resp[]; listen: Heard; layout: Layout; features: Features; server: Server };
-  write: Change | Restore;
-  checkedWrite: WriteSummary & { op: CheckedChange | Restore; db: number };
+  write: Change | Sweep | Restore;
+  checkedWrite: WriteSummary & { op: CheckedChange | Sweep | Restore; db: number };
   written: Written;
   scope: { db: number };
 };

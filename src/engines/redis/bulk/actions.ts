@@ -1,10 +1,12 @@
+import { asFailure } from "../../../core/failure.ts";
 import { undoIdOf } from "../../../core/jobs/jobs.ts";
 import { DAY_MS } from "../../../core/state/recorder.ts";
-import type { Command, Resp } from "../command.ts";
-import { type Condition, gives, pack } from "../conditions.ts";
+import type { Resp } from "../command.ts";
+import { gives, pack } from "../conditions.ts";
 import { layoutOf, type RedisCall } from "../dialect.ts";
+import { repliesOf } from "../plan.ts";
 import { groupsOf, numberOf } from "../replies.ts";
-import type { Change } from "../write/change.ts";
+import type { Sweep } from "../write/change.ts";
 import { decodePart } from "../write/record.ts";
 import type { Action, Fate, Job, Pins } from "./action.ts";
 import { copyAction, renameAction } from "./moves.ts";
@@ -16,20 +18,41 @@ import { fateOf, writeParts } from "./write-parts.ts";
 /** Redis frees small values at once, and this many take it well under a millisecond. */
 const UNLINKED_TOGETHER = 250;
 
-type KeyWrite = { commandFor(key: Buffer): Command; when?(key: Buffer): Condition; saves?: Change["saves"] };
+type KeyWrite = Pick<Sweep, "command" | "onlyWithoutTtl" | "saves"> & { span?(): number };
 
-/** One command for each key, which answers 1 if it did anything. */
-function eachKey({ commandFor, when, saves }: KeyWrite): Action["apply"] {
+/** One command for each key, which answers 1 if it did anything. Most keys go in a sweep, and the rest as parts. */
+function eachKey({ span, ...write }: KeyWrite): Action["apply"] {
+  const { command, onlyWithoutTtl, saves } = write;
+  const fateOfReply = (reply: Resp): Fate => (reply === "1" ? "done" : reply === "0" ? "gone" : fateOf([reply]));
   return async (job, keys, pins) => {
-    const parts = keys.map((key) => ({
-      commands: [commandFor(key)],
-      when: pins === NO_PINS && !when ? undefined : [...pins(key), ...(when ? [when(key)] : [])],
-    }));
-    return (await writeParts(job, parts, saves)).map((replies) => (replies[0] === "0" ? "gone" : fateOf(replies)));
+    const isPinned = pins !== NO_PINS;
+    const swept = isPinned
+      ? []
+      : repliesOf(await job.write({ kind: "sweep", keys, ...write, spans: span && keys.map(span) }));
+    const parts = keys
+      .filter((_, at) => !swept[at])
+      .map((key) => ({
+        commands: [span ? [command, key, String(span())] : [command, key]],
+        when:
+          isPinned || onlyWithoutTtl
+            ? [...pins(key), ...(onlyWithoutTtl ? [gives(["PTTL", key], "-1")] : [])]
+            : undefined,
+      }));
+    // What the sweep has done must be counted, also if the job stops here.
+    const rest = await writeParts(job, parts, saves).catch((error: unknown) => {
+      if (parts.length === keys.length) throw error;
+      job.stop(asFailure(error));
+      return [];
+    });
+    let next = 0;
+    return keys.map((_, at) => {
+      const reply = swept[at] ?? rest[next++]?.[0];
+      return reply === undefined ? "untried" : fateOfReply(reply);
+    });
   };
 }
 
-const deleteEach = eachKey({ commandFor: (key) => ["UNLINK", key] });
+const deleteEach = eachKey({ command: "UNLINK" });
 
 /** With nothing to save or check, keys need no command each. Only their number is then known, which is all that counts. */
 async function deleteTogether(job: Job, keys: Buffer[], pins: Pins): Promise<Fate[]> {
@@ -81,8 +104,9 @@ function expireAction(order: Order, call: RedisCall): Action {
   return {
     takes: overwrite_ttl ? undefined : (own, keys) => keysWhere(own, keys, "PTTL", lacksTtl),
     apply: eachKey({
-      commandFor: (key) => ["PEXPIRE", key, String(ttl_seconds * 1000 + Math.floor(Math.random() * spread))],
-      when: overwrite_ttl ? undefined : (key) => gives(["PTTL", key], "-1"),
+      command: "PEXPIRE",
+      span: () => ttl_seconds * 1000 + Math.floor(Math.random() * spread),
+      onlyWithoutTtl: !overwrite_ttl,
       saves: savesValues ? undefined : "expiry",
     }),
     didRun: async (job, keys) => (overwrite_ttl ? [] : keysWhere(job.call, keys, "PTTL", (pttl) => !lacksTtl(pttl))),
@@ -92,7 +116,7 @@ function expireAction(order: Order, call: RedisCall): Action {
 
 const persistAction: Action = {
   takes: (call, keys) => keysWhere(call, keys, "PTTL", hasTtl),
-  apply: eachKey({ commandFor: (key) => ["PERSIST", key], saves: "expiry" }),
+  apply: eachKey({ command: "PERSIST", saves: "expiry" }),
   didRun: (job, keys) => keysWhere(job.call, keys, "PTTL", lacksTtl),
   savesValues: false,
 };

@@ -63,6 +63,20 @@ export class Skipped extends Error {
   }
 }
 
+/**
+ * For a job: one command on each of many keys, at a fraction of a change's cost. The reply for a key is "1", or "0" if
+ * there was nothing to do. Null: nothing happened, and the key must be sent in a change.
+ */
+export type Sweep = {
+  kind: "sweep";
+  keys: Buffer[];
+  command: "UNLINK" | "PEXPIRE" | "PERSIST";
+  /** For PEXPIRE, each key's milliseconds. */
+  spans?: number[];
+  onlyWithoutTtl?: boolean;
+  saves?: "expiry";
+};
+
 /** Takes a recorded write back. */
 export type Restore = {
   kind: "restore";

@@ -25,7 +25,9 @@ export function transactionFor(step: Step, elements: number, tries: number): Ste
   }
   const isForeign = ({ db = step.db }): boolean => db !== step.db;
   if (step.reads.some(isForeign) || step.conditions.some(isForeign)) return "only";
-  return tries === 0 && (args > LONG.args || Math.max(step.bytes, wireBytesOf(step)) > LONG.bytes) ? "first" : undefined;
+  return tries === 0 && (args > LONG.args || Math.max(step.bytes, wireBytesOf(step)) > LONG.bytes)
+    ? "first"
+    : undefined;
 }
 
 function scriptCall(steps: Step[], terms: StepTerms, isFirst: boolean): Command {

@@ -1,2 +1,3 @@
 export { applyChange } from "./apply.ts";
 export { restore } from "./restore.ts";
+export { applySweep } from "./sweep.ts";

@@ -56,7 +56,9 @@ function linkOf(writer: Writer, connection: Connection, features: Features): Lin
 export function inScripts<T extends Place>(link: Link, items: T[], weigh: (item: T) => number): T[][] {
   if (items.length < 2 || link.features.isProxy) return items.map((item) => [item]);
   const bySlot = Map.groupBy(items, ({ db, key }) => db * 16_384 + link.writer.driver.slotOf(key));
-  return [...bySlot.values()].flatMap((own) => inBatches(own, SCRIPT.keys, SCRIPT.bytes, (item) => weigh(item) + item.key.length));
+  return [...bySlot.values()].flatMap((own) =>
+    inBatches(own, SCRIPT.keys, SCRIPT.bytes, (item) => weigh(item) + item.key.length),
+  );
 }
 
 /** The key's slot is moving or has moved, and nothing ran. */
@@ -89,7 +91,7 @@ export async function onPrimaries<T>(
     const groups = slots ? [...Map.groupBy(items, nodeOf).values()] : [items];
     const ends = await Promise.allSettled(
       groups.map((own) =>
-        driver.withPrimary(own[0] && work.keyOf(own[0]), (connection) =>
+        driver.withPrimary(own[0] === undefined ? undefined : work.keyOf(own[0]), (connection) =>
           work.run(linkOf(writer, connection, features), own),
         ),
       ),

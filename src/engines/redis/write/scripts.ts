@@ -1,4 +1,4 @@
-// The two scripts that this program sends. They never change, and every key that they touch is in KEYS.
+// The scripts that writes are made with. They never change, and every key that they touch is in KEYS.
 import type { Arg, Command } from "../command.ts";
 
 export type Script = { text: string; sha: string };
@@ -142,4 +142,82 @@ export const WRITE: Script = script(`
     end
   end
   return out
+`);
+
+/** In both scripts of a sweep, ARGV[1] says whether PEXPIRETIME exists. An expiry of -2 is a key that does not. */
+const EXPIRY = `
+  local call, isExact = redis.call, ARGV[1] == '1'
+  local function clock()
+    local time = call('TIME')
+    return time[1] * 1000 + math.floor(time[2] / 1000)
+  end
+  local function expiryOf(key)
+    local expiry = call(isExact and 'PEXPIRETIME' or 'PTTL', key)
+    if expiry == -1 then return 0 end
+    return (isExact or expiry < 0) and expiry or expiry + clock()
+  end
+`;
+
+/**
+ * Only reads. ARGV[2] is as LOOK's answer about LFU, and ARGV[3] the most bytes to dump, or 0 for no dumps. Gives the
+ * time, the LFU answer, JSON with each key's type, expiry time, size, dump length and frequency, and all dumps in a
+ * row. A dump length of -1 marks a key that it could not save.
+ */
+export const SWEEP_LOOK: Script = script(`${EXPIRY}
+  local lfu, room, facts, dumps, n = ARGV[2], tonumber(ARGV[3]), {}, {}, 0
+  local isSaving = room > 0
+  if isSaving and lfu == 'ask' then
+    local info = redis.pcall('INFO', 'memory')
+    lfu = type(info) == 'string' and string.find(info, '-lfu', 1, true) and 'yes' or 'no'
+  end
+  for at = 1, #KEYS do
+    local key = KEYS[at]
+    local kind, expiry, bytes, length, frequency = '', expiryOf(key), 0, 0, -1
+    if expiry < 0 then
+      kind = 'none'
+    elseif expiry >= 1e14 then
+      -- JSON would round it.
+      length = -1
+    elseif isSaving then
+      bytes = call('MEMORY', 'USAGE', key)
+      kind = bytes > 200 and call('TYPE', key).ok
+      -- A sample can miss one huge element, but not in a key this small.
+      if kind and kind ~= 'string' and bytes <= room then bytes = call('MEMORY', 'USAGE', key, 'SAMPLES', '0') end
+      length = -1
+      if bytes <= room then
+        if lfu == 'yes' then frequency = call('OBJECT', 'FREQ', key) end
+        local dump = call('DUMP', key)
+        dumps[#dumps + 1], length, room = dump, #dump, room - bytes
+        kind = kind or string.byte(dump) == 0 and 'string' or call('TYPE', key).ok
+      end
+    end
+    facts[n + 1], facts[n + 2], facts[n + 3], facts[n + 4], facts[n + 5] = kind, expiry, bytes, length, frequency
+    n = n + 5
+  end
+  return {clock(), lfu, cjson.encode(facts), table.concat(dumps)}
+`);
+
+/**
+ * ARGV[2] is UNLINK, PEXPIRE or PERSIST. ARGV[3] is JSON with two items for each key: its expiry time as it was saved,
+ * and then the checksum of its dump, or its new expiry time. Gives the places of the keys that have changed since.
+ */
+export const SWEEP_WRITE: Script = script(`${EXPIRY}
+  local command, expected, changed, doomed = ARGV[2], cjson.decode(ARGV[3]), {}, {}
+  for at = 1, #KEYS do
+    local key, given = KEYS[at], expected[2 * at]
+    local expiry = expiryOf(key)
+    if expiry < 0 or math.abs(expiry - expected[2 * at - 1]) > (isExact and 0 or 20) then
+      changed[#changed + 1] = at - 1
+    elseif command == 'PEXPIRE' then
+      call('PEXPIREAT', key, given)
+    elseif command == 'PERSIST' then
+      call('PERSIST', key)
+    elseif string.sub(call('DUMP', key), -10) == given then
+      doomed[#doomed + 1] = key
+    else
+      changed[#changed + 1] = at - 1
+    end
+  end
+  if #doomed > 0 then call('UNLINK', unpack(doomed)) end
+  return changed
 `);

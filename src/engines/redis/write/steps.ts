@@ -34,7 +34,7 @@ export type StepTerms = {
   isAllOrNone?: boolean;
 };
 
-export function unknownOutcome(cause: unknown): StepResult {
+export function unknownOutcome(cause: unknown): { kind: "unknown"; failure: Failure } {
   const failure = new Failure(
     "outcome_unknown",
     `The write was sent, and may or may not have run. ${cause instanceof Error ? cause.message : ""}`,
