@@ -39,6 +39,8 @@ const MIN_BASE64_CHARS = 20;
 const ESCAPED_SLASH = /\\{1,7}\//g;
 /** Unlike a stretch of base64 between two slashes. */
 const WRITTEN_WORD = /^(?:[A-Za-z][a-z]{2,}(?:[A-Z][a-z]{2,})*|[A-Z]{3,})$/;
+const MAX_ID_BYTES = 80;
+const ZLIB_START = 0x78;
 const MAX_DEPTH = 4;
 /** Checking a value decodes it to this many times its size at most, so that a page of bombs stays cheap. */
 const MAX_GROWTH = 100;
@@ -49,8 +51,10 @@ function addIfEncoded(stored: string, start: number, end: number, search: Search
   // Words, numbers and hexadecimal are no base64.
   if (runEnd(stored, start, LOWER | DIGIT | SIGN) >= end || runEnd(stored, start, UPPER | DIGIT | SIGN) >= end) return;
   const bytes = Buffer.from(stored.slice(start, end), "base64");
-  const isKnown = isUtf8(bytes) || formatOf(bytes) || stored.startsWith('"base64":"', start - 10);
-  const isWorthOpening = isKnown || mayBeEncoded(Buffer.from(stored.slice(start, start + 24)));
+  const isKnown = isUtf8(bytes) || stored.startsWith('"base64":"', start - 10);
+  // A random id is base64 too, and trying every decoder on it would cost as much as the rest of a read.
+  const isLikeAnId = bytes.length < MAX_ID_BYTES && bytes[0] !== ZLIB_START && !formatOf(bytes) && nextLongRun(bytes.toString("latin1"), 0, TOKEN, 6) < 0;
+  const isWorthOpening = isKnown || (!isLikeAnId && mayBeEncoded(Buffer.from(stored.slice(start, start + 24))));
   if (isWorthOpening && holdsSecret(bytes, { ...search, depth: search.depth + 1 })) {
     const padding = stored.startsWith("==", end) ? 2 : Number(stored[end] === "=");
     found.push({ kind: ENCODED, start, end: end + padding, isEscaped: true });
@@ -110,10 +114,10 @@ function addInRuns(stored: string, search: Search, found: Secret[]): void {
   // PHP's JSON escapes slashes, which must not end a run. Doubling them leaves every place as it is.
   const text = stored.includes("\\/") ? stored.replace(ESCAPED_SLASH, (escaped) => "/".repeat(escaped.length)) : stored;
   for (let start = nextLongRun(text, 0, TOKEN, MIN_TOKEN_CHARS); start >= 0; ) {
-    // The commonest long word by far is no secret by itself.
+    // UUIDs and numbers are the commonest long words by far, and no secrets by themselves.
     const isUuid = isUuidAt(text, start);
     const end = isUuid ? start + 36 : runEnd(text, start + MIN_TOKEN_CHARS, TOKEN);
-    if (!isUuid) addInRun(text, stored, start, end, search, found);
+    if (!isUuid && runEnd(text, start, DIGIT | SIGN) < end) addInRun(text, stored, start, end, search, found);
     start = nextLongRun(text, end, TOKEN, MIN_TOKEN_CHARS);
   }
 }
