@@ -8,6 +8,9 @@ import { MASK, MASK_START } from "./secrets/secret.ts";
 /** Spells a secret for the argument in which its mask stood. Giving the mask back leaves it to the tool. */
 export type Spell = (secret: Buffer, mask: string) => string;
 
+/** For an argument whose masks the tool resolves itself. */
+export const BY_TOOL: Spell = (_, mask) => mask;
+
 /** How an engine deals with masks. */
 export type MaskRules = {
   /** The arguments, and members of arguments, in which a mask stands for its secret. In any other it is refused. */
@@ -69,7 +72,8 @@ export function resolveMasks(input: Reply, masks: Masks, rules: MaskRules = {}):
       if (rest.includes(MASK_START)) throw unknownMask();
       // One in base64, or escaped, cannot be resolved, and a name may be stored too.
       if (holdsMask(rest)) throw maskRefusal(`The argument ${name}`, rules.changeOnePart);
-      return text.replace(MASK, (mask, kind, id) => spell(masks.secretOf(kind, id), mask));
+      // A tool that resolves masks itself needs the quotes around them too.
+      return spell === BY_TOOL ? text : masks.unmask(text, spell);
     };
     resolved = { ...resolved, [name]: mapStrings(input[name], resolve, name) };
   }

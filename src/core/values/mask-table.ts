@@ -1,11 +1,14 @@
 import { MB } from "../format.ts";
 import { MASK_START } from "./secrets/secret.ts";
 
+/** How a secret stood in JSON, if not as it is: with escapes, or as a number whose mask needed quotes. */
+export type Spelling = { stored: string; quote: string };
+
 /** What the masks of this process stand for. The oldest go first, and reading the value again brings one back. */
 export type MaskTable = {
   /** The same secret always gets the same id, so that a model can see that two values are equal. */
-  maskOf(environment: string, kind: string, secret: Buffer): string;
-  secretOf(environment: string, id: string): Buffer | undefined;
+  maskOf(environment: string, kind: string, secret: Buffer, spelling?: Spelling): string;
+  find(environment: string, id: string): { secret: Buffer; spelling?: Spelling } | undefined;
 };
 
 const MAX = { secrets: 50_000, bytes: 16 * MB, bytesOfOne: MB };
@@ -13,35 +16,38 @@ export const ID_CHARS = 16;
 
 export function createMaskTable(): MaskTable {
   /** As latin1, since a slice of a Buffer would keep the whole value alive. */
-  const secrets = new Map<string, string>();
+  const entries = new Map<string, { text: string; spelling?: Spelling; size: number }>();
   let key: Uint8Array | undefined;
   let bytes = 0;
 
   function forget(place: string): void {
-    bytes -= secrets.get(place)?.length ?? 0;
-    secrets.delete(place);
+    bytes -= entries.get(place)?.size ?? 0;
+    entries.delete(place);
   }
 
   return {
-    maskOf(environment, kind, secret) {
+    maskOf(environment, kind, secret, spelling) {
       key ??= crypto.getRandomValues(new Uint8Array(32));
-      const id = new Bun.CryptoHasher("sha256", key).update(secret).digest("hex").slice(0, ID_CHARS);
+      const hasher = new Bun.CryptoHasher("sha256", key).update(secret);
+      if (spelling) hasher.update(JSON.stringify(spelling));
+      const id = hasher.digest("hex").slice(0, ID_CHARS);
       if (secret.length <= MAX.bytesOfOne) {
+        const size = secret.length + (spelling?.stored.length ?? 0);
         forget(id + environment);
-        secrets.set(id + environment, secret.toString("latin1"));
-        bytes += secret.length;
+        entries.set(id + environment, { text: secret.toString("latin1"), spelling, size });
+        bytes += size;
       }
-      if (secrets.size > MAX.secrets || bytes > MAX.bytes) {
-        for (const oldest of secrets.keys()) {
-          if (secrets.size <= 0.9 * MAX.secrets && bytes <= 0.9 * MAX.bytes) break;
+      if (entries.size > MAX.secrets || bytes > MAX.bytes) {
+        for (const oldest of entries.keys()) {
+          if (entries.size <= 0.9 * MAX.secrets && bytes <= 0.9 * MAX.bytes) break;
           forget(oldest);
         }
       }
       return `${MASK_START}${kind}:${id}]`;
     },
-    secretOf(environment, id) {
-      const secret = secrets.get(id + environment);
-      return secret === undefined ? undefined : Buffer.from(secret, "latin1");
+    find(environment, id) {
+      const entry = entries.get(id + environment);
+      return entry && { secret: Buffer.from(entry.text, "latin1"), spelling: entry.spelling };
     },
   };
 }

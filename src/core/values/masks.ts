@@ -4,7 +4,7 @@ import { invalid } from "../failure.ts";
 import { MB } from "../format.ts";
 import { cutText, fitsAsJson, jsonBytes } from "../truncate.ts";
 import { formatOf } from "./decoders/formats.ts";
-import { ID_CHARS, type MaskTable } from "./mask-table.ts";
+import { ID_CHARS, type MaskTable, type Spelling } from "./mask-table.ts";
 import { firstPiece, type Piece, type Shown } from "./pieces.ts";
 import { eachPlace } from "./secrets/characters.ts";
 import { findSecrets, holdsSecret, merged, type Search } from "./secrets/find.ts";
@@ -114,8 +114,10 @@ export class Masks {
   }
 
   private maskOf({ kind, quote = "", isEscaped }: Secret, bytes: Buffer): string {
-    const secret = isEscaped && bytes.includes("\\") ? Buffer.from(unescaped(bytes.toString())) : bytes;
-    return quote + this.whole(secret, kind) + quote;
+    const hasEscapes = isEscaped && bytes.includes("\\");
+    if (!hasEscapes && quote === "") return this.whole(bytes, kind);
+    const stored = bytes.toString();
+    return quote + this.whole(hasEscapes ? Buffer.from(unescaped(stored)) : bytes, kind, { stored, quote }) + quote;
   }
 
   /** A whole text with its secrets masked. */
@@ -140,9 +142,9 @@ export class Masks {
   }
 
   /** One mask for all of these bytes. */
-  whole(bytes: Buffer, kind: string = ENCODED): string {
+  whole(bytes: Buffer, kind: string = ENCODED, spelling?: Spelling): string {
     this.hasMasked = true;
-    return this.table.maskOf(this.environment, kind, bytes);
+    return this.table.maskOf(this.environment, kind, bytes, spelling);
   }
 
   /** Finds the secrets of a whole value. One that is encoded is a secret as a whole. */
@@ -218,18 +220,39 @@ export class Masks {
     return { shown, used, length: opened.bytes.length, decoded: opened.decoded };
   }
 
-  /** What one mask stands for. */
-  secretOf(kind: string, id: string): Buffer {
-    const secret = this.table.secretOf(this.environment, id);
-    if (!secret) throw unknownMask();
-    if (secret.length > 0 && isUtf8(secret)) this.resolved.push({ text: secret.toString(), kind });
-    return secret;
+  private lookUp(kind: string, id: string): { secret: Buffer; spelling?: Spelling } {
+    const entry = this.table.find(this.environment, id);
+    if (!entry) throw unknownMask();
+    if (entry.secret.length > 0 && isUtf8(entry.secret)) this.resolved.push({ text: entry.secret.toString(), kind });
+    return entry;
+  }
+
+  /**
+   * Replaces each mask by what `spell` makes of its secret. In JSON, such as a member that is a job, a secret gets back
+   * the spelling that it had there, so that the name is the stored one byte for byte.
+   */
+  unmask(text: string, spell: (secret: Buffer, mask: string) => string): string {
+    const isJson = /["']/.test(text);
+    let plain = "";
+    let copied = 0;
+    for (const { 0: mask, 1: kind = "", 2: id = "", index } of text.matchAll(MASK)) {
+      const { secret, spelling } = this.lookUp(kind, id);
+      const quote = spelling?.quote ?? "";
+      const added = text.endsWith(quote, index) && text.startsWith(quote, index + mask.length) ? quote.length : 0;
+      plain +=
+        text.slice(copied, index - added) + spell(isJson && spelling ? Buffer.from(spelling.stored) : secret, mask);
+      copied = index + mask.length + added;
+    }
+    return plain + text.slice(copied);
   }
 
   /** The bytes of a name, with each mask in it replaced by its secret. */
   resolve(name: string | Buffer, spell: (secret: string) => string = String): Buffer {
-    const replace = (_: string, kind: string, id: string): string => spell(this.secretOf(kind, id).toString("latin1"));
-    return Buffer.from(Buffer.from(name).toString("latin1").replace(MASK, replace), "latin1");
+    const bytes = Buffer.from(name).toString("latin1");
+    return Buffer.from(
+      this.unmask(bytes, (secret) => spell(secret.toString("latin1"))),
+      "latin1",
+    );
   }
 
   /** An id for a cursor to hold in place of a name. Only this process can turn it back. */
@@ -238,12 +261,12 @@ export class Masks {
   }
 
   recall(id: string): Buffer | undefined {
-    return this.table.secretOf(this.environment, id);
+    return this.table.find(this.environment, id)?.secret;
   }
 
   /** Lets a secret pass the exit. */
   reveal(kind: string, id: string): Shown {
-    const { shown } = firstPiece(this.secretOf(kind, id), Infinity, Infinity);
+    const { shown } = firstPiece(this.lookUp(kind, id).secret, Infinity, Infinity);
     this.cleared.add(typeof shown === "string" ? shown : shown.base64);
     return shown;
   }

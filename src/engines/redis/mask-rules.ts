@@ -1,5 +1,5 @@
 import { isUtf8 } from "node:buffer";
-import { asText, type MaskRules, type Spell } from "../../core/values/mask-arguments.ts";
+import { asText, BY_TOOL, type MaskRules, type Spell } from "../../core/values/mask-arguments.ts";
 
 /** Makes text stand for itself in a glob. */
 export function escapeGlob(text: string): string {
@@ -10,8 +10,6 @@ const inGlob: Spell = (secret) => escapeGlob(asText(secret));
 const inPointer: Spell = (secret) => asText(secret).replaceAll("~", "~0").replaceAll("/", "~1");
 /** Text cannot carry a binary name, so its mask stays for `nameOf` to resolve. */
 const asName: Spell = (secret, mask) => (isUtf8(secret) ? secret.toString() : mask);
-/** Which words of a raw command are names is known only once it is parsed. */
-const afterParsing: Spell = (_, mask) => mask;
 
 export const MASK_RULES: MaskRules = {
   arguments: {
@@ -34,8 +32,9 @@ export const MASK_RULES: MaskRules = {
     select: inPointer,
     group_by: inPointer,
     sum: inPointer,
-    command: afterParsing,
-    args: afterParsing,
+    // Which words of a raw command are names is known only once it is parsed.
+    command: BY_TOOL,
+    args: BY_TOOL,
   },
   changeOnePart:
     "Change only the part that is to change: a JSON member with redis_set_json, a field with redis_set_hash.",

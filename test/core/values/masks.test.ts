@@ -115,7 +115,7 @@ test("under 0.5% of 3,000 ordinary values get a mask", () => {
   expect(wrong.length / values.length).toBeLessThan(0.005);
 });
 
-test("masked JSON stays valid, and masking it again changes nothing", () => {
+test("masked JSON stays valid and resolves to what it was, and masking twice changes nothing", () => {
   const words = [
     "password",
     "cvv",
@@ -153,6 +153,7 @@ test("masked JSON stays valid, and masking it again changes nothing", () => {
   const property = fc.property(value, fc.constantFrom(0, 1), (given, indent) => {
     const once = masked(json({ given }, null, indent));
     expect(() => JSON.parse(once)).not.toThrow();
+    expect(masksOf().resolve(once).toString()).toBe(json({ given }, null, indent));
   });
   fc.assert(property, { seed: 16, numRuns: seeded(100_000) });
   for (const { text: each } of [...secretsByForm(createRandom(1)), ...secretKeyNames(createRandom(1))])

@@ -1,7 +1,7 @@
 // No server with RedisJSON is packaged, so a mock answers as the module's documentation says.
 import { afterAll, expect, test } from "bun:test";
 import { startModulesMock } from "../../support/modules.ts";
-import { confirmed } from "../../support/paging.ts";
+import { allPages, confirmed } from "../../support/paging.ts";
 import { connect } from "../../support/product.ts";
 import { plainClient } from "../../support/redis.ts";
 
@@ -9,6 +9,9 @@ const DOCUMENT = { user: { name: "Ada", 0: "a name" }, tags: ["a", "b"], log: ["
 const { flags, received } = await startModulesMock();
 const client = plainClient({ port: Number(flags[1]) });
 await client.call("JSON.SET", "doc", "$", JSON.stringify(DOCUMENT));
+const WIDE = Object.fromEntries(Array.from({ length: 2_000 }, (_, at) => [`member ${at}`, "x".repeat(600)]));
+await client.call("JSON.SET", "wide", "$", JSON.stringify(WIDE));
+await client.call("JSON.SET", "small", "$", JSON.stringify({ env: [{ name: "DB_PASSWORD", value: "hunter2" }] }));
 client.disconnect();
 received.length = 0;
 
@@ -24,6 +27,16 @@ test("a pointer reaches names and indexes, and a large document is outlined inst
     length: 3,
     members: [{ name: "user" }, { name: "tags" }, { name: "log" }],
   });
+});
+
+test("an object with 2,000 large members gives all its names, in pages", async () => {
+  const pages = await allPages(call, "redis_get_value", { key: "wide" });
+  expect(pages.flatMap(({ outline }) => outline.members.map(({ name }) => name))).toEqual(Object.keys(WIDE));
+});
+
+test("a small document is masked as a whole before a path takes a part", async () => {
+  const { value } = await call("redis_get_value", { key: "small", path: "/env/0/value" });
+  expect(value).toStartWith('"[masked:password:');
 });
 
 test("an edit names one member, and its path stays text", async () => {

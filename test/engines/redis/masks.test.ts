@@ -106,6 +106,16 @@ test("a mask names its key, field or member in every kind of call, and is never 
   }
 });
 
+test("a masked member that is JSON names the stored one, whatever escapes and numbers it has", async () => {
+  const member = '{"password":"a\\/b \\"c\\"","cvv":123,"inner":"{\\"pin\\":4711}","again":{"cvv":"123"}}';
+  await world.client.zadd("retry", 1, member);
+  const [{ member: shown }] = (await get("retry")).value;
+  expect(withoutIds(shown)).not.toMatch(/123|4711|a.\/b/);
+  await world.call("redis_set_zset", { key: "retry", members: [{ member: shown, score: 2 }] });
+  expect(await world.client.zrange("retry", 0, -1, "WITHSCORES")).toEqual([member, "2"]);
+  expect(await reply("ZREM retry", [shown])).toBe(1);
+});
+
 test("a binary name that holds a secret is withheld, and its mask still names it", async () => {
   const name = `spring:session:sessions:${random.uuid()}`;
   const key = Buffer.concat([Buffer.from("aced00057400", "hex"), Buffer.from([name.length]), Buffer.from(name)]);

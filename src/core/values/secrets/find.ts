@@ -53,7 +53,11 @@ function addIfEncoded(stored: string, start: number, end: number, search: Search
   const bytes = Buffer.from(stored.slice(start, end), "base64");
   const isKnown = isUtf8(bytes) || stored.startsWith('"base64":"', start - 10);
   // A random id is base64 too, and trying every decoder on it would cost as much as the rest of a read.
-  const isLikeAnId = bytes.length < MAX_ID_BYTES && bytes[0] !== ZLIB_START && !formatOf(bytes) && nextLongRun(bytes.toString("latin1"), 0, TOKEN, 6) < 0;
+  const isLikeAnId =
+    bytes.length < MAX_ID_BYTES &&
+    bytes[0] !== ZLIB_START &&
+    !formatOf(bytes) &&
+    nextLongRun(bytes.toString("latin1"), 0, TOKEN, 6) < 0;
   const isWorthOpening = isKnown || (!isLikeAnId && mayBeEncoded(Buffer.from(stored.slice(start, start + 24))));
   if (isWorthOpening && holdsSecret(bytes, { ...search, depth: search.depth + 1 })) {
     const padding = stored.startsWith("==", end) ? 2 : Number(stored[end] === "=");

@@ -4,6 +4,7 @@ import {
   DIGIT,
   eachPlace,
   GROUPED_DIGITS,
+  looksRandom,
   matchAt,
   nextLongRun,
   runEnd,
@@ -90,8 +91,14 @@ function addPrivateKey(text: string, start: number, found: Secret[]): number {
 const URL_LOGIN =
   /(:(?:\\*\/){2}[^\s:/"'<>\\?#[]{0,256}:)(?!\d{1,5}[/?#\\])([^\s"/\\]{1,4000}|(?:[^\s"@\\]|\\+\/){1,200})@(?=[\w[%/]|$)/y;
 
+/** A token in place of the user name. */
+const URL_TOKEN = /(:(?:\\*\/){2})([\w.~%-]{16,256}):?@/y;
+
 function addUrlPassword(text: string, colon: number, found: Secret[]): void {
   const [, before, password] = matchAt(URL_LOGIN, text, colon) ?? [];
+  const [, slashes, token] = (!password && matchAt(URL_TOKEN, text, colon)) || [];
+  if (slashes && token && looksRandom(token))
+    found.push({ kind: "token", start: colon + slashes.length, end: colon + slashes.length + token.length });
   if (!before || !password || /^(?:\*+|\$\{\w+\})$/.test(password)) return;
   found.push({ kind: "password", start: colon + before.length, end: colon + before.length + password.length });
 }

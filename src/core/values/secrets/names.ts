@@ -52,7 +52,7 @@ const NAMES: [Secrecy, string][] = [
     hmac_key key_base recovery_code recovery_codes backup_codes seed_phrase security_answer secret_answer`,
   ],
   [TOKEN, "token authorization bearer jwt access_tokens refresh_tokens api_tokens auth_tokens reset_tokens"],
-  [RANDOM_TOKEN, "tokens reset csrf xsrf magic_link remember_me reset_key activation_key"],
+  [RANDOM_TOKEN, "tokens reset pwreset passwordreset csrf xsrf magic_link remember_me reset_key activation_key"],
   [
     CODE,
     "cvv cvc cvn csc pin otp security_code verification_code verify_code reset_code auth_code sms_code login_code",
@@ -75,7 +75,7 @@ const QUALIFIERS = new Set(
   "hash hashed digest value confirmation plain plaintext enc encrypted hex raw old new pem prod live v".split(" "),
 );
 /** These also count at the end of a longer word, as in `PGPASSWORD`. */
-const SUFFIXES = ["password", "passwd", "secret", "token", "apikey"];
+const SUFFIXES = ["password", "passwd", "secret", "token", "apikey", "session", "sessionid"];
 const OTHER_SCRIPTS = ["密码", "密碼", "口令", "密钥", "令牌", "パスワード", "비밀번호", "пароль", "contraseña"];
 
 const BY_WORDS = new Map(

@@ -63,7 +63,7 @@ export type CollectionReading = Reading & {
 export const MAX_WHOLE_BYTES: number = 8 * MB;
 /** Any part of a key of this size is cheap to fetch, so it can be asked for before its length is known. */
 export const SMALL_KEY_BYTES: number = 2 * MB;
-/** A key of up to this many elements is sized exactly. It takes Redis under a millisecond. */
+/** A key of up to this many elements is sized exactly. It takes Redis about a millisecond. */
 export const SIZE_SAMPLES = 5_000;
 /** The limit on an ordinary reply. */
 const MAX_ELEMENT_BYTES = 4 * MB;
