@@ -2,6 +2,7 @@ import { expect, test } from "bun:test";
 import * as fc from "fast-check";
 import { piecesOfDump } from "../../../src/engines/redis/keys/vectorset/undo.ts";
 import { allPages, range } from "../../support/paging.ts";
+import { createRandom, leaksIn, secretKeyNames, secretsByForm } from "../../support/secrets.ts";
 import { SERVERS } from "../../support/servers.ts";
 import { useRedis } from "../../support/world.ts";
 
@@ -18,6 +19,22 @@ test("a vector set pages through its names, also long ones that start alike", as
     attributes: '{"n":1.10}',
     vector: [1, 0],
   });
+});
+
+test("secrets in a vector set or an array are in no page and no cursor", async () => {
+  const random = createRandom("newer types");
+  const names = secretKeyNames(random);
+  const [{ text, secret }] = secretsByForm(random);
+  for (const [at, name] of names.entries()) {
+    await world.client.call("VADD", "vectors", "VALUES", 2, 1, 0, name.text, "SETATTR", JSON.stringify({ text }));
+    await world.client.call("ARSET", "array", 3 * at, name.text);
+  }
+  const read = (key) => allPages(world.call, "redis_get_value", { key, count: 2 });
+  const [vectors, array] = [await read("vectors"), await read("array")];
+  const shown = vectors.flatMap((page) => page.value);
+  const element = await world.call("redis_get_value", { key: "vectors", field: shown[0] });
+  expect([shown.length, new Set(shown).size, element.value.vector]).toEqual([names.length, names.length, [1, 0]]);
+  expect(leaksIn(JSON.stringify([vectors, array, element]), [secret, ...names.map((name) => name.secret)])).toEqual([]);
 });
 
 test("a sparse array pages through its filled places", async () => {

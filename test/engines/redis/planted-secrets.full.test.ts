@@ -198,17 +198,22 @@ test("secrets of every kind, in every type, encoding and key name, are in no too
   await write("redis_delete_by_pattern", { pattern: "*name:*" });
   await write("redis_expire_by_pattern", { pattern: "*sess*", ttl_seconds: 9_999 });
   const offered = (await product.client.listTools()).tools.map(({ name }) => name);
-  if (offered.includes("redis_repair_queue"))
-    await write("redis_repair_queue", { key: "mail", action: "remove", state: "failed" });
-  if (offered.includes("redis_bulk"))
-    for (const pattern of ["*name:*", "*sess*"]) await write("redis_bulk", { action: "delete", pattern });
-  await call("redis_job");
+  for (const action of ["remove", "retry"]) await write("redis_repair_queue", { key: "mail", action });
+  await write("redis_repair_queue", { key: "stream:json", action: "retry", stale_seconds: 1 });
+  await write("redis_bulk", { action: "delete", pattern: "*name:*" });
+  await write("redis_bulk", { action: "expire", pattern: "*sess*", ttl_seconds: 9_999 });
+  await write("redis_bulk", { action: "rename", pattern: "name:*", from_prefix: "name:", to_prefix: "was:" });
+  await write("redis_bulk", { action: "copy", pattern: "*reset*", to_db: 1 });
+  for (const { job_id } of (await call("redis_job")).jobs) await call("redis_job", { job_id });
 
   const cwd = tempFolder();
   const report = await runProduct(["report", ...world.redis.flags], { cwd });
   outputs.push({ tool: "report", result: [report, readFileSync(join(cwd, "redis-report.html"), "utf8")] });
   outputs.push({ tool: "the log", result: product.stderr() });
 
+  // The search does find the secrets where they are shown.
+  const unmasked = await (await world.open(["--mask", "off"])).call("redis_get_value", { key: "list:json" });
+  expect(leaksIn(json(unmasked), SECRETS)).toEqual(SECRETS);
   // A new tool must be given calls above. Only reveal_secret is meant to show a secret.
   expect(offered.filter((name) => !succeeded.has(name))).toEqual(["reveal_secret"]);
   const leaks = outputs
