@@ -71,6 +71,8 @@ export function secretsByForm(random) {
     form("password", "smtp://mailer:", text(14), "@mail.example.com:587"),
     form("password", "redis://:", `${text(8)}@${text(8)}`, "@cache.example.com"),
     form("password", "postgres://app:", `x${text(8)}/${text(8)}`, "@db.example.com/shop"),
+    form("password", "app:", text(14), "@tcp(db:3306)/shop"),
+    form("card", "paid with card ", cardNumber(random)),
     form("token", "https://", text(32, "hex"), "@errors.example.com/7"),
     form("card", "", cardNumber(random).replace(/\d{4}(?=\d)/g, "$& ")),
     form("card", "", cardNumber(random, "55").replace(/\d{4}(?=\d)/g, "$&-")),

@@ -21,7 +21,6 @@ export const MASK_RULES: MaskRules = {
     key_base64: (secret) => secret.toString("base64"),
     ids: asText,
     group: asText,
-    group: asText,
     from_prefix: asText,
     to_prefix: asText,
     value_contains: asText,

@@ -87,6 +87,7 @@ export function looksRandom(word: string): boolean {
   if (word.length < 8 || runEnd(word, 0, TOKEN) < word.length) return false;
   let changes = 0;
   let sameClass = 0;
+  let capitals = 0;
   let chunk = 0;
   let chunkClasses = 0;
   for (let at = 0, previous = 0; at < word.length; at++) {
@@ -95,12 +96,15 @@ export function looksRandom(word: string): boolean {
     // A capital after a whole word is camel case.
     if (isChange && ((current | previous) & DIGIT || (current === UPPER && sameClass <= 2))) changes++;
     sameClass = current === previous ? sameClass + 1 : 1;
+    if (current === UPPER) capitals++;
     chunk = current ? chunk + 1 : 0;
     chunkClasses = current ? chunkClasses | current : 0;
     if (chunk >= 24 || (chunk >= 16 && chunkClasses & DIGIT && chunkClasses & LETTER)) return true;
     previous = current;
   }
-  return changes >= (word.length >= 12 ? 3 : 4) || UUID.test(word);
+  // Camel case has far fewer capitals.
+  const isMixed = chunk >= 16 && chunkClasses === LETTER && capitals > word.length / 4;
+  return isMixed || changes >= (word.length >= 12 ? 3 : 4) || UUID.test(word);
 }
 
 export function backslashesBefore(text: string, at: number): number {

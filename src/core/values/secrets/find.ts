@@ -107,6 +107,16 @@ function addInRun(text: string, stored: string, from: number, to: number, search
   }
 }
 
+/** A URL or JSON that was made part of a URL. */
+function addIfUrlEncoded(text: string, start: number, end: number, search: Search, found: Secret[]): void {
+  const run = text.slice(start, end);
+  if (!/%3[AD]/i.test(run)) return;
+  const decoded = run.replace(/%([\da-f]{2})/gi, (_, hex) => String.fromCharCode(Number.parseInt(hex, 16)));
+  const first = run.lastIndexOf("=", run.indexOf("%")) + 1;
+  const isSecret = holdsSecret(Buffer.from(decoded.slice(first), "latin1"), { ...search, depth: search.depth + 1 });
+  if (isSecret) found.push({ kind: ENCODED, start: start + first, end });
+}
+
 function isUuidAt(text: string, at: number): boolean {
   const hasDashes = text[at + 8] === "-" && text[at + 13] === "-" && text[at + 18] === "-" && text[at + 23] === "-";
   return (
@@ -117,11 +127,13 @@ function isUuidAt(text: string, at: number): boolean {
 function addInRuns(stored: string, search: Search, found: Secret[]): void {
   // PHP's JSON escapes slashes, which must not end a run. Doubling them leaves every place as it is.
   const text = stored.includes("\\/") ? stored.replace(ESCAPED_SLASH, (escaped) => "/".repeat(escaped.length)) : stored;
+  const hasPercent = text.includes("%3");
   for (let start = nextLongRun(text, 0, TOKEN, MIN_TOKEN_CHARS); start >= 0; ) {
     // UUIDs and numbers are the commonest long words by far, and no secrets by themselves.
     const isUuid = isUuidAt(text, start);
     const end = isUuid ? start + 36 : runEnd(text, start + MIN_TOKEN_CHARS, TOKEN);
     if (!isUuid && runEnd(text, start, DIGIT | SIGN) < end) addInRun(text, stored, start, end, search, found);
+    if (hasPercent) addIfUrlEncoded(text, start, end, search, found);
     start = nextLongRun(text, end, TOKEN, MIN_TOKEN_CHARS);
   }
 }

@@ -123,10 +123,25 @@ function addCards(text: string, from: number, to: number, found: Secret[]): void
   }
 }
 
+const BARE_CARD = /(?<=\b(?:card|visa|mastercard|amex|pan)(?: number| no\.?)?(?: is)? )[2-6]\d{14,18}\b/iy;
+
+/** In a sentence, as in "paid with card 4...". */
+function addCardAfterWord(text: string, start: number, found: Secret[]): void {
+  const digits = classAt(text, start) & DIGIT ? matchAt(BARE_CARD, text, start)?.[0] : undefined;
+  if (digits && passesLuhn(digits)) found.push({ kind: "card", start, end: start + digits.length });
+}
+
+/** Go's MySQL driver takes `user:password@tcp(host)/db`. */
+function addDsnPassword(text: string, end: number, found: Secret[]): void {
+  const password = /\w:([^\s"']+)$/.exec(text.slice(Math.max(0, end - 200), end))?.[1];
+  if (password && !/^\/\/|^\*+$/.test(password)) found.push({ kind: "password", start: end - password.length, end });
+}
+
 /** The forms that are no single word. */
 export function addLongerForms(text: string, found: Secret[]): void {
   if (text.includes("@")) {
     for (const start of [":/", ":\\"]) eachPlace(text, start, (colon) => addUrlPassword(text, colon, found));
+    eachPlace(text, "@tcp(", (at) => addDsnPassword(text, at, found));
   }
   for (let at = text.indexOf(KEY_START); at >= 0; at = text.indexOf(KEY_START, at)) at = addPrivateKey(text, at, found);
   for (let start = nextLongRun(text, 0, GROUPED_DIGITS, MIN_CARD_CHARS); start >= 0; ) {
@@ -134,6 +149,7 @@ export function addLongerForms(text: string, found: Secret[]): void {
     // Indentation and bare numbers are runs of this class too.
     const first = runEnd(text, start, SPACE);
     if (end - first >= MIN_CARD_CHARS && runEnd(text, first, DIGIT) < end) addCards(text, start, end, found);
+    if (first > start) addCardAfterWord(text, first, found);
     start = nextLongRun(text, end, GROUPED_DIGITS, MIN_CARD_CHARS);
   }
 }

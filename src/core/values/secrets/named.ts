@@ -143,13 +143,19 @@ function addBare(text: string, name: number, separator: number, from: number, se
       secrecy.kind === "password" && text[name - 1] !== ":" && /^(?=.*[a-z])(?=.*[\d!#$])[^:*@{]+$/i.test(word);
     if (!isPassword && secrecy !== CARD) return;
   } else if (!isTight && !startsLine && start === from && PROSE_OR_CODE.test(word)) return;
-  const line = !isTight && startsLine && secrecy.covers("any text") && matchAt(/[^\r\n]*/y, text, start)?.[0].trimEnd();
+  // In a connection string, a value runs to the next semicolon.
+  const setting = isTight && text[name - 1] === ";" && matchAt(/[^;"\\\r\n]{1,256}(?=;)/y, text, start)?.[0];
+  const line =
+    setting ||
+    (!isTight && startsLine && secrecy.covers("any text") && matchAt(/[^\r\n]*/y, text, start)?.[0].trimEnd());
   if (!secrecy.covers(line || word)) return;
   found.push({ kind: secrecy.kind, start, end: line ? start + line.length : bareEnd(text, start) });
 }
 
 /** `{"name":"DB_PASSWORD","value":"..."}`, as in lists of variables, headers and form fields. */
 const NAME_BEFORE_VALUE = /(?:name|key|field)\\*["']\s*:\s*\\*["']([^"'\\]+)\\*["']\s*,\s*\\*["']$/i;
+/** After a name without quotes, as JavaScript and Ruby print an object. */
+const OPENS_GROUP = /\[\s*["'{]|\{\s*["':]?\w+["']?\s*[:=]/y;
 const PHP_VALUE = /s:(\d+):\\*"|i:(\d+);/y;
 
 function addPhpValue(text: string, at: number, secrecy: Secrecy, found: Secret[]): void {
@@ -209,7 +215,10 @@ function addAfterSeparator(text: string, separator: number, done: Progress, foun
       quote.length !== quoted.start - start &&
       matchAt(/\s*(?:[,:]\s*(?:\\*["{[]|[\d-]|true|false|null)|[}\]]|$)/y, text, quoted.start);
     if (!closes) addIfCovered(text, { start: quoted.start, end: quoted.end, isEscaped: true }, secrecy, found);
-  } else if ((text[start] === "{" || text[start] === "[") && isQuoted) {
+  } else if (
+    (text[start] === "{" || text[start] === "[") &&
+    (isQuoted || (start > afterSeparator && matchAt(OPENS_GROUP, text, start)))
+  ) {
     if (start >= done.groupEnd) done.groupEnd = addGroup(text, start, secrecy, quote, found);
   } else if (isQuoted && text[separator] === ":")
     addIfCovered(text, { start, end: runEnd(text, start, TOKEN), quote }, secrecy, found);

@@ -53,6 +53,7 @@ const NAMES: [Secrecy, string][] = [
   ],
   [TOKEN, "token authorization bearer jwt access_tokens refresh_tokens api_tokens auth_tokens reset_tokens"],
   [RANDOM_TOKEN, "tokens reset pwreset passwordreset csrf xsrf magic_link remember_me reset_key activation_key"],
+  [RANDOM_TOKEN, "stripe_key openai_key anthropic_key sendgrid_key mailgun_key twilio_key aws_key service_key"],
   [
     CODE,
     "cvv cvc cvn csc pin otp security_code verification_code verify_code reset_code auth_code sms_code login_code",
