@@ -3,14 +3,15 @@ import { Queue } from "bullmq";
 import { bullOptions, fill } from "../../engines/redis/diagnosis/support.ts";
 import { repair, undo } from "../../engines/redis/queues/support.ts";
 import { startRedis } from "../../support/redis.ts";
-import { launch, printTable, timed } from "../harness.ts";
+import { connect } from "../../support/product.ts";
+import { printTable, timed } from "../harness.ts";
 
 const JOBS = Number(process.env.BENCH_JOBS ?? 50_000);
 
 export async function run(binary) {
   const redis = await startRedis({ config: ["slowlog-log-slower-than 500", "slowlog-max-len 100000"] });
   const { client } = redis;
-  const server = await launch([binary, ...redis.flags]);
+  const server = await connect(redis.flags, { command: [binary] });
   const queue = new Queue("mail", bullOptions(redis.port));
   await queue.waitUntilReady();
   const job = `'name', 'send', 'data', string.rep('x', 300), 'opts', '{}', 'timestamp', i, 'processedOn', i, 'finishedOn', i`;

@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import { FlowProducer, Queue, Worker } from "bullmq";
 import { until } from "../../../support/process.ts";
-import { connect } from "../../../support/product.ts";
+import { connect, runProduct } from "../../../support/product.ts";
 import { plainClient } from "../../../support/redis.ts";
 import { keepDoing } from "../../../support/world.ts";
 import { bullOptions, fill, findingOf, stuckBullQueue, stuckStream, withRedis } from "../diagnosis/support.ts";
@@ -268,6 +268,27 @@ test.concurrent("what is not understood is refused, and changes nothing", () =>
     }
     expect(await call(TOOL, { key: "emails", action: "retry", ids: [1] })).toMatchObject({ done: 0, not_found: ["1"] });
     expect(await contentsOf(client)).toEqual(before);
+  }));
+
+test.concurrent.each([
+  ["the rule that `acl` prints", []],
+  ["that rule less scripts", ["-eval", "-evalsha"]],
+])("a user with %s inspects, repairs and undoes", (_, less) =>
+  withRedis({}, async ({ client, redis }) => {
+    await Promise.all([stuckBullQueue(redis.port), stuckStream(client)]);
+    const { stdout } = await runProduct(["acl", ...redis.flags]);
+    const rule = stdout.split(/\s+/).filter((word) => /^[+~&-][^-]/.test(word));
+    await client.acl("SETUSER", "limited", "on", ">password", ...rule, ...less);
+    const { call, close } = await connect([...redis.flags, "--username", "limited"], { env: { REDIS_PASSWORD: "password" } });
+    expect(await call(INSPECT, { key: "emails" })).toMatchObject({ workers: 0, failure_reasons: [{ jobs: 12 }, { jobs: 3 }] });
+    const before = await contentsOf(client);
+    for (const [key, action, done] of [["emails", "retry", 15], ["emails", "remove", 15], ["emails", "pause", 1], ["orders", "retry", 10]]) {
+      const result = await repair(call, { key, action });
+      expect(result).toMatchObject({ done, skipped: 0 });
+      await undo(call, result);
+      expect(await contentsOf(client)).toEqual(before);
+    }
+    await close();
   }));
 
 test.concurrent("the key prefix, max-bulk-keys and read-only mode hold", () =>
