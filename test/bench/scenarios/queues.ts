@@ -2,8 +2,8 @@
 import { Queue } from "bullmq";
 import { bullOptions, fill } from "../../engines/redis/diagnosis/support.ts";
 import { repair, undo } from "../../engines/redis/queues/support.ts";
-import { startRedis } from "../../support/redis.ts";
 import { connect } from "../../support/product.ts";
+import { startRedis } from "../../support/redis.ts";
 import { printTable, timed } from "../harness.ts";
 
 const JOBS = Number(process.env.BENCH_JOBS ?? 50_000);

@@ -24,7 +24,7 @@ const QUEUE_WORDS = /queue|celery|jobs|tasks/i;
 type Search = { call: RedisCall; reader: Reader };
 type Weighed = { queue: Queue; weight: number };
 
-/** A key that this Redis user may not read is no queue of ours. */
+/** What this server or user does not let us read holds no queue of ours. */
 function orNone<T>(reading: Promise<T[]>): Promise<T[]> {
   return reading.catch((error) => {
     if (error instanceof Failure && error.code === "server_error") return [];
@@ -176,8 +176,11 @@ export async function identify(search: Search, given: Bytes, kind?: Kind): Promi
     (kind === type || (!kind && !queues.some((queue) => isKeyOf(queue, given))));
   if (isPlain) return plainQueue(type, given);
   if (queues.length === 0 && kind !== "stream" && kind !== "list") {
-    const scanned = await scanMarkers(search, NAME_SEARCH_MS);
-    queues = named(distinct([...scanned.queues, ...(await queuesAt(reader, () => scanned.markers))]), given, kind);
+    const scanning = scanMarkers(search, NAME_SEARCH_MS).then(async ({ queues: found, markers }) => [
+      ...found,
+      ...(await queuesAt(reader, () => markers)),
+    ]);
+    queues = named(distinct(await orNone(scanning)), given, kind);
   }
   if (queues.length > 1) {
     const choices = queues.slice(0, 20).map(({ key, kind: own }) => ({ key: toText(key), kind: own }));

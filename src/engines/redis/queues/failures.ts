@@ -49,6 +49,7 @@ export function failureReasons(jobs: FailedJob[], library: Library, call: RedisC
         to_be_retried: group.filter(({ state }) => state === "retry").length || undefined,
         reason: showShort(call, latest.reason ?? ""),
         job_name: latest.name && showShort(call, latest.name),
+        other_job_names: new Set(group.map(({ name }) => name)).size - 1 || undefined,
         id: showShort(call, toBuffer(latest.id)),
         key: latest.key && showShort(call, toBuffer(latest.key)),
         seconds_ago: latest.seconds,

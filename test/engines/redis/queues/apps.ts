@@ -9,6 +9,7 @@ import { mustRun, startProcess, until } from "../../../support/process.ts";
 //                    tried again in an hour), hang, later (due in an hour), urgent (has a priority, and fails)
 //   work QUEUE       runs a worker. Each run of job n counts in the hash runs:QUEUE. With a key fixed:QUEUE all succeed
 //   pause QUEUE      pauses it
+//   run QUEUE LINE   runs a line that a finding gave (Dramatiq only)
 //   counts QUEUE     prints what the library itself says of it
 
 const APPS = join(import.meta.dir, "apps");
@@ -116,6 +117,7 @@ export function appQueue(label, { port, client }, name, { prefix, isCluster } = 
     },
     work: () => startProcess(work(name), { env }),
     pause: () => run("pause"),
+    run: (line) => run("run", line),
     own: async () => JSON.parse(await run("counts")),
     /** From now on every job succeeds, and runs are counted anew. */
     fix: () => Promise.all([client.set(`fixed:${name}`, 1), client.del(`runs:${name}`)]),

@@ -200,6 +200,19 @@ test.concurrent("BullMQ 4's marker for a delayed job is no job, and a Bull queue
     await stop(worker, "SIGKILL");
   }));
 
+test.concurrent("the line for Dramatiq's dead messages runs each of them once", () =>
+  withRedis({}, async ({ redis, call }) => {
+    const queue = appQueue("dramatiq", redis, "mail");
+    await queue.add({ smtp: 3 });
+    const worker = queue.work();
+    const result = await untilInspected(call, queue, ({ counts }) => counts?.failed === 3);
+    await queue.fix();
+    await queue.run(findingOf(result, /have failed/).evidence.run);
+    await queue.untilRun(3);
+    expect([Object.values(await queue.runs()), (await queue.own()).counts.failed]).toEqual([["1", "1", "1"], 0]);
+    await stop(worker, "SIGKILL");
+  }));
+
 test.concurrent.each(["rq", "celery", "dramatiq"])("%s: the job of a worker that was killed is stalled", (kind) =>
   withRedis({}, async ({ redis, call }) => {
     const queue = appQueue(kind, redis, "mail");

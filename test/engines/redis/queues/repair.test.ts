@@ -279,17 +279,28 @@ test.concurrent.each([
     const { stdout } = await runProduct(["acl", ...redis.flags]);
     const rule = stdout.split(/\s+/).filter((word) => /^[+~&-][^-]/.test(word));
     await client.acl("SETUSER", "limited", "on", ">password", ...rule, ...less);
-    const { call, close } = await connect([...redis.flags, "--username", "limited"], { env: { REDIS_PASSWORD: "password" } });
-    expect(await call(INSPECT, { key: "emails" })).toMatchObject({ workers: 0, failure_reasons: [{ jobs: 12 }, { jobs: 3 }] });
+    const { call, close } = await connect([...redis.flags, "--username", "limited"], {
+      env: { REDIS_PASSWORD: "password" },
+    });
+    expect(await call(INSPECT, { key: "emails" })).toMatchObject({
+      workers: 0,
+      failure_reasons: [{ jobs: 12 }, { jobs: 3 }],
+    });
     const before = await contentsOf(client);
-    for (const [key, action, done] of [["emails", "retry", 15], ["emails", "remove", 15], ["emails", "pause", 1], ["orders", "retry", 10]]) {
+    for (const [key, action, done] of [
+      ["emails", "retry", 15],
+      ["emails", "remove", 15],
+      ["emails", "pause", 1],
+      ["orders", "retry", 10],
+    ]) {
       const result = await repair(call, { key, action });
       expect(result).toMatchObject({ done, skipped: 0 });
       await undo(call, result);
       expect(await contentsOf(client)).toEqual(before);
     }
     await close();
-  }));
+  }),
+);
 
 test.concurrent("the key prefix, max-bulk-keys and read-only mode hold", () =>
   withRedis({ flags: ["--key-prefix", "app:", "--max-bulk-keys", "10"] }, async ({ call, redis }) => {

@@ -205,7 +205,7 @@ export const celery: Library = {
     start: "celery -A APP worker -Q NAME",
     hanging: "celery -A APP control terminate SIGKILL ID",
     retry: "celery -A APP call TASK --args '[...]' for each, since Celery keeps no failed task",
-    remove: "celery -A APP purge -Q NAME",
+    remove: "celery -A APP purge -Q NAME, which drops all of its waiting tasks",
     pause: "celery -A APP control cancel_consumer NAME",
     resume: "celery -A APP control add_consumer NAME",
   },

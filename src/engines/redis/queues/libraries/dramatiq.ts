@@ -113,8 +113,10 @@ export const dramatiq: Library = {
   commands: {
     start: "dramatiq APP --queues NAME",
     hanging: "kill -TERM its worker, twice if need be",
-    retry: "broker.enqueue(Message.decode(data)) for each value of the hash NAMESPACE:NAME.XQ.msgs",
-    remove: "broker.flush('NAME')",
+    retry:
+      "r = broker.client; xq = broker.namespace + ':NAME.XQ'; [(broker.enqueue(dramatiq.Message.decode(data)), " +
+      "r.zrem(xq, id), r.hdel(xq + '.msgs', id)) for id, data in r.hgetall(xq + '.msgs').items()]",
+    remove: "broker.flush('NAME'), which drops all of its messages, waiting ones too",
     pause: "worker.pause() in each worker, or stop them",
     resume: "worker.resume() in each worker",
   },

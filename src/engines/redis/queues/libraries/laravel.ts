@@ -86,7 +86,8 @@ export const laravel: Library = {
     start: "php artisan queue:work redis --queue=NAME",
     hanging: "php artisan queue:restart",
     retry: "php artisan queue:retry --queue=NAME",
-    remove: "php artisan queue:clear redis --queue=NAME, or for a failed job php artisan queue:forget ID",
+    remove:
+      "php artisan queue:forget ID for a failed job. To drop all others: php artisan queue:clear redis --queue=NAME",
     pause: "php artisan horizon:pause, or without Horizon php artisan down, which also closes the site",
     resume: "php artisan horizon:continue, or php artisan up",
   },

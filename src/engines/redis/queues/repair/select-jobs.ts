@@ -15,7 +15,8 @@ import { CHANGED, MAX_DEPTH, type Place, pairs, type StoredJob } from "./step.ts
 
 const PAGE = 500;
 const MAX_HELD_BYTES = 64 * MB;
-const BATCH = { fromSet: 100, fromList: 20 };
+/** A job takes about fifteen commands, and one in a list a search of it too. */
+const BATCH = { fromSet: 40, fromList: 10 };
 
 type Subject = { call: RedisCall; queue: Queue; repairs: Repairs };
 type Member = { member: Bytes; score?: Bytes };

@@ -22,6 +22,8 @@ if action == "work":
 if action == "add":
     for n, outcome in json.loads(given[0]):
         actor.send_with_options(args=(name, n, outcome), delay=3_600_000 if outcome == "later" else None)
+if action == "run":
+    exec(given[0])
 if action == "counts":
     # Dramatiq has no call that counts by state. These are the keys that its dashboard reads.
     counts = {"waiting": redis.llen(f"{namespace}:{name}"), "failed": redis.zcard(f"{namespace}:{name}.XQ")}

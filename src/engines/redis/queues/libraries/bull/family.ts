@@ -11,6 +11,7 @@ import { overdueIn } from "../reads.ts";
 export const DELAY_SCALE = 4_096;
 const PARTS =
   /:(|\*|wait|paused|active|delayed|prioritized|priority|waiting-children|completed|failed|stalled|events|meta|id)$/;
+const FETCHING = ["brpoplpush", "client", "client|setname", "info"];
 const MARKER = /:(id|meta)$/;
 
 /** BullMQ 3 and 4 wake their workers with such an entry in `wait`. */
@@ -132,13 +133,17 @@ export async function oldestWaiting(
 }
 
 /** Workers name their connections after the queue. */
-async function countWorkers({ key }: Queue, { clients }: Context): Promise<number | undefined> {
+async function countWorkers({ key, kind }: Queue, { clients }: Context): Promise<number | undefined> {
   const isWorker = (clientName = ""): boolean => {
     const [, prefix, encoded] = /^(.+?):([\w+/]+=*)(:w:.*)?$/.exec(clientName) ?? [];
     // A prefix that the Redis client adds is in the keys, but not in the name.
     return encoded !== undefined && key.endsWith(`${toBytes(`${prefix}:`)}${toBytes(Buffer.from(encoded, "base64"))}`);
   };
-  const counts = (await clients())?.map((ofNode) => ofNode.filter((client) => isWorker(client.name)).length);
+  // Bull 3 names all connections, those of producers too. Only one of a worker's waits for jobs, or is yet unused.
+  const fetches = (command = ""): boolean => kind === "bullmq" || FETCHING.includes(command);
+  const counts = (await clients())?.map(
+    (ofNode) => ofNode.filter(({ name, cmd }) => isWorker(name) && fetches(cmd)).length,
+  );
   return counts && Math.max(...counts);
 }
 
