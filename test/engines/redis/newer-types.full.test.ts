@@ -72,7 +72,7 @@ test("a vector set is unchanged after a restore, and changed by any attribute or
     ["VSETATTR", "vectors", 1, '{"n":"ba"}'],
     ["VADD", "vectors", "VALUES", 40, ...vectorOf(2).map((x) => 2 * x), 2],
   ]) {
-    const { undo_id } = await world.call("redis_execute", { command: "VSETATTR vectors 9 {}" });
+    const { undo_id } = await world.call("redis_execute", { command: `VSETATTR vectors 9 '{"${change[0]}":1}'` });
     await client.call(...change);
     expect((await world.call("redis_undo", { undo_id })).code).toBe("conflict");
   }

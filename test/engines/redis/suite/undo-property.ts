@@ -58,9 +58,9 @@ function expectSame(after, before, toleranceMs) {
 }
 
 /** Runs chains of generated writes, each template in turn, and undoes each chain. Gives how many were undone. */
-export async function undoGeneratedWrites(redis, rounds) {
+export async function undoGeneratedWrites(redis, rounds, flags = []) {
   const clients = [redis.client, plainClient({ port: redis.port, db: OTHER_DB })];
-  const { call, close } = await connect([...redis.flags, "--key-prefix", "app:"]);
+  const { call, close } = await connect([...redis.flags, ...flags, "--key-prefix", "app:"]);
   const toleranceMs = await redis.client.pexpiretime("none").then(
     () => 0,
     () => 2_000,
