@@ -140,7 +140,7 @@ export function openBackend({ settings }: Environment, log: Log): Backend<Redis>
 
   async function readRaw(op: Read, checked: Classified[], db: number): Promise<Resp[]> {
     const replies = await send(checked, db, op);
-    return replies.map((reply, at) => screenReply(checked[at] as Classified, reply, settings));
+    return checked.map((each, at) => screenReply(each, replies[at] ?? null, settings));
   }
 
   async function listenTo(op: Listen): Promise<Heard> {
@@ -155,7 +155,7 @@ export function openBackend({ settings }: Environment, log: Log): Backend<Redis>
     fence: settings["redis.key-prefix"],
     scope(input, database) {
       const chosen = database !== undefined && /^\d+$/.test(database) ? Number(database) : settings["redis.database"];
-      return { db: checkDatabase((input.db as number | undefined) ?? chosen, settings) };
+      return { db: checkDatabase(typeof input.db === "number" ? input.db : chosen, settings) };
     },
     checkRead,
     checkWrite,

@@ -25,6 +25,8 @@ export type Connection = {
   send(db: number, commands: Command[], limits?: Limits): Promise<Resp[]>;
   /** Sends a command after which the server talks unasked, and passes on its bytes. Gives the cause of the end. */
   stream(command: Command, onData: (chunk: Buffer) => void): Promise<Failure>;
+  /** Whether the server has confirmed this database, so that commands for it need no SELECT. */
+  isIn(db: number): boolean;
   isOpen(): boolean;
   close(): void;
 };
@@ -177,6 +179,7 @@ export function takeOver(
 
   return {
     address,
+    isIn: (db) => selection.db === db && actualDb === db,
     isOpen: () => !ended,
     close: () => void lose(),
     stream(command, onData) {

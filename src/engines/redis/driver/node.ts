@@ -80,8 +80,6 @@ export function createNode(access: Access, onFault: () => void): Node {
   const inFlight = createInFlight();
   const greet = createGreeter(settings);
   const pool = createPool(open, settings);
-  /** The databases that a SELECT has reached since the last fault. */
-  const provenDatabases = new Set([0]);
   let lastGreeted: Server | undefined;
   /** For a server that hides its process: the connection last seen, and how many were lost for no known reason. */
   let lastShared: Lent | undefined;
@@ -105,7 +103,6 @@ export function createNode(access: Access, onFault: () => void): Node {
     if (error instanceof Dropped) log.debug(error.message);
     else log.warn(error.message);
     pool.dropIdle();
-    provenDatabases.clear();
     onFault();
     if (!(error instanceof Unreachable)) return error;
     hangUps.forget();
@@ -150,9 +147,7 @@ export function createNode(access: Access, onFault: () => void): Node {
 
   async function sendIn(db: number, connection: Greeted, commands: Command[], limits?: Limits): Promise<Resp[]> {
     requireDatabases(await connection.server, db);
-    const replies = await connection.send(db, commands, limits);
-    provenDatabases.add(db);
-    return replies;
+    return connection.send(db, commands, limits);
   }
 
   async function readNow(db: number, commands: Command[], limits: ReadLimits): Promise<Resp[]> {
@@ -196,9 +191,9 @@ export function createNode(access: Access, onFault: () => void): Node {
     async function send(db: number, commands: Command[], limits?: Limits): Promise<Resp[]> {
       requireWrites(commands);
       const others = commands.filter(([name]) => name === "SELECT").map(([, other]) => Number(String(other)));
-      for (const each of [db, ...others]) {
+      for (const each of [...new Set(others), db]) {
         requireDatabases(server, each);
-        if (each !== 0 && !provenDatabases.has(each)) await sendIn(each, connection, [["PING"]]);
+        if (!connection.isIn(each)) await connection.send(each, [["SELECT", String(each)]]);
       }
       const replies = await connection.send(db, commands, limits);
       if (saysReadOnly(replies)) onReadOnly();
@@ -228,7 +223,6 @@ export function createNode(access: Access, onFault: () => void): Node {
       requireDatabases(server, db);
       const work = async (connection: Greeted): Promise<Resp[]> => {
         const replies = await connection.send(db, commands);
-        provenDatabases.add(db);
         const exec = replies[commands.findIndex(([name]) => name === "EXEC")];
         if (exec instanceof Error && !(exec instanceof Unsupported)) connection.close();
         return replies;

@@ -2,6 +2,7 @@ import { readdirSync, readFileSync, statSync } from "node:fs";
 import { isIP } from "node:net";
 import { join } from "node:path";
 import { type ConnectionOptions, checkServerIdentity, connect, type TLSSocket } from "node:tls";
+import { messageOf } from "../../../config/setting.ts";
 import type { Settings } from "../../../config/table.ts";
 import { Failure } from "../../../core/failure.ts";
 
@@ -33,7 +34,7 @@ function tlsOptions(settings: Settings, hosts: string[]): ConnectionOptions {
     };
   } catch (error) {
     const advice = "Check ssl-ca, ssl-cert and ssl-key.";
-    throw new Failure("unavailable", `Cannot read a TLS file: ${(error as Error).message}`, advice);
+    throw new Failure("unavailable", `Cannot read a TLS file: ${messageOf(error)}`, advice);
   }
 }
 

@@ -124,6 +124,16 @@ test("a cursor is stale after a restart, also for a user who may not see the run
   await Promise.all([close(), redis.stop()]);
 });
 
+test("a write whose SELECT is denied since the last one runs in no database", async () => {
+  await world.client.acl("SETUSER", "moving", "on", ">moving-secret", "~*", "+@all");
+  const { call } = await world.open(["--username", "moving", "--password", "moving-secret"]);
+  const add = (db) => call("redis_execute", { command: "INCR n", db });
+  expect([(await add(1)).reply, (await add(0)).reply]).toEqual([1, 1]);
+  await world.client.acl("SETUSER", "moving", "-select");
+  expect((await add(1)).error).toContain("NOPERM");
+  expect([await world.client.get("n"), (await add(0)).reply]).toEqual(["1", 2]);
+});
+
 test("a database beyond the setting names it, and is read once it is raised", async () => {
   const redis = await startRedis({ config: ["databases 50"], client: { db: 30 } });
   await redis.client.set("k", "v");
