@@ -1,4 +1,4 @@
-# Pushing a tag such as v0.1.0 builds each target on its own system, tries it there, and publishes the release.
+# Pushing a tag such as v0.2.0 builds each target on its own system, tries it there, and publishes the release.
 # Run by hand, it builds and tries without publishing.
 name: Release
 
