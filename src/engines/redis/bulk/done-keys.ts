@@ -4,14 +4,17 @@ import type { RedisCall } from "../dialect.ts";
 import { hashesOf, SeenNames } from "../read/seen-names.ts";
 
 /** A scan repeats a key only when its table shrinks, and then only one from the last few buckets. */
-const RECENT_NAMES = 50_000;
+const RECENT_NAMES = 16_000;
 
 /** Drops the repeats of one scan, in memory that does not grow with it. */
 export function createRepeatFilter(): (key: Buffer) => boolean {
   let [older, recent] = [new SeenNames(), new SeenNames()];
   let count = 0;
   return (key) => {
-    if (++count % RECENT_NAMES === 0) [older, recent] = [recent, new SeenNames()];
+    if (++count % RECENT_NAMES === 0) {
+[older, recent] = [recent, older];
+recent.clear();
+}
     return !older.has(key) && recent.isNew(key);
   };
 }

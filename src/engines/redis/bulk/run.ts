@@ -16,6 +16,8 @@ import { keysWhere, selectorOf } from "./selection.ts";
 const TRIES = 4;
 /** How often the scan starts over because servers restarted or keys moved between them. */
 const MAX_SCANS = 20;
+/** For each primary. Smaller batches keep the heap small, and larger ones save round trips on a slow link. */
+const BATCH_KEYS = 1_000;
 const BUSY: Fate = { skipped: "It kept changing." };
 const NOT_SEARCHED: Fate = { skipped: "where could not look into its value." };
 
@@ -83,6 +85,16 @@ export async function runBulk(
     if (again.length > 0 && tries < TRIES) await write(again, tries + 1);
   }
 
+  const sending: Promise<void>[] = [];
+
+  /** Redis works on one batch while this process prepares the next, unless the next may hold keys that it makes. */
+  async function send(keys: Buffer[]): Promise<void> {
+    const sent = write(keys);
+    // A failure surfaces where the promise is awaited. Until then it must not count as unhandled.
+    sent.catch(() => {});
+    if (sending.push(sent) > (action.creates ? 0 : 1)) await sending.shift();
+  }
+
   async function recall(): Promise<void> {
     const { done, unanswered } = await readNotes(call, job.id);
     excluded = done;
@@ -119,16 +131,17 @@ export async function runBulk(
           unread,
           unread.map(() => NOT_SEARCHED),
         );
-      for (const batch of groupsOf(keys, Math.min(pace.batchSize, keys.length || 1))) {
+      for (const batch of groupsOf(keys, Math.min(pace.batchSize, BATCH_KEYS * sweep.legs.length))) {
         const covered = batch.slice(0, allowed - taken);
         taken += covered.length;
         await pace.admit(covered.length);
-        if (covered.length > 0) await write(covered);
+        if (covered.length > 0) await send(covered);
         if (covered.length < batch.length) {
           throw new Failure("conflict", `More keys match than its approval covers, which is ${count(allowed, "key")}.`);
         }
       }
     }
+    await Promise.all(sending.splice(0));
     call.signal.throwIfAborted();
     return (
       isFinished(sweep) &&
@@ -140,7 +153,7 @@ export async function runBulk(
   }
 
   if (isResumed) await recall();
-  for (let scans = 1; !(await scanOnce()); scans++) {
+  for (let scans = 1; !(await scanOnce().finally(() => Promise.allSettled(sending))); scans++) {
     if (scans === MAX_SCANS)
       throw new Failure("conflict", "Keys keep moving between servers, so the scan may have missed some.");
     await recall();

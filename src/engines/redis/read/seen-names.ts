@@ -32,6 +32,12 @@ export class SeenNames {
     return this.size > 0 && this.table[this.slotOf(markOf(name), placeOf(name))] !== 0;
   }
 
+  /** Forgets the names, and keeps the room. */
+  clear(): void {
+    this.table.fill(0);
+    this.size = 0;
+  }
+
   /** Takes what `hashesOf` gave. */
   addHashes(hashes: Int32Array): void {
     for (let at = 0; at < hashes.length; at += 2)
