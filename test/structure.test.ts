@@ -6,7 +6,12 @@ import { ROOT } from "./support/product.ts";
 
 const read = (path) => readFileSync(join(ROOT, path), "utf8");
 const anchorsOf = (path) =>
-  [...read(path).matchAll(/^#+ (.*)/gm)].map(([, heading]) => heading.toLowerCase().replace(/[^\p{L}\d _-]/gu, "").replaceAll(" ", "-"));
+  [...read(path).matchAll(/^#+ (.*)/gm)].map(([, heading]) =>
+    heading
+      .toLowerCase()
+      .replace(/[^\p{L}\d _-]/gu, "")
+      .replaceAll(" ", "-"),
+  );
 
 test("the generated pages are current: `bun run docs` writes them", async () => {
   for (const [path, text] of Object.entries(await generatedPages())) expect(read(path)).toBe(text);

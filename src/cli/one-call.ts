@@ -27,10 +27,10 @@ export async function callOnce(
   const session = runner.openSession({ oneShot: { yes: options.yes === true }, productionUnlocked });
   const stop = new AbortController();
   for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => stop.abort());
-  const bar = createProgressBar("Done:");
+  const [counter, bar] = [createProgressBar("Found"), createProgressBar("Done:")];
   const started = Date.now();
   const progress = (done: number, total?: number): void => {
-    if (Date.now() - started > QUIET_MS) bar.show(done, total);
+    if (Date.now() - started > QUIET_MS) (total === undefined ? counter : bar).show(done, total);
   };
   try {
     return await runner.call(session, name, input, { signal: stop.signal, progress });

@@ -12,9 +12,9 @@ export function createRepeatFilter(): (key: Buffer) => boolean {
   let count = 0;
   return (key) => {
     if (++count % RECENT_NAMES === 0) {
-[older, recent] = [recent, older];
-recent.clear();
-}
+      [older, recent] = [recent, older];
+      recent.clear();
+    }
     return !older.has(key) && recent.isNew(key);
   };
 }

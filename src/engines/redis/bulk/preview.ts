@@ -87,7 +87,7 @@ async function takeCensus(
   }
   for await (const sample of pagesOf(call, sweep, isInTime, read)) {
     census.sample.push(...sample);
-    call.progress(0, undefined, `Counted ${counted(census.count, "key")}`);
+    call.progress(census.count);
   }
   call.signal.throwIfAborted();
   return { ...census, share: isFinished(sweep) ? 1 : (coverageOf(sweep) ?? 0.999) };
