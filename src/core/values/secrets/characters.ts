@@ -99,7 +99,7 @@ export function looksRandom(word: string): boolean {
     if (current === UPPER) capitals++;
     chunk = current ? chunk + 1 : 0;
     chunkClasses = current ? chunkClasses | current : 0;
-    if (chunk >= 24 || (chunk >= 16 && chunkClasses & DIGIT && chunkClasses & LETTER)) return true;
+    if (chunk >= 20 || (chunk >= 16 && chunkClasses & DIGIT && chunkClasses & LETTER)) return true;
     previous = current;
   }
   // Camel case has far fewer capitals.
