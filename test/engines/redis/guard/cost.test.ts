@@ -1,9 +1,11 @@
 import { afterAll, expect, test } from "bun:test";
 import * as fc from "fast-check";
 import { range } from "../../../support/paging.ts";
+import { until } from "../../../support/process.ts";
 import { connect } from "../../../support/product.ts";
 import { startRedis } from "../../../support/redis.ts";
 import { seeded } from "../../../support/scale.ts";
+import { runJob } from "../bulk/support.ts";
 import { classify, sizeOn } from "./support.ts";
 
 const redis = await startRedis({ client: { stringNumbers: true } });
@@ -164,6 +166,17 @@ test("a preview says that a large key will stall Redis when it expires, unless R
   );
   expect(await warningOf("redis_delete_key", { key: "huge" })).toMatch(/large hash.*stall/);
   await Promise.all([redis.client.del("huge"), product.close()]);
+});
+
+test("a bulk copy that replaces a large key frees it in the background", async () => {
+  const product = await connect(redis.flags);
+  const freedLazily = async () => Number(/lazyfreed_objects:(\d+)/.exec(await redis.client.info("memory"))[1]);
+  await redis.client.copy("set", "copy:hash");
+  const before = await freedLazily();
+  await runJob(product.call, { action: "copy", pattern: "hash", to_prefix: "copy:", replace: true, undo: false });
+  await until(async () => (await freedLazily()) === before + 1, "the old key to be freed");
+  expect([await redis.client.hlen("copy:hash"), await redis.client.pttl("copy:hash")]).toEqual(["60000", "-1"]);
+  await product.close();
 });
 
 test("a stream's range is refused only if it holds more than the limit", async () => {

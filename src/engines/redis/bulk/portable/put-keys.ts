@@ -61,7 +61,9 @@ async function writePart(job: Job, part: Part, saves?: "nothing"): Promise<Fate>
 async function putInPlace(job: Job, building: Buffer, key: Arg, last: Piece, replace: boolean): Promise<Fate> {
   const to = job.destination;
   const commands = [["RENAME", building, key], ["PERSIST", key], ...expiring(key, last)];
-  if (replace && !job.savesUndo) return writePart(job, { commands });
+  // The old key may be of any size, and RENAME would free it while every other client waits.
+  if (replace && !job.savesUndo)
+    return writePart(job, { commands: [["UNLINK", key], ...commands], when: [gives(["EXISTS", building], "1")] });
   const [old] = replace ? (await Array.fromAsync(dumpsOf(to, [bytesOf(key)]))).flat() : [];
   const looks = (name: Arg): Command[] => [
     ["TYPE", name],

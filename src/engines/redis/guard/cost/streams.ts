@@ -97,7 +97,7 @@ async function trims(sizing: Sizing): Promise<void> {
     const before = `(${id.includes("-") ? id : `${id}-0`}`;
     removed = Math.min(removed, await countRange(sizing, size, ["-", before], most));
   }
-  const hint = `Put ~ before the threshold and LIMIT ${most} after it, and repeat until nothing is removed. Then trim exactly.`;
+  const hint = `Trim in steps: XTRIM with ~ before the threshold and LIMIT ${most} after it, until it removes nothing. Then repeat this call.`;
   limit(sizing, removed, most, "entries", hint);
 }
 
