@@ -138,6 +138,12 @@ function isNumber(value: Packed | undefined, isFloat: boolean): boolean {
   return value !== undefined && (isFloat ? Number.isFinite(Number(value)) : /^-?\d+$/.test(value));
 }
 
+/** For a counter whose write never answered: it stands where that write alone would have left it. */
+function isCountedOnce({ increment, before: [before] }: ElementsEdit, found: ElementState | undefined): boolean {
+  const wanted = Number(before?.[0] ?? 0) + Number(increment?.amount);
+  return Math.abs(wanted) <= Number.MAX_SAFE_INTEGER && Number(found?.[0]) === wanted;
+}
+
 /** Others may have counted on, which stays. Once the counter has expired, the one there now is another. */
 function subtraction(access: ElementAccess, edit: ElementsEdit, key: Arg, now: KeyNow, value?: Packed): Reversal {
   const { amount = "", isFloat = false } = edit.increment ?? {};
@@ -158,6 +164,7 @@ async function reverseOne(access: ElementAccess, edit: ElementsEdit, undoing: Un
 
   function verdictOf(at: number): Reversal["verdict"] {
     if (edit.after && isSame(aged(edit.after[at]), aged(found[at]))) return "restore";
+    if (!edit.after && isCountedOnce(edit, states[at])) return "restore";
     const mayBeDone = !edit.increment || edit.isUnsure;
     if (mayBeDone && isSame(aged(before[at]), aged(found[at]))) return "done";
     return edit.after || edit.increment ? "changed" : "restore";

@@ -15,6 +15,7 @@ import { createFields, labelOf } from "../keys/paging/fields.ts";
 import { addWhile, createPage } from "../keys/paging/page.ts";
 import { showName } from "../read/names.ts";
 import { showScore } from "../replies.ts";
+import { asSavedData } from "../write/inverse.ts";
 import { decodePart } from "../write/record.ts";
 
 /** What a row takes beside its key and value. */
@@ -109,7 +110,7 @@ function factsOf(edit: Edit): Reply {
     return edit.type === "none" ? { existed: false } : { expires_at: edit.expiresAt ? new Date(edit.expiresAt) : null };
   }
   if (edit.kind === "ack") return { pending_ids: edit.entries.slice(0, 20).map(({ id }) => id) };
-  return edit.kind === "inverse" ? { shown: false } : { only_added: true };
+  return { only_added: true };
 }
 
 export async function showSaved(call: RedisCall, { undo_id, cursor, decode }: Showing): Promise<Reply> {
@@ -127,7 +128,7 @@ export async function showSaved(call: RedisCall, { undo_id, cursor, decode }: Sh
   });
   for await (const part of call.journal.parts(undo_id, Math.min(firstPart + 1, Number.MAX_SAFE_INTEGER))) {
     const { db, edits } = decodePart(part);
-    for (const [at, edit] of edits.entries()) {
+    for (const [at, edit] of asSavedData(edits).entries()) {
       const isFirst = part.number === firstPart;
       if ((isFirst && at < firstEdit) || "isOptional" in edit) continue;
       const key = bufferOf(edit.key);

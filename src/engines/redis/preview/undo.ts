@@ -122,7 +122,9 @@ function resultOf({ masks }: RedisCall, { record }: Opened, op: Restore, totals:
         ? `What others have changed or taken since was left as it is. ${kept}`.trim()
         : op.suffix === undefined
           ? undefined
-          : "These are copies. The original keys are untouched, and the record is kept.",
+          : restored + unchanged === 0
+            ? "That write only added, so there is nothing to copy."
+            : "These are copies. The original keys are untouched, and the record is kept.",
   };
 }
 

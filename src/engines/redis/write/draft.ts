@@ -67,6 +67,8 @@ function addWhole(draft: Draft, { of, saved }: InspectedKey, look: Look, feature
     return;
   }
 
+  // It is dumped again after the write.
+  draft.step.bytes += bytes ?? 0;
   // RENAME, COPY and MOVE give a key the type of another.
   const types = [...keys.map((each) => each.look?.type), ...of.uses.map(({ by }) => typeFor(by))];
   const mayBeAny = keys.some((each) => !each.look) && of.uses.some(({ by }) => !typeFor(by));

@@ -14,7 +14,7 @@ const MAX_INLINE_BYTES = 64;
 /** Lua cannot pass a command more than 8,000 arguments. */
 const MAX_SCRIPT_ARGUMENTS = 7_000;
 /** A script that handles more than this would keep Redis for over 5 ms. */
-const LONG = { args: 4_000, bytes: 1536 * 1024 };
+const LONG = { args: 3_000, bytes: 1100 * 1024 };
 
 /** Whether a step should, or must, do without a script. `elements` counts those that its conditions read. */
 export function transactionFor(step: Step, elements: number, tries: number): Step["transaction"] {

@@ -7,6 +7,7 @@ import { serverFailure } from "../errors.ts";
 import type { Edit } from "../keys/edits.ts";
 import type { Reversal } from "../keys/undo-row.ts";
 import { execute, transactionFor } from "./execute.ts";
+import { asSavedData } from "./inverse.ts";
 import { BATCH, isRedirect, type Link, SCRIPT, type Writer } from "./link.ts";
 import { isDeferred, type Look, lookOnNode } from "./look.ts";
 import { inBatches } from "./queries.ts";
@@ -52,7 +53,7 @@ export function unitsOf({ db: home, edits }: SavedBatch, writer: Writer, suffix?
   const moved: KeyEdits[] = [];
   const idOf = (edit: Edit): unknown =>
     edit.kind === "inverse" ? edit : edit.db === undefined ? edit.key : `${edit.db} ${edit.key}`;
-  for (const own of Map.groupBy(edits, idOf).values()) {
+  for (const own of Map.groupBy(suffix === undefined ? edits : asSavedData(edits), idOf).values()) {
     const [first] = own;
     if (!first) continue;
     const { db = home } = first;
@@ -63,7 +64,7 @@ export function unitsOf({ db: home, edits }: SavedBatch, writer: Writer, suffix?
     if (first.kind === "inverse") {
       for (const command of [...first.commands, ...first.when.map((test) => test.command)])
         writer.guard(db, command.map(unpack));
-      if (suffix === undefined) units.push(unitOf([group], unpack(first.name), true));
+      units.push(unitOf([group], unpack(first.name), true));
     } else if (first.isMove && suffix === undefined) moved.push(group);
     else units.push(unitOf([group], key, false));
   }

@@ -7,6 +7,7 @@ import { connect } from "../../../support/product.ts";
 import { startProxy } from "../../../support/proxy.ts";
 import { startRedis } from "../../../support/redis.ts";
 import { useRedis } from "../../../support/world.ts";
+import { stuckBullQueue } from "../diagnosis/support.ts";
 import { withoutScripts } from "./support.ts";
 
 const world = useRedis();
@@ -206,4 +207,16 @@ test("a preview sends no write command, masks what it shows, and warns of an exp
     expect(JSON.stringify(await previewOf(command))).not.toContain("hunter2");
   }
   expect(await world.client.info("commandstats")).not.toMatch(/cmdstat_(set|unlink|restore|p?expire|pexpireat|hset):/);
+});
+
+test("the jobs that a repair removed can be shown, and copied aside", async () => {
+  await stuckBullQueue(world.redis.port);
+  const job = await world.client.hgetall("bull:emails:21");
+  const removal = { key: "emails", action: "remove", state: "failed", ids: ["21"] };
+  const removed = await confirmed(call, "redis_repair_queue", removal);
+  expect((await undo(removed, { show: true })).saved).toContainEqual(
+    expect.objectContaining({ key: "bull:emails:21", value: expect.objectContaining({ name: job.name }) }),
+  );
+  expect((await undo(removed, { suffix: ":saved" })).ok).toBe(true);
+  expect(await world.client.hgetall("bull:emails:21:saved")).toEqual(job);
 });

@@ -1,0 +1,44 @@
+import { readDump } from "../dump/read-dump.ts";
+import type { Edit, ElementState, InverseEdit } from "../keys/edits.ts";
+import { groupsOf } from "../replies.ts";
+
+function elements(type: string, key: string, pairs: string[][]): Edit {
+  const before = pairs.map(([, value = ""]): ElementState => [value]);
+  return { kind: "elements", type, key, names: pairs.map(([name = ""]) => name), before };
+}
+
+function pushed(key: string, removed: string[]): Edit {
+  return { kind: "list", type: "list", key, index: 0, length: 0, side: "tail", removed, added: [] };
+}
+
+/** By command: what it would bring back, given its key and other arguments. */
+const SAVED_BY: Record<string, (key: string, args: string[]) => Edit> = {
+  RESTORE(key, [, dump = ""]) {
+    return { kind: "key", key, type: readDump(Buffer.from(dump, "latin1"))?.type ?? "", dump };
+  },
+  HSET: (key, args) => elements("hash", key, groupsOf(args, 2)),
+  SADD: (key, args) => elements("set", key, groupsOf(args, 1)),
+  // Options such as NX stand before the first score.
+  ZADD: (key, args) =>
+    elements(
+      "zset",
+      key,
+      groupsOf(args.slice(args.findIndex((arg) => !/^(NX|XX|GT|LT|CH)$/.test(arg))), 2).map((pair) =>
+        pair.toReversed(),
+      ),
+    ),
+  RPUSH: pushed,
+  LPUSH: (key, args) => pushed(key, args.toReversed()),
+};
+
+/** The data in a way back that a write's author gave, so that it can be shown or copied like any other. */
+function savedBy({ commands, db }: InverseEdit): Edit[] {
+  return commands.flatMap(([name = "", key = "", ...args]) => {
+    const edit = SAVED_BY[name]?.(key, args);
+    return edit ? [{ ...edit, db }] : [];
+  });
+}
+
+export function asSavedData(edits: Edit[]): Edit[] {
+  return edits.flatMap((edit) => (edit.kind === "inverse" ? savedBy(edit) : [edit]));
+}
