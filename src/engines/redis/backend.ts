@@ -135,6 +135,10 @@ export function openBackend({ settings }: Environment, log: Log): Backend<Redis>
     read: (db, commands, maxBytes = MAX_FETCH_BYTES) =>
       send(checkCommands(commands, "internal", settings), db, { maxBytes }),
     guard: keysNamedBy,
+    guardKey(db, key) {
+      checkDatabase(db, settings);
+      checkPrefix(key, settings);
+    },
     turns: new Map(),
   };
 

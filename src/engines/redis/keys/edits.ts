@@ -40,6 +40,8 @@ export type KeyEdit = Common &
   SavedKey & {
     kind: "key";
     after?: Fingerprint | null;
+    /** The size in memory of what the write left. */
+    afterBytes?: number;
     /** Used in place of the key's other edits while nothing else has changed, since only it is exact. */
     isOptional?: boolean;
   };

@@ -8,6 +8,7 @@ import type { Classified } from "../guard/types.ts";
 import type { Correction, Edit } from "../keys/edits.ts";
 import { fingerprintOf, undoRowOf } from "../keys/undo.ts";
 import type { Picking, Recording } from "../keys/undo-row.ts";
+import { optionalNumber } from "../replies.ts";
 import type { Part } from "./change.ts";
 import { transactionFor } from "./execute.ts";
 import { conditionsOf } from "./expectations.ts";
@@ -75,6 +76,7 @@ function addWhole(draft: Draft, { of, saved }: InspectedKey, look: Look, feature
   const infoOf = undoRowOf(mayBeAny ? "stream" : types.find((each) => undoRowOf(each).infoCommand));
   const info = infoOf.infoCommand?.(key, features);
   const expiry = expiryCommands(key, features);
+  const sizedAt = readBack(draft, db, features.memoryUsage ? [["MEMORY", "USAGE", key, "SAMPLES", "0"]] : []);
   const at = readBack(draft, db, [["TYPE", key], ["DUMP", key], ...expiry, ...(info ? [info] : [])]);
   add(draft, [edit], ({ replies, reads }) => {
     const [left, dumped, ...rest] = reads[at] ?? [];
@@ -90,7 +92,7 @@ function addWhole(draft: Draft, { of, saved }: InspectedKey, look: Look, feature
     };
     const after = pack(dumped);
     const isUnchanged = after === dump && isSameExpiry(now.expiresAt, expiresAt, features);
-    return [isUnchanged ? null : { after: fingerprintOf(now, after) }];
+    return [isUnchanged ? null : { after: fingerprintOf(now, after), afterBytes: optionalNumber(reads[sizedAt]?.[0]) }];
   });
 }
 

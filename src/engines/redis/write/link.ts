@@ -24,6 +24,8 @@ export type Writer = {
   read: Send;
   /** Refuses a command or database that the settings do not allow. Gives the keys that it names. */
   guard(db: number, command: Command): Arg[];
+  /** The same for a key that is about to be read and written. */
+  guardKey(db: number, key: Arg): void;
   turns: Turns;
   /** Whether keys had an access counter when last seen. */
   isLfu?: boolean;

@@ -58,7 +58,7 @@ export function unitsOf({ db: home, edits }: SavedBatch, writer: Writer, suffix?
     if (!first) continue;
     const { db = home } = first;
     const stored = unpack(first.key);
-    writer.guard(db, ["TYPE", stored]);
+    writer.guardKey(db, stored);
     const key = suffix === undefined ? stored : Buffer.concat([bytesOf(stored), Buffer.from(suffix)]);
     const group: KeyEdits = { db, key, edits: own, bytes: undefined };
     if (first.kind === "inverse") {

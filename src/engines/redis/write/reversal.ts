@@ -13,8 +13,10 @@ import { MAX_UNDO_KEY_BYTES } from "./inspect.ts";
 import { fingerprintNow, isSameExpiry, type Look, lookFor, sameContent, sameExpiry } from "./look.ts";
 import { MAX_ELEMENT_BYTES, type Send } from "./queries.ts";
 
-/** A key may have grown by its own write, but one that is far larger is not worth reading. */
+/** Where it is unknown how large a write left its key, a larger one is not worth reading. */
 const MAX_COMPARED_BYTES = 32 * MAX_UNDO_KEY_BYTES;
+/** The same content can take more memory in another encoding, as after a restore. */
+const GROWTH = { factor: 3, bytes: 128 * 1024 };
 
 /** The edits of one key, in the order of their writes. */
 export type KeyEdits = Place & { edits: Edit[]; bytes?: number };
@@ -33,8 +35,12 @@ export function savedKeyOf(edits: Edit[]): KeyEdit | ExpiryEdit | undefined {
 /** What must be known of the key to judge its edits. */
 export function lookNeededFor({ db, key, edits, bytes }: KeyEdits): Look {
   const whole = edits.findLast(isWhole);
-  const largest = whole?.isOptional ? 2 * (undoRowOf(whole.after?.type).alsoWholeBytes ?? 0) : MAX_COMPARED_BYTES;
-  const look = lookFor({ db, key }, whole || savedKeyOf(edits) ? largest : 0, bytes);
+  const saved = whole ?? savedKeyOf(edits);
+  // A key that is far larger than before and after the write has changed, and dumping it would only stall Redis.
+  const left = whole && whole.after !== null ? (whole.afterBytes ?? Infinity) : 0;
+  const largest = Math.min(GROWTH.factor * Math.max(saved?.bytes ?? 0, left) + GROWTH.bytes, MAX_COMPARED_BYTES);
+  // Keys with the same limit share a script.
+  const look = lookFor({ db, key }, saved ? 2 ** Math.ceil(Math.log2(largest)) : 0, bytes);
   look.infoFor = whole?.after?.type;
   return look;
 }

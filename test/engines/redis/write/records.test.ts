@@ -6,7 +6,7 @@ import { tempFolder } from "../../../support/process.ts";
 import { connect } from "../../../support/product.ts";
 import { startProxy } from "../../../support/proxy.ts";
 import { startRedis } from "../../../support/redis.ts";
-import { useRedis } from "../../../support/world.ts";
+import { timesRun, useRedis } from "../../../support/world.ts";
 import { stuckBullQueue } from "../diagnosis/support.ts";
 import { withoutScripts } from "./support.ts";
 
@@ -219,4 +219,16 @@ test("the jobs that a repair removed can be shown, and copied aside", async () =
   );
   expect((await undo(removed, { suffix: ":saved" })).ok).toBe(true);
   expect(await world.client.hgetall("bull:emails:21:saved")).toEqual(job);
+});
+
+test("a key that others have made large since is a conflict without being dumped", async () => {
+  await fill(2);
+  const writes = [
+    await call("redis_delete_key", { key: "k:0" }),
+    await call("redis_set_string", { key: "k:1", value: "mine" }),
+  ];
+  await fill(2, () => "x".repeat(3_000_000));
+  await world.client.config("RESETSTAT");
+  for (const written of writes) expect((await undo(written)).code).toBe("conflict");
+  expect(await timesRun(world.client, "dump")).toBe(0);
 });
