@@ -9,6 +9,9 @@ export const ROOT = join(import.meta.dir, "..");
  */
 const TESTED_TARGET = "bun-linux-x64";
 
+/** The code that a launch runs, so that it lies together in the binary. A stale file only makes the gain smaller. */
+export const LAUNCH_ORDER = join(ROOT, "build/launch.order");
+
 /** Parts of Bun that nothing here calls, though the compiler cannot prove it. */
 const UNUSED =
   `archive bun-info bundler color cron diff ffi fs-router html-rewriter http2 http3 image inspector json5 macros
@@ -34,14 +37,20 @@ type BuildOptions = {
   target?: Bun.Build.CompileTarget;
   /** Bytecode, as on every other target. It builds in seconds. */
   isQuick?: boolean;
+  /** The binary writes a new launch order when it runs. */
+  recordsOrder?: boolean;
 };
 
 /** Compiles the standalone binary. Gives the paths of the files that went into it. */
-export async function compile(outfile: string, { target, isQuick }: BuildOptions = {}): Promise<string[]> {
+export async function compile(
+  outfile: string,
+  { target, isQuick, recordsOrder }: BuildOptions = {},
+): Promise<string[]> {
   const isMachineCode = !isQuick && hostTarget() === TESTED_TARGET && (target ?? TESTED_TARGET) === TESTED_TARGET;
+  const order = recordsOrder ? { aotRecordOrder: true } : { aotOrder: [LAUNCH_ORDER] };
   const executable = {
     outfile,
-    ...(isMachineCode ? MACHINE_CODE : target && { target }),
+    ...(isMachineCode ? { ...MACHINE_CODE, ...order } : target && { target }),
     trim: { remove: UNUSED, locales: ["en-US"] },
     // Clients start servers inside arbitrary projects, whose .env and bunfig.toml must have no effect.
     autoloadDotenv: false,

@@ -11,6 +11,11 @@ export type Patch = {
 
 const sdkFile = (path: string): RegExp => new RegExp(`sdk/dist/esm/${path}\\.js$`.replaceAll("/", "[\\\\/]"));
 const IS_RESPONSE = "isJSONRPCResultResponse(message) || isJSONRPCErrorResponse(message)";
+const MAY_BE_TASK = "isTaskAugmentedRequestParams(request.params)";
+/** A part of what the SDK's own `isJSONRPCRequest` passes. Any other message takes the SDK's way. */
+export const IS_USUAL_REQUEST = `message?.jsonrpc === "2.0" && typeof message.method === "string" &&
+  (typeof message.id === "string" || Number.isSafeInteger(message.id)) && message.params?.constructor === Object &&
+  message.params._meta === undefined && Object.keys(message).length === 4`;
 
 /**
  * `const ASchema = z.object({ b: BSchema })` becomes a function that builds it once, at its first use. Other files
@@ -57,10 +62,16 @@ export const PATCHES: Patch[] = [
     change: buildSchemasOnUse,
   },
   {
-    // The SDK tries every request against both schemas of a response, which no message with a method can match.
+    // The SDK takes every request through four schemas, where one of the usual form needs none.
     name: "requests-first",
     file: sdkFile("shared/protocol"),
-    change: (source) => source.replace(`if (${IS_RESPONSE})`, `if (message?.method === undefined && (${IS_RESPONSE}))`),
+    change(source) {
+      const isKnown = source.includes(`if (${IS_RESPONSE})`) && source.includes(MAY_BE_TASK);
+      const first = `if (${IS_USUAL_REQUEST}) this._onrequest(message, extra); else if (${IS_RESPONSE})`;
+      return isKnown
+        ? source.replace(`if (${IS_RESPONSE})`, first).replace(MAY_BE_TASK, `request.params?.task && ${MAY_BE_TASK}`)
+        : source;
+    },
   },
 ];
 

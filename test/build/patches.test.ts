@@ -1,7 +1,8 @@
 import { expect, test } from "bun:test";
 import * as original from "@modelcontextprotocol/sdk/types.js";
+import * as fc from "fast-check";
 import { ROOT } from "../../build/compile.ts";
-import { PATCHES, patching } from "../../build/patches.ts";
+import { IS_USUAL_REQUEST, PATCHES, patching } from "../../build/patches.ts";
 import { tempFolder } from "../support/process.ts";
 
 const TYPES = Bun.resolveSync("@modelcontextprotocol/sdk/types.js", ROOT);
@@ -21,4 +22,24 @@ test("schemas that are built on use are the SDK's own", async () => {
   const schemas = Object.entries(original).filter(([name]) => name.endsWith("Schema"));
   for (const [name, schema] of schemas) expect([name, shapeOf(patched[name])]).toEqual([name, shapeOf(schema)]);
   expect(schemas.length).toBeGreaterThan(100);
+});
+
+test("a request that is spared the SDK's check would have passed it", () => {
+  const isUsual = new Function("message", `return ${IS_USUAL_REQUEST}`);
+  const mostly = (usual) => fc.oneof({ arbitrary: usual, weight: 6 }, { arbitrary: fc.jsonValue(), weight: 1 });
+  const params = fc.dictionary(fc.constantFrom("name", "_meta", "task", "constructor"), fc.jsonValue(), { maxKeys: 2 });
+  const members = {
+    jsonrpc: mostly(fc.constant("2.0")),
+    id: mostly(fc.oneof(fc.integer(), fc.string(), fc.double())),
+    method: mostly(fc.string()),
+    params: mostly(params),
+  };
+  let spared = 0;
+  const property = fc.property(fc.record(members), fc.nat(9), (given, chance) => {
+    const message = JSON.parse(JSON.stringify({ ...given, ...(chance === 0 && { result: {} }) }));
+    if (isUsual(message) && ++spared) expect(original.isJSONRPCRequest(message)).toBe(true);
+  });
+  return Promise.resolve(fc.assert(property, { seed: 4, numRuns: 2_000 })).then(() =>
+    expect(spared).toBeGreaterThan(200),
+  );
 });
