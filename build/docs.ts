@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { loadEngines } from "../src/cli/engines.ts";
 import { parseCommandLine } from "../src/config/flags.ts";
 import { loadConfig } from "../src/config/load.ts";
-import { type Row, rows, type Section } from "../src/config/table.ts";
+import { rows, type Section, type SettingRow } from "../src/config/table.ts";
 import { ENGINE_NAMES } from "../src/config/tables/general.ts";
 import { isSafeToAllow, listTool } from "../src/core/listing.ts";
 import { createLog } from "../src/core/log.ts";
@@ -73,7 +73,7 @@ async function toolsPage(): Promise<string> {
   return ["# Tools", NOTICE, intro, ...sections].join("\n\n");
 }
 
-function settingRow(row: Row): string[] {
+function settingRow(row: SettingRow): string[] {
   const names = (all: string[], prefix = ""): string => all.map((name) => `\`${prefix}${name}\``).join(" ");
   const variables = [...row.variables, ...(row.prodVariable ? [row.prodVariable] : [])];
   const fallback = String(row.default) === "" ? "" : `\`${row.default}\``;

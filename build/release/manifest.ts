@@ -1,5 +1,5 @@
 import { description, license, name, version } from "../../package.json";
-import { type Row, rowOf, type SettingKey } from "../../src/config/table.ts";
+import { rowOf, type SettingKey, type SettingRow } from "../../src/config/table.ts";
 import type { Target } from "./targets.ts";
 
 /** What the installation form asks for. The settings file reaches the rest. */
@@ -27,7 +27,7 @@ type Field = { variable: string; type: "string" | "file"; title: string; descrip
  * Every field is text that starts blank, which means unset. A checkbox or a number always has a value, and as a
  * variable that would outrank the URL and the settings file: an untouched box would turn TLS or read-only off.
  */
-function fieldOf(row: Row): Field {
+function fieldOf(row: SettingRow): Field {
   const words = row.name.replace(/^redis\./, "").replaceAll("-", " ");
   const form = row.kind === "boolean" ? " Type true or false." : "";
   const fallback = String(row.default) === "" ? "" : ` Default: ${row.default}.`;

@@ -3,9 +3,9 @@ import type { Config } from "../config/load.ts";
 import { ConfigError } from "../config/setting.ts";
 
 /** Runs a command and gives its exit code. `line.positionals` starts after the command's name. */
-export type Run = (config: Config, line: CommandLine, isGateway: boolean) => Promise<number>;
+export type RunCommand = (config: Config, line: CommandLine, isGateway: boolean) => Promise<number>;
 
-export type Command = {
+export type CliCommand = {
   usage: string;
   help: string;
   /** The least and the most arguments. */
@@ -13,7 +13,7 @@ export type Command = {
   flags?: CommandFlags;
   /** Whether it is about the gateway, whose settings then count. Its last argument may then name the servers file. */
   isGateway?(line: CommandLine): boolean;
-  load(): Promise<{ run: Run }>;
+  load(): Promise<{ run: RunCommand }>;
 };
 
 const hasGatewayFlag = ({ entries }: CommandLine): boolean => entries.some(({ key }) => key.startsWith("gateway."));
@@ -29,7 +29,7 @@ export function takeServersFile(line: CommandLine, position: number): void {
 
 const CONFIRMING: CommandFlags = { yes: "boolean", "allow-prod-writes": "boolean" };
 
-export const commands: Record<string, Command> = {
+export const commands: Record<string, CliCommand> = {
   serve: {
     usage: "[--http [HOST:]PORT]",
     help: "Serve MCP on stdio, or on Streamable HTTP.",

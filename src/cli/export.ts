@@ -1,7 +1,7 @@
 import type { CommandLine } from "../config/flags.ts";
 import type { Config } from "../config/load.ts";
 import { createEngine } from "../engines/redis/index.ts";
-import { exportTool } from "../engines/redis/tools/files.ts";
+import { exportTool } from "../engines/redis/tools/export-import.ts";
 import { callOnce } from "./one-call.ts";
 import { print } from "./terminal.ts";
 

@@ -1,7 +1,7 @@
 import type { CommandLine } from "../config/flags.ts";
 import type { Config } from "../config/load.ts";
 import { createEngine } from "../engines/redis/index.ts";
-import { importTool } from "../engines/redis/tools/files.ts";
+import { importTool } from "../engines/redis/tools/export-import.ts";
 import { callOnce, printResult } from "./one-call.ts";
 
 export async function run(config: Config, line: CommandLine): Promise<number> {

@@ -11,9 +11,9 @@ import { loadEngines } from "./engines.ts";
 import { callOnce, printResult } from "./one-call.ts";
 import { print } from "./terminal.ts";
 
-type Listed = { undo_id: string; age_seconds: number; tool: string; key_count: number; keys?: unknown[] };
+type ListedRecord = { undo_id: string; age_seconds: number; tool: string; key_count: number; keys?: unknown[] };
 
-function tableOf(records: Listed[], omitted = 0): string {
+function tableOf(records: ListedRecord[], omitted = 0): string {
   if (records.length === 0)
     return "This server has no undo records. They belong to an address, ssh host and user name.";
   const rows = records.map(({ undo_id, age_seconds, tool, key_count, keys = [] }) => [

@@ -1,7 +1,7 @@
 import { ConfigError } from "./setting.ts";
 import { nearest, rows, type SettingKey } from "./table.ts";
 
-export type Part = [key: SettingKey, value: string];
+export type ConnectionOption = [key: SettingKey, value: string];
 
 /** Names as redis-py, Celery, ioredis, Lettuce and StackExchange.Redis spell them, in lower case and without _ or -. */
 const NAMES: [SettingKey, string][] = [
@@ -36,7 +36,7 @@ const MAX_TIMEOUT_MS = 600_000;
 const squash = (name: string): string => name.toLowerCase().replace(/[\s_-]/g, "");
 
 /** The setting behind one `name=value`. No message repeats either, since both could be the end of a password. */
-export function optionParts(name: string, value: string): Part[] {
+export function optionParts(name: string, value: string): ConnectionOption[] {
   const squashed = squash(name);
   if (IGNORED.includes(squashed)) return [];
   const key = NAMES.find(([, names]) => names.split(" ").includes(squashed))?.[0];

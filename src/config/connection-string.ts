@@ -1,5 +1,5 @@
 // Reads an address as providers and frameworks print it. No message quotes any of it, since it can hold a password.
-import { optionParts, type Part } from "./connection-options.ts";
+import { type ConnectionOption, optionParts } from "./connection-options.ts";
 import { REDIS_CLI_FLAGS } from "./redis-cli.ts";
 import { ConfigError, type SettingEntry } from "./setting.ts";
 import { HOST_AND_PORT } from "./tables/redis.ts";
@@ -35,7 +35,7 @@ function unwrap(written: string): string {
 }
 
 /** One host stands as host and port. Several, and sentinels, are seeds. */
-function hostParts(hosts: string[], defaultPort: number, isSentinel: boolean): Part[] {
+function hostParts(hosts: string[], defaultPort: number, isSentinel: boolean): ConnectionOption[] {
   const parsed = hosts.map((each) => {
     const [, host = "", port] = HOST_AND_PORT.exec(each.trim()) ?? fail(`the address is not valid. ${ENCODE_ADVICE}`);
     return { host, port: port || String(defaultPort) };
@@ -49,7 +49,7 @@ function hostParts(hosts: string[], defaultPort: number, isSentinel: boolean): P
   ];
 }
 
-function loginParts(login: string): Part[] {
+function loginParts(login: string): ConnectionOption[] {
   const [username, password] = cut(login, login.indexOf(":"));
   return [
     ["redis.username", decode(username)],
@@ -67,7 +67,7 @@ function splitLogin(rest: string, isSocket: boolean): [login: string, location: 
   return cut(rest, at);
 }
 
-function urlParts(scheme: string, rest: string): Part[] {
+function urlParts(scheme: string, rest: string): ConnectionOption[] {
   const words = scheme.toLowerCase().split(/[+-]/);
   if (!words.every((word) => SCHEME_WORDS.test(word))) {
     fail("the URL must start with redis://, rediss://, redis+sentinel:// or unix://.");
@@ -81,7 +81,7 @@ function urlParts(scheme: string, rest: string): Part[] {
     optionParts(isSentinel && name === "name" ? "mastername" : name, value),
   );
   const parts = [...loginParts(login), ...options];
-  const orElse = (part: Part): void => void (options.some(([key]) => key === part[0]) || parts.push(part));
+  const orElse = (part: ConnectionOption): void => void (options.some(([key]) => key === part[0]) || parts.push(part));
 
   if (words.some((word) => TLS_WORDS.includes(word))) parts.push(["redis.ssl", "true"]);
   else orElse(["redis.ssl", "false"]);
@@ -102,10 +102,10 @@ function urlParts(scheme: string, rest: string): Part[] {
 }
 
 /** Celery lists its sentinels as whole URLs, with semicolons between them. */
-function urlListParts(urls: string[], scheme: string): Part[] {
+function urlListParts(urls: string[], scheme: string): ConnectionOption[] {
   const all = urls.map((url) => urlParts(scheme, url));
   if (all.length === 1) return all.flat();
-  return all.flatMap((parts): Part[] => {
+  return all.flatMap((parts): ConnectionOption[] => {
     const { "redis.host": host, "redis.port": port } = Object.fromEntries(parts);
     const others = parts.filter(([key]) => key !== "redis.host" && key !== "redis.port");
     return host ? [...others, ["redis.nodes", `${host.includes(":") ? `[${host}]` : host}:${port}`]] : others;
@@ -113,7 +113,7 @@ function urlListParts(urls: string[], scheme: string): Part[] {
 }
 
 /** Azure's form: `host:6380,password=...,ssl=True`. */
-function commaListParts(text: string): Part[] {
+function commaListParts(text: string): ConnectionOption[] {
   const items = text.split(",").filter((item) => item.trim() !== "");
   const firstOption = items.findIndex((item) => item.includes("="));
   const options = items.slice(firstOption).flatMap((item) => {
@@ -130,10 +130,10 @@ function commaListParts(text: string): Part[] {
 }
 
 /** The words after `redis-cli`, as a provider's console prints them. */
-function commandParts(text: string): Part[] {
+function commandParts(text: string): ConnectionOption[] {
   const words = [...text.matchAll(/(?:'[^']*'|"[^"]*"|\S)+/g)].map(([word]) => word).filter((word) => word !== "\\");
-  const own: Part[] = [];
-  let fromUrl: Part[] = [];
+  const own: ConnectionOption[] = [];
+  let fromUrl: ConnectionOption[] = [];
   while (words.length > 0) {
     const { key, value = words.shift()?.replace(/'([^']*)'|"([^"]*)"/g, "$1$2") } =
       REDIS_CLI_FLAGS.get(words.shift() ?? "") ??
@@ -146,7 +146,7 @@ function commandParts(text: string): Part[] {
   return [...own, ...fromUrl.filter(([key]) => !own.some((part) => part[0] === key))];
 }
 
-function partsOf(written: string): Part[] {
+function partsOf(written: string): ConnectionOption[] {
   const text = unwrap(written);
   const command = /^(?:\S*[\\/])?(?:redis|valkey)-cli(?:\.exe)?\s(.*)$/s.exec(text)?.[1];
   if (command !== undefined) return commandParts(command);

@@ -2,8 +2,8 @@ import { dirname, resolve } from "node:path";
 import { isAlias, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument } from "yaml";
 import { fillIn, type Variables } from "./placeholder.ts";
 import { isMisspelling } from "./quoting.ts";
-import { ConfigError, type SettingEntry, type Written } from "./setting.ts";
-import { entryFor, kebabCase, nearest, type Row, rowByKey } from "./table.ts";
+import { ConfigError, type SettingEntry, type WrittenValue } from "./setting.ts";
+import { entryFor, kebabCase, nearest, rowByKey, type SettingRow } from "./table.ts";
 import { readTextFile } from "./text-file.ts";
 
 export type SettingsFile = { top: SettingEntry[]; environments: Map<string, SettingEntry[]>; sections: Set<string> };
@@ -80,7 +80,7 @@ export function readSettingsFile(path: string, variables: Variables): SettingsFi
     return found;
   }
 
-  function entryOf(row: Row, node: unknown, source: string): SettingEntry {
+  function entryOf(row: SettingRow, node: unknown, source: string): SettingEntry {
     let fault: string | undefined;
     const scalar = (item: unknown): string => {
       if (!isScalar(item)) throw new ConfigError(`${source}: ${row.name} must be a plain value. ${quoteAdvice}`);
@@ -88,7 +88,7 @@ export function readSettingsFile(path: string, variables: Variables): SettingsFi
       if (unset) fault = `${source}: ${row.name} needs the variable ${unset}, which is not set.`;
       return row.path ? resolve(dirname(path), value) : value;
     };
-    let written: Written = isSeq(node) ? node.items.map((item) => scalar(follow(item))) : scalar(node);
+    let written: WrittenValue = isSeq(node) ? node.items.map((item) => scalar(follow(item))) : scalar(node);
     // A comma inside one prefix or path is part of it; splitting there would widen a guard.
     if (row.kind === "list" && (row.role === "guard" || row.path)) written = [written].flat();
     return fault ? { key: row.key, written, source, fault } : entryFor(row, written, source);

@@ -2,7 +2,7 @@ import { outsideEntry } from "./placeholder.ts";
 import { isMisspelling } from "./quoting.ts";
 import { REDIS_CLI_FLAGS } from "./redis-cli.ts";
 import { ConfigError, isBooleanWord, type SettingEntry } from "./setting.ts";
-import { kebabCase, nearest, type Row, rowOf, rows } from "./table.ts";
+import { kebabCase, nearest, rowOf, rows, type SettingRow } from "./table.ts";
 import { ENTRA_ID_ADVICE } from "./tables/redis.ts";
 
 /** Flags that belong to a command, not to the settings. */
@@ -17,7 +17,7 @@ export type CommandLine = {
 /** A flag with its value after = or, as in a client's `"--url redis://host"`, after a blank. */
 const FLAG = /^\s*(--?[^\s=]+)(?:=(.*)|\s+(\S.*?)\s*|\s*)$/s;
 
-const rowOfFlag = (name: string): Row | undefined => rows.find((row) => row.flags.includes(name));
+const rowOfFlag = (name: string): SettingRow | undefined => rows.find((row) => row.flags.includes(name));
 
 function unknownFlag(flag: string, position: number, commandFlags: CommandFlags): ConfigError {
   const name = flag.replace(/^-+/, "");
@@ -34,7 +34,7 @@ function holdsFlag(value: string, isAfterBlank: boolean): boolean {
 }
 
 /** `fixed` is the value of a flag that takes none, as `--insecure` stands for `--ssl-verify=false`. */
-type KnownFlag = { name: string; row?: Row; isSwitch: boolean; fixed?: string };
+type KnownFlag = { name: string; row?: SettingRow; isSwitch: boolean; fixed?: string };
 
 function lookUp(flag: string, commandFlags: CommandFlags): KnownFlag | undefined {
   const { key, value } = REDIS_CLI_FLAGS.get(flag) ?? {};

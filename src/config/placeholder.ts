@@ -1,5 +1,5 @@
 import { ConfigError, type SettingEntry } from "./setting.ts";
-import { entryFor, type Row } from "./table.ts";
+import { entryFor, type SettingRow } from "./table.ts";
 
 export type Variables = Record<string, string | undefined>;
 
@@ -13,7 +13,7 @@ const CREDENTIAL = /((?<=:\/\/).*(?=@)|(?<=[?&]\w*password=)[^&]*|(?<=,\s*passwo
  * Fills variables into a value of the settings file, and names the first that is unset. A password may hold `${` by
  * chance, so there only a placeholder that is the whole password counts.
  */
-export function fillIn(row: Row, written: string, variables: Variables): { value: string; unset?: string } {
+export function fillIn(row: SettingRow, written: string, variables: Variables): { value: string; unset?: string } {
   let unset: string | undefined;
   const fill = (text: string, encode: (value: string) => string = String): string =>
     text.replace(PLACEHOLDER, (_, name: string, fallback?: string) => {
@@ -45,7 +45,7 @@ export function fillIn(row: Row, written: string, variables: Variables): { value
  * Reads one flag or variable. Clients pass `${NAME}` on unexpanded when they have no value for it, so that counts
  * as unset, except where being unset would leave a guard open.
  */
-export function outsideEntry(row: Row, written: string, source: string, warnings: string[]): SettingEntry[] {
+export function outsideEntry(row: SettingRow, written: string, source: string, warnings: string[]): SettingEntry[] {
   if (written === "") return [];
   const placeholder = (row.role === "guard" ? /\$\{[^}]*\}/ : /^\$\{[^}]*\}$/).exec(written.trim())?.[0];
   if (!placeholder) return [entryFor(row, written, source)];

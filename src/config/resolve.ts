@@ -19,9 +19,9 @@ const TLS_KEYS: SettingKey[] = ["redis.ssl-ca", "redis.ssl-cert", "redis.ssl-key
 
 /** What one place says: the flags, the variables, the file, or a URL. */
 type Rank = Map<string, SettingEntry[]>;
-type Chosen = { value: unknown; source: string; fault?: string };
+type ChosenValue = { value: unknown; source: string; fault?: string };
 
-function parse({ key, written, source, fault, isSecret }: SettingEntry): Chosen {
+function parse({ key, written, source, fault, isSecret }: SettingEntry): ChosenValue {
   const row = rowOf(key);
   if (fault) return { value: row.default, source, fault };
   try {
@@ -33,7 +33,7 @@ function parse({ key, written, source, fault, isSecret }: SettingEntry): Chosen 
 }
 
 /** Repeats within a rank add up in a list, and must agree anywhere else. */
-function valueIn(rank: Rank | undefined, key: string): Chosen | undefined {
+function valueIn(rank: Rank | undefined, key: string): ChosenValue | undefined {
   return rank
     ?.get(key)
     ?.map(parse)
@@ -50,7 +50,7 @@ function valueIn(rank: Rank | undefined, key: string): Chosen | undefined {
 const rankOf = (entries: SettingEntry[]): Rank => Map.groupBy(entries, (entry) => entry.key);
 
 /** Only the value that wins is read, so one that is outranked does no harm. */
-function choose(ranks: Rank[], key: string): Chosen | undefined {
+function choose(ranks: Rank[], key: string): ChosenValue | undefined {
   return valueIn(
     ranks.find((rank) => rank.has(key)),
     key,

@@ -1,6 +1,6 @@
 import type { Stricter } from "./stricter.ts";
 
-export type Written = string | string[];
+export type WrittenValue = string | string[];
 
 /**
  * A named environment inherits guards and limits, never an address or a credential. A guard says which of two values
@@ -10,7 +10,7 @@ type Role<T> =
   | { role: "address" | "credential" | "limit" | "process" }
   | { role: "guard"; stricter(...values: Parameters<Stricter<T>>): T | undefined };
 
-export type Details<T> = Role<T> & {
+export type SettingDetails<T> = Role<T> & {
   help: string;
   /** Hidden in `check` and removed from errors and logs. */
   secret?: boolean;
@@ -37,17 +37,17 @@ export type Details<T> = Role<T> & {
 };
 
 /** What one setting is. Its YAML key, variable, flag, help line and reference row all derive from this row. */
-export type Setting<T> = Details<T> & {
+export type Setting<T> = SettingDetails<T> & {
   kind: "text" | "number" | "boolean" | "list";
   default: T;
   /** Turns what the user wrote into the value, or throws an Error that says what was expected. */
-  parse(written: Written): T;
+  parse(written: WrittenValue): T;
 };
 
 /** A value that the user wrote, and where. */
 export type SettingEntry = {
   key: string;
-  written: Written;
+  written: WrittenValue;
   source: string;
   /** It was cut out of a connection string, perhaps in the wrong place, so no message repeats it. */
   isSecret?: boolean;
@@ -71,18 +71,18 @@ export function isBooleanWord(word: string): boolean {
   return BOOLEAN_WORDS.has(word.toLowerCase());
 }
 
-export function single(written: Written): string {
+export function single(written: WrittenValue): string {
   if (typeof written !== "string") throw new Error("expected one value, not a list");
   return written;
 }
 
-export function text(fallback: string, details: Details<string>): Setting<string> {
+export function text(fallback: string, details: SettingDetails<string>): Setting<string> {
   const exact = details.secret === true;
   return { kind: "text", default: fallback, parse: (w) => (exact ? single(w) : single(w).trim()), ...details };
 }
 
-export function number(fallback: number, min: number, max: number, details: Details<number>): Setting<number> {
-  const parse = (written: Written): number => {
+export function number(fallback: number, min: number, max: number, details: SettingDetails<number>): Setting<number> {
+  const parse = (written: WrittenValue): number => {
     const digits = single(written).trim();
     const value = /^\d+(_\d{3})*$/.test(digits) ? Number(digits.replaceAll("_", "")) : Number.NaN;
     if (!(value >= min && value <= max)) throw new Error(`expected a whole number from ${min} to ${max}`);
@@ -92,9 +92,9 @@ export function number(fallback: number, min: number, max: number, details: Deta
 }
 
 /** A number of bytes, which may have a unit: 2GB is 2,000,000,000, and 2GiB is 2,147,483,648. */
-export function size(fallback: number, min: number, max: number, details: Details<number>): Setting<number> {
+export function size(fallback: number, min: number, max: number, details: SettingDetails<number>): Setting<number> {
   const setting = number(fallback, min, max, details);
-  const parse = (written: Written): number => {
+  const parse = (written: WrittenValue): number => {
     const [, count, prefix = "", binary] = /^\s*(\d+(?:\.\d+)?) ?(?:b|([kmgt])(i?)b?)\s*$/i.exec(single(written)) ?? [];
     const power = prefix ? "kmgt".indexOf(prefix.toLowerCase()) + 1 : 0;
     return setting.parse(count ? String(Math.round(Number(count) * (binary ? 1024 : 1000) ** power)) : written);
@@ -104,10 +104,10 @@ export function size(fallback: number, min: number, max: number, details: Detail
 
 export function boolean(
   fallback: boolean,
-  details: Details<boolean>,
+  details: SettingDetails<boolean>,
   words: Record<string, boolean> = {},
 ): Setting<boolean> {
-  const parse = (written: Written): boolean => {
+  const parse = (written: WrittenValue): boolean => {
     const word = single(written).trim().toLowerCase();
     const value = Object.hasOwn(words, word) ? words[word] : BOOLEAN_WORDS.get(word);
     if (value === undefined) throw new Error("expected true or false");
@@ -119,9 +119,9 @@ export function boolean(
 export function choice<const T extends string>(
   fallback: NoInfer<T>,
   choices: readonly T[],
-  details: Details<NoInfer<T>>,
+  details: SettingDetails<NoInfer<T>>,
 ): Setting<T> {
-  const parse = (written: Written): T => {
+  const parse = (written: WrittenValue): T => {
     const found = choices.find((each) => each.toLowerCase() === single(written).trim().toLowerCase());
     if (found === undefined) throw new Error(`expected one of ${choices.join(", ")}`);
     return found;
@@ -130,8 +130,8 @@ export function choice<const T extends string>(
 }
 
 /** A YAML list, or text with commas between the items. `check` may throw to refuse an item. */
-export function list(details: Details<string[]>, check: (item: string) => void = () => {}): Setting<string[]> {
-  const parse = (written: Written): string[] => {
+export function list(details: SettingDetails<string[]>, check: (item: string) => void = () => {}): Setting<string[]> {
+  const parse = (written: WrittenValue): string[] => {
     const items = typeof written === "string" ? written.split(",").map((item) => item.trim()) : written;
     if (items.includes("")) throw new Error("the list has an empty item");
     items.forEach(check);

@@ -1,5 +1,5 @@
 import { closest } from "fastest-levenshtein";
-import type { Setting, SettingEntry, Written } from "./setting.ts";
+import type { Setting, SettingEntry, WrittenValue } from "./setting.ts";
 import { gateway } from "./tables/gateway.ts";
 import { general } from "./tables/general.ts";
 import { http } from "./tables/http.ts";
@@ -8,14 +8,14 @@ import { ravendb } from "./tables/ravendb.ts";
 import { redis } from "./tables/redis.ts";
 
 const sections = { redis, general, http, postgres, ravendb, gateway };
-type Table = typeof redis & typeof general & typeof http & typeof postgres & typeof ravendb & typeof gateway;
+type SettingsTable = typeof redis & typeof general & typeof http & typeof postgres & typeof ravendb & typeof gateway;
 
 export type Section = keyof typeof sections;
-export type SettingKey = keyof Table;
-export type Settings = { readonly [Key in SettingKey]: Table[Key]["default"] };
+export type SettingKey = keyof SettingsTable;
+export type Settings = { readonly [Key in SettingKey]: SettingsTable[Key]["default"] };
 
 /** A setting with every name that it goes by. */
-export type Row = Setting<unknown> & {
+export type SettingRow = Setting<unknown> & {
   key: SettingKey;
   /** The key that users read in `check`, messages and the docs. */
   name: string;
@@ -25,7 +25,7 @@ export type Row = Setting<unknown> & {
   flags: string[];
 };
 
-export const rows: Row[] = Object.entries(sections).flatMap(([section, table]) =>
+export const rows: SettingRow[] = Object.entries(sections).flatMap(([section, table]) =>
   Object.entries<Setting<unknown>>(table).map(([key, setting]) => ({
     ...setting,
     key: key as SettingKey,
@@ -37,16 +37,16 @@ export const rows: Row[] = Object.entries(sections).flatMap(([section, table]) =
   })),
 );
 
-export const rowByKey: Map<string, Row> = new Map(rows.flatMap((row) => row.keys.map((key) => [key, row])));
+export const rowByKey: Map<string, SettingRow> = new Map(rows.flatMap((row) => row.keys.map((key) => [key, row])));
 
 /** The row of a key that the code names, or that an entry holds. */
-export function rowOf(key: string): Row {
+export function rowOf(key: string): SettingRow {
   const row = rowByKey.get(key);
   if (!row) throw new Error(`No setting is named ${key}.`);
   return row;
 }
 
-export function entryFor(row: Row, written: Written, source: string): SettingEntry {
+export function entryFor(row: SettingRow, written: WrittenValue, source: string): SettingEntry {
   const key = row.belongsTo?.(String(written));
   return key ? { key, written: String(written), source } : { key: row.key, written, source };
 }

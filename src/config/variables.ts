@@ -1,7 +1,7 @@
 import { distance } from "fastest-levenshtein";
 import { outsideEntry, type Variables } from "./placeholder.ts";
 import { ConfigError, type SettingEntry } from "./setting.ts";
-import { type Row, rowOf, rows } from "./table.ts";
+import { rowOf, rows, type SettingRow } from "./table.ts";
 import { ENTRA_ID_ADVICE } from "./tables/redis.ts";
 
 export type { Variables };
@@ -12,7 +12,7 @@ const SERVICE_LINK = /^tcp:\/\/(.+):(\d+)$/;
 const LONG_NAME_CHARS = 13;
 
 /** Of several names for one setting the first that is set wins; for a list they add up. */
-export function variableEntries(wanted: Row[], variables: Variables, warnings: string[]): SettingEntry[] {
+export function variableEntries(wanted: SettingRow[], variables: Variables, warnings: string[]): SettingEntry[] {
   return wanted.flatMap((row) => {
     const entries = row.variables.flatMap((name) => {
       const value = variables[name];
@@ -23,7 +23,7 @@ export function variableEntries(wanted: Row[], variables: Variables, warnings: s
   });
 }
 
-export function prodEntries(wanted: Row[], variables: Variables, warnings: string[]): SettingEntry[] {
+export function prodEntries(wanted: SettingRow[], variables: Variables, warnings: string[]): SettingEntry[] {
   return wanted.flatMap((row) =>
     row.prodVariable ? outsideEntry(row, variables[row.prodVariable] ?? "", row.prodVariable, warnings) : [],
   );
@@ -35,7 +35,7 @@ export function prodEntries(wanted: Row[], variables: Variables, warnings: strin
  */
 export function borrowedEntries(given: SettingEntry[], variables: Variables, warnings: string[]): SettingEntry[] {
   const written = (key: string): unknown => given.find((entry) => entry.key === key)?.written;
-  const read = (row: Row, names: string[]): SettingEntry[] =>
+  const read = (row: SettingRow, names: string[]): SettingEntry[] =>
     variableEntries([{ ...row, variables: names }], variables, warnings);
   const [link = "", linkHost, linkPort = ""] = SERVICE_LINK.exec(variables.REDIS_PORT ?? "") ?? [];
   const isAddress = ({ key }: SettingEntry): boolean => ["redis.url", "redis.host", "redis.nodes"].includes(key);

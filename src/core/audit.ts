@@ -4,7 +4,7 @@ import type { Failure } from "./failure.ts";
 import { KB } from "./format.ts";
 import { mapStrings } from "./map-strings.ts";
 import { leading } from "./reply-budget.ts";
-import type { Request } from "./request.ts";
+import type { ToolRequest } from "./request.ts";
 import { maskData } from "./values/mask-data.ts";
 import type { Masks } from "./values/masks.ts";
 
@@ -26,7 +26,7 @@ export function boundedKeys(keys: unknown[], masks: Masks): { keys: unknown[]; k
 }
 
 /** Every write, approval and refusal leaves one line. It has keys, and no values or messages, which can quote them. */
-export function audit(request: Request, reply: Reply | undefined, failure: Failure | undefined): void {
+export function audit(request: ToolRequest, reply: Reply | undefined, failure: Failure | undefined): void {
   const { services, offered, session, selection, effect, input, masks, scope, trail } = request;
   const isRefusal = failure?.code === "refused";
   if (!isRefusal && (EFFECTS[effect].isSafeToAllow || failure?.code === "invalid_arguments")) return;

@@ -1,7 +1,7 @@
 /** What a tool does. It alone decides the tool's annotations, its lock, its token and its audit line. */
 export type Effect = keyof typeof EFFECTS;
 
-type Rules = {
+type EffectRules = {
   /** Read-only mode hides it, and the production lock stops it. */
   writes: boolean;
   /** It can overwrite or remove. */
@@ -21,7 +21,7 @@ export const EFFECTS = {
   destroy: { writes: true, destroys: true, isSafeToAllow: false, isRelayed: false },
   "relay-read": { writes: false, destroys: false, isSafeToAllow: true, isRelayed: true },
   "relay-write": { writes: true, destroys: true, isSafeToAllow: false, isRelayed: true },
-} satisfies Record<string, Rules>;
+} satisfies Record<string, EffectRules>;
 
 export function isPreviewable({ effect }: { effect: Effect }): boolean {
   return EFFECTS[effect].writes && !EFFECTS[effect].isRelayed;

@@ -1,14 +1,14 @@
 import { EFFECTS } from "./effect.ts";
 import type { Failure } from "./failure.ts";
-import type { Request } from "./request.ts";
+import type { ToolRequest } from "./request.ts";
 import type { Reply, ToolResult } from "./tool.ts";
-import { cutText, fit } from "./truncate.ts";
+import { cutText, fitToReplyLimit } from "./truncate.ts";
 import { maskFields, noteMasks } from "./values/mask-data.ts";
 
 const MAX_ERROR_CHARS = 2_000;
 
 /** The one exit for results, errors and previews. It masks what the tool did not, and then cuts to the reply limit. */
-export function shapeResult(request: Request, reply: Reply | undefined, failure: Failure | undefined): ToolResult {
+export function shapeResult(request: ToolRequest, reply: Reply | undefined, failure: Failure | undefined): ToolResult {
   const { services, offered, effect, scope, selection, masks } = request;
   const { redact } = services.log;
   if (reply && EFFECTS[effect].isRelayed) return reply as ToolResult;
@@ -24,6 +24,6 @@ export function shapeResult(request: Request, reply: Reply | undefined, failure:
   }
   Object.assign(result, maskFields(masks, (failure ? failure.fields : reply) ?? {}));
   if (masks.hasMasked) noteMasks(result, offered.engine?.maskRules?.decodeHint);
-  const text = fit(result, settings["max-reply-bytes"]);
+  const text = fitToReplyLimit(result, settings["max-reply-bytes"]);
   return failure ? { content: [{ type: "text", text }], isError: true } : { content: [{ type: "text", text }] };
 }

@@ -11,10 +11,10 @@ import { resolveMasks } from "./values/mask-arguments.ts";
 import { Masks } from "./values/masks.ts";
 
 /** What a write has done so far, for its audit line. */
-export type Trail = { summary?: WriteSummary; confirmed?: boolean; foundNothing?: boolean };
+export type AuditTrail = { summary?: WriteSummary; confirmed?: boolean; foundNothing?: boolean };
 
 /** One call on its way through the runner. Each step fills in what it learns. */
-export type Request = {
+export type ToolRequest = {
   services: Services;
   offered: OfferedTool;
   session: Session;
@@ -29,26 +29,31 @@ export type Request = {
   input: Reply;
   masks: Masks;
   scope: Reply;
-  trail: Trail;
+  trail: AuditTrail;
 };
 
 /** One engine in one environment, as one client may use it. */
-export type Place = OpenedBackend & { selection: Selection; call: Call<Dialect> };
+export type OpenedEngine = OpenedBackend & { selection: Selection; call: Call<Dialect> };
 
 /** A call of a write tool, with all that the write flow and a job need. */
-export type Write = Request &
-  Place & {
+export type WriteRequest = ToolRequest &
+  OpenedEngine & {
     engine: Engine;
     action: WriteAction<Dialect>;
     /** Opens the same engine for another request, as a job does that outlasts its call. */
-    open(request: Request): Promise<Place>;
+    open(request: ToolRequest): Promise<OpenedEngine>;
   };
 
 function masksFor({ maskTable }: Services, { isRelaying }: OfferedTool, { environment }: Selection): Masks {
   return new Masks(maskTable, environment.name, isRelaying ? "off" : environment.settings.mask);
 }
 
-export function createRequest(services: Services, offered: OfferedTool, session: Session, channel: Channel): Request {
+export function createRequest(
+  services: Services,
+  offered: OfferedTool,
+  session: Session,
+  channel: Channel,
+): ToolRequest {
   const { selection } = session;
   return {
     services,
@@ -66,7 +71,7 @@ export function createRequest(services: Services, offered: OfferedTool, session:
   };
 }
 
-function moveTo(request: Request, environment: string): void {
+function moveTo(request: ToolRequest, environment: string): void {
   const { services, session, offered } = request;
   if (environment !== request.selection.environment.name) {
     request.selection = selectionFor(session, services.config.environments, environment);
@@ -76,14 +81,14 @@ function moveTo(request: Request, environment: string): void {
 }
 
 /** The same client's request in another environment, where `input` gives its scope. */
-export function requestIn(request: Request, environment: string, input: Reply): Request {
+export function requestIn(request: ToolRequest, environment: string, input: Reply): ToolRequest {
   const moved = { ...request, input };
   moveTo(moved, environment);
   return moved;
 }
 
 /** Checks the arguments, finds the environment that they name, and resolves the masks in them. */
-export function readArguments(request: Request, given: unknown): void {
+export function readArguments(request: ToolRequest, given: unknown): void {
   const { tool, engine, takesEnvironment, isRelaying } = request.offered;
   request.input = parseArguments(tool.input, given);
   if (takesEnvironment) {

@@ -9,7 +9,14 @@ import { guardedRead } from "./guard.ts";
 import type { Log } from "./log.ts";
 import type { OfferedTool } from "./offered-tools.ts";
 import { shapeResult } from "./output.ts";
-import { createRequest, type Place, type Request, readArguments, requestIn, type Write } from "./request.ts";
+import {
+  createRequest,
+  type OpenedEngine,
+  readArguments,
+  requestIn,
+  type ToolRequest,
+  type WriteRequest,
+} from "./request.ts";
 import { createServices } from "./services.ts";
 import { createSession, type Session, type SessionOptions } from "./session.ts";
 import type { Call, Tool, ToolResult } from "./tool.ts";
@@ -48,7 +55,7 @@ export function createRunner(config: Config, engines: Engine[], plainLog: Log): 
   }
 
   /** The tool's guarded view of its backend. */
-  function callOf(request: Request, opened: OpenedBackend | undefined): Call<Dialect> {
+  function callOf(request: ToolRequest, opened: OpenedBackend | undefined): Call<Dialect> {
     const { session, channel, selection, input } = request;
     const { journal, jobs, history } = opened ?? services.noStores;
     const scope = opened?.backend.scope(input, selection.database) ?? {};
@@ -77,14 +84,18 @@ export function createRunner(config: Config, engines: Engine[], plainLog: Log): 
     };
   }
 
-  async function open(request: Request): Promise<Place & { engine: Engine }> {
+  async function open(request: ToolRequest): Promise<OpenedEngine & { engine: Engine }> {
     const { offered, selection } = request;
     if (!offered.engine) throw new Error("A tool with no engine has no backend.");
     const opened = await backends.open(offered.engine, selection.environment);
     return { ...opened, engine: offered.engine, selection, call: callOf(request, opened) };
   }
 
-  async function run(request: Request, given: unknown, asWrite: (write: Write) => Promise<Reply>): Promise<Reply> {
+  async function run(
+    request: ToolRequest,
+    given: unknown,
+    asWrite: (write: WriteRequest) => Promise<Reply>,
+  ): Promise<Reply> {
     readArguments(request, given);
     const { offered, input, selection } = request;
     const action = offered.tool.actionFor(input, selection.environment.settings);
@@ -94,7 +105,7 @@ export function createRunner(config: Config, engines: Engine[], plainLog: Log): 
     return runRead(request, action, callOf(request, opened));
   }
 
-  async function preview(outer: Request, name: string, given: unknown): Promise<Reply> {
+  async function preview(outer: ToolRequest, name: string, given: unknown): Promise<Reply> {
     const offered = tools.get(name);
     if (!offered || !isPreviewable(offered.tool)) {
       const valid = [...tools.values()].filter(({ tool }) => isPreviewable(tool)).map(({ tool }) => tool.name);
@@ -110,7 +121,7 @@ export function createRunner(config: Config, engines: Engine[], plainLog: Log): 
     return { ...request.scope, ...(isWrite ? shown : { preview: { changes: "nothing", ...shown } }) };
   }
 
-  async function answer(request: Request, given: unknown): Promise<ToolResult> {
+  async function answer(request: ToolRequest, given: unknown): Promise<ToolResult> {
     const { offered, session } = request;
     let reply: Reply | undefined;
     let failure: Failure | undefined;

@@ -15,7 +15,7 @@ const tool = toolsOf<Dialect>();
 type OpenBackend = (engine: Engine, environment: Environment) => Promise<{ backend: Backend<Dialect> }>;
 
 /** What the runner lends these tools, and no others. */
-type Surroundings = {
+type SessionServices = {
   config: Config;
   engines: Engine[];
   ofEngines: OfferedTool[];
@@ -56,7 +56,7 @@ async function hasDatabase(
   return false;
 }
 
-function readEnvironments({ config, engines, sessions, open }: Surroundings): Tool {
+function readEnvironments({ config, engines, sessions, open }: SessionServices): Tool {
   async function describe(engine: Engine, environment: Environment, redact: (text: string) => string): Promise<Reply> {
     try {
       return await (await open(engine, environment)).backend.describe();
@@ -87,7 +87,7 @@ function readEnvironments({ config, engines, sessions, open }: Surroundings): To
   });
 }
 
-function useConnection({ config, engines, sessions, open }: Surroundings): Tool {
+function useConnection({ config, engines, sessions, open }: SessionServices): Tool {
   return tool({
     name: "use_connection",
     description:
@@ -123,7 +123,7 @@ function useConnection({ config, engines, sessions, open }: Surroundings): Tool 
 }
 
 /** The tools that belong to no engine. */
-export function sessionTools(surroundings: Surroundings): OfferedTool[] {
+export function sessionTools(surroundings: SessionServices): OfferedTool[] {
   const { config, engines, ofEngines } = surroundings;
   const hasSeveral = config.environments.length > 1;
   const canSwitch = hasSeveral || config.settings.production || engines.some((engine) => engine.needsDatabaseChoice);

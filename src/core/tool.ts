@@ -113,7 +113,7 @@ export type WriteAction<D extends Dialect, Input = Reply> = {
   effect: "write" | "destroy" | "relay-write";
   plan(input: Input, call: Call<D>): Promise<Plan<D> | JobPlan<D> | NothingToWrite>;
 };
-export type Action<D extends Dialect, Input = Reply> = ReadAction<D, Input> | WriteAction<D, Input>;
+export type ToolAction<D extends Dialect, Input = Reply> = ReadAction<D, Input> | WriteAction<D, Input>;
 
 export type Tool<D extends Dialect = Dialect, Input = Reply> = {
   name: string;
@@ -122,12 +122,12 @@ export type Tool<D extends Dialect = Dialect, Input = Reply> = {
   /** The most that a call can do, which is what a client is told. */
   effect: Effect;
   /** What this call does. */
-  actionFor(input: Input, settings: Settings): Action<D, Input>;
+  actionFor(input: Input, settings: Settings): ToolAction<D, Input>;
 };
 
 export type InputOf<Entries extends v.ObjectEntries> = v.InferOutput<v.StrictObjectSchema<Entries, undefined>>;
 export type DefineTool<D extends Dialect> = <Entries extends v.ObjectEntries>(
-  tool: { name: string; description: string; input: Entries } & Action<D, InputOf<Entries>>,
+  tool: { name: string; description: string; input: Entries } & ToolAction<D, InputOf<Entries>>,
 ) => Tool<D, InputOf<Entries>>;
 
 /** The argument that takes a confirmation token. A write tool that does not list it gets it under the usual name. */
@@ -150,7 +150,7 @@ export function toolsOf<D extends Dialect>(): DefineTool<D> {
 /** A variant of a tool that does something milder for some arguments, such as a write tool that can also list. */
 export function orElse<D extends Dialect, Input>(
   tool: Tool<D, Input>,
-  other: (input: Input, settings: Settings) => Action<D, Input> | undefined,
+  other: (input: Input, settings: Settings) => ToolAction<D, Input> | undefined,
 ): Tool<D, Input> {
   return { ...tool, actionFor: (input, settings) => other(input, settings) ?? tool.actionFor(input, settings) };
 }

@@ -83,7 +83,7 @@ function shrink(value: unknown, budget: number, path: string, cuts: Cuts): unkno
  * The last defence of the reply limit, for results that cannot be paged. It marks the result `degraded`, says where
  * it cut, and counts the items left out.
  */
-export function fit(result: Reply, maxBytes: number): string {
+export function fitToReplyLimit(result: Reply, maxBytes: number): string {
   const whole = JSON.stringify(result);
   if (whole.length * 3 <= maxBytes || Buffer.byteLength(whole) <= maxBytes) return whole;
   const cuts: Cuts = { paths: [], omitted: 0 };

@@ -1,7 +1,7 @@
 import type { Dialect, Reply } from "./dialect.ts";
 import { asFailure, Failure } from "./failure.ts";
 import { lockRefusal, passWrite, requireWritable, unlockHint, writeAccess } from "./guard.ts";
-import type { Request, Write } from "./request.ts";
+import type { ToolRequest, WriteRequest } from "./request.ts";
 import type { Binding } from "./tokens.ts";
 import { type Call, type JobPlan, type Plan, type ReadAction, tokenNameOf } from "./tool.ts";
 
@@ -11,11 +11,11 @@ type AnyPlan = Plan<Dialect> | JobPlan<Dialect>;
 /** What an attempt to commit found out, for the preview that follows it. */
 type Attempt = { noUndo?: string; rolledBack?: Dialect["written"] };
 
-function tokenNameIn({ offered }: Request): string {
+function tokenNameIn({ offered }: ToolRequest): string {
   return tokenNameOf(offered.tool.input.entries);
 }
 
-function bindingOf(write: Request & { call: Call<Dialect> }): Binding {
+function bindingOf(write: ToolRequest & { call: Call<Dialect> }): Binding {
   const { offered, input, call, session, sessionSelection } = write;
   const tokenName = tokenNameIn(write);
   const named = Object.entries({ ...input, ...call.scope }).filter(([name]) => name !== tokenName);
@@ -29,12 +29,12 @@ function bindingOf(write: Request & { call: Call<Dialect> }): Binding {
   };
 }
 
-async function check(write: Write, plan: Plan<Dialect>): Promise<Dialect["checkedWrite"]> {
+async function check(write: WriteRequest, plan: Plan<Dialect>): Promise<Dialect["checkedWrite"]> {
   write.trail.summary = await write.backend.checkWrite(plan.op, write.call.scope);
   return write.trail.summary;
 }
 
-function reasonToConfirm({ engine, action, call, isTargetAssumed }: Write, plan: AnyPlan): string | undefined {
+function reasonToConfirm({ engine, action, call, isTargetAssumed }: WriteRequest, plan: AnyPlan): string | undefined {
   // A token would prove nothing about a write that nobody can preview.
   if (action.effect === "relay-write") return undefined;
   const reason =
@@ -58,7 +58,7 @@ async function pin(plan: AnyPlan, { noUndo, rolledBack }: Attempt = {}): Promise
   return { shown, pinned: { ...plan, op } };
 }
 
-async function offer(write: Write, plan: AnyPlan, attempt?: Attempt): Promise<Reply> {
+async function offer(write: WriteRequest, plan: AnyPlan, attempt?: Attempt): Promise<Reply> {
   const { shown, pinned } = await pin(plan, attempt);
   const { session, selection, call, services } = write;
   if (writeAccess(selection) === "locked") {
@@ -70,19 +70,19 @@ async function offer(write: Write, plan: AnyPlan, attempt?: Attempt): Promise<Re
   return { [tokenNameIn(write)]: token, expires_in_seconds: ttl, preview: shown };
 }
 
-function confirmHint(request: Request): string {
+function confirmHint(request: ToolRequest): string {
   if (request.session.oneShot) return "Run the same command with --yes.";
   return `Show the user the preview. If they agree, repeat this call with ${tokenNameIn(request)}.`;
 }
 
-async function askToConfirm(write: Write, plan: AnyPlan, reason: string, attempt?: Attempt): Promise<Reply> {
+async function askToConfirm(write: WriteRequest, plan: AnyPlan, reason: string, attempt?: Attempt): Promise<Reply> {
   const { oneShot } = write.session;
   if (oneShot?.yes) return commitConfirmed(write, (await pin(plan, attempt)).pinned);
   const hint = confirmHint(write);
   throw new Failure("confirmation_required", `${reason} Nothing changed.`, hint, await offer(write, plan, attempt));
 }
 
-async function commit(write: Write, plan: Plan<Dialect>, checked: Dialect["checkedWrite"]): Promise<Reply> {
+async function commit(write: WriteRequest, plan: Plan<Dialect>, checked: Dialect["checkedWrite"]): Promise<Reply> {
   const { signal, progress, scope, environment, client } = write.call;
   const { journal } = write;
   const passed = passWrite(checked, write.selection, write.session);
@@ -110,17 +110,17 @@ async function commit(write: Write, plan: Plan<Dialect>, checked: Dialect["check
   }
 }
 
-async function startJob(write: Write, { job }: JobPlan<Dialect>): Promise<Reply> {
+async function startJob(write: WriteRequest, { job }: JobPlan<Dialect>): Promise<Reply> {
   return (await import("./jobs/run-job.ts")).runJob(write, job);
 }
 
 /** The data may have moved since the preview, so the guard looks again. */
-async function commitConfirmed(write: Write, plan: AnyPlan): Promise<Reply> {
+async function commitConfirmed(write: WriteRequest, plan: AnyPlan): Promise<Reply> {
   write.trail.confirmed = true;
   return "job" in plan ? startJob(write, plan) : commit(write, plan, await check(write, plan));
 }
 
-export async function runWrite(write: Write): Promise<Reply> {
+export async function runWrite(write: WriteRequest): Promise<Reply> {
   const { input, services } = write;
   const token = input[tokenNameIn(write)];
   if (typeof token === "string") return commitConfirmed(write, services.tokens.redeem(token, bindingOf(write)));
@@ -137,7 +137,7 @@ export async function runWrite(write: Write): Promise<Reply> {
 }
 
 /** A locked production environment can be previewed, so that the user sees the change before they unlock it. */
-export async function previewWrite(write: Write): Promise<Reply> {
+export async function previewWrite(write: WriteRequest): Promise<Reply> {
   if (writeAccess(write.selection) === "read-only") throw lockRefusal(write.selection, write.session);
   const plan = await write.action.plan(write.input, write.call);
   if ("reply" in plan) return { preview: { changes: "nothing", ...plan.reply } };
@@ -150,11 +150,11 @@ export type DoubtfulRead<D extends Dialect = Dialect, Input = Reply> = ReadActio
   doubt?(input: Input, call: Call<D>): Promise<{ reason: string; preview: Reply } | undefined>;
 };
 
-export function runRead(request: Request, action: DoubtfulRead, call: Call<Dialect>): Promise<Reply> {
+export function runRead(request: ToolRequest, action: DoubtfulRead, call: Call<Dialect>): Promise<Reply> {
   return action.doubt ? askThenRead(request, action, call) : action.run(request.input, call);
 }
 
-async function askThenRead(request: Request, action: DoubtfulRead, call: Call<Dialect>): Promise<Reply> {
+async function askThenRead(request: ToolRequest, action: DoubtfulRead, call: Call<Dialect>): Promise<Reply> {
   const { input, services, session } = request;
   const binding = bindingOf({ ...request, call });
   const token = input[tokenNameIn(request)];

@@ -4,13 +4,13 @@ import type { Backend } from "../core/engine.ts";
 import { Failure, invalid, refused } from "../core/failure.ts";
 import type { Channel, Reply } from "../core/tool.ts";
 import type { Catalogue } from "./catalogue/catalogue.ts";
-import type { Search, SearchResult } from "./search.ts";
+import type { SearchResult, ToolSearch } from "./search.ts";
 
 export type ToolCall = { kind: "call"; server: string; tool: string; arguments: Reply; effect: "read" | "write" };
-type Read = ToolCall | { kind: "search"; search: Parameters<Search>[0] };
+type GatewayRead = ToolCall | { kind: "search"; search: Parameters<ToolSearch>[0] };
 export type Gateway = {
-  read: Read;
-  checkedRead: Read;
+  read: GatewayRead;
+  checkedRead: GatewayRead;
   answers: { call: Reply; search: SearchResult };
   write: ToolCall;
   checkedWrite: WriteSummary & { op: ToolCall };
@@ -30,7 +30,7 @@ export function unknownTool(name: string, known: string[]): Failure {
   return invalid(`That server has no such tool.${advice}`, "Take server and tool from search_tools.");
 }
 
-export function createBackend(catalogue: Catalogue, search: Search): Backend<Gateway> {
+export function createBackend(catalogue: Catalogue, search: ToolSearch): Backend<Gateway> {
   async function send({ server, tool: name, arguments: given, effect }: ToolCall, channel: Channel): Promise<Reply> {
     const { peer, tools } = await catalogue.serverFor(server, name).upstream.use();
     const policy = catalogue.policy();

@@ -1,10 +1,14 @@
 import type { Engine } from "../core/engine.ts";
 import { createBackend, type Gateway } from "./backend.ts";
 import type { Catalogue } from "./catalogue/catalogue.ts";
-import type { Search } from "./search.ts";
-import { gatewayTools, type Surroundings } from "./tools.ts";
+import type { ToolSearch } from "./search.ts";
+import { type GatewayServices, gatewayTools } from "./tools.ts";
 
-export function createGatewayEngine(catalogue: Catalogue, search: Search, surroundings: Surroundings): Engine<Gateway> {
+export function createGatewayEngine(
+  catalogue: Catalogue,
+  search: ToolSearch,
+  surroundings: GatewayServices,
+): Engine<Gateway> {
   return {
     name: "gateway",
     instructions:

@@ -1,6 +1,6 @@
 import type { Settings } from "../config/table.ts";
 import { asFailure } from "../core/failure.ts";
-import type { IndexReport, Server } from "./catalogue/server.ts";
+import type { CatalogueServer, IndexReport } from "./catalogue/server.ts";
 import { noServersIn, type OpenGateway } from "./open.ts";
 
 // What the `index` and `check` commands do, line by line.
@@ -11,7 +11,7 @@ type Print = (line: string) => Promise<unknown>;
 
 const count = (number: number, noun: string): string => `${number} ${noun}${number === 1 ? "" : "s"}`;
 
-function describe({ record: { listing } }: Server, { fault, embedded }: IndexReport): string {
+function describe({ record: { listing } }: CatalogueServer, { fault, embedded }: IndexReport): string {
   if (fault || !listing) return `FAILED. ${fault}${listing ? " Its earlier tools stay in the index." : ""}`;
   const { tools, prompts, resources, resourceTemplates } = listing;
   const counts = [
@@ -26,7 +26,7 @@ function describe({ record: { listing } }: Server, { fault, embedded }: IndexRep
 async function onEachServer<T>(
   { catalogue, specs }: OpenGateway,
   print: Print,
-  work: (server: Server) => Promise<T>,
+  work: (server: CatalogueServer) => Promise<T>,
 ): Promise<T[]> {
   for (const { name, skipped } of specs) if (skipped) await print(`${name}: left out, because ${skipped}`);
   const servers = catalogue.servers();

@@ -1,6 +1,6 @@
 import type { Settings } from "../config/table.ts";
 import type { Log } from "../core/log.ts";
-import { type Server, warnOf } from "./catalogue/server.ts";
+import { type CatalogueServer, warnOf } from "./catalogue/server.ts";
 import type { OpenGateway } from "./open.ts";
 
 /** How long after launch a search waits for servers that are still being indexed. */
@@ -21,7 +21,7 @@ async function repeat(ms: number, work: () => Promise<unknown>): Promise<never> 
 export function keepIndexed(settings: Settings, { catalogue, rank, reload, ownName }: OpenGateway, log: Log): void {
   const restore = (): Promise<void> => catalogue.restore();
   const warn = (error: Error): void => log.warn(error.message);
-  const index = (shouldList: (server: Server) => boolean): Promise<unknown> =>
+  const index = (shouldList: (server: CatalogueServer) => boolean): Promise<unknown> =>
     Promise.all(catalogue.servers().map(async (server) => warnOf(await server.index(shouldList(server)), log)));
 
   async function launch(): Promise<void> {

@@ -12,8 +12,8 @@ import { cacheFolder, digest } from "./cache.ts";
 import { type Catalogue, createCatalogue } from "./catalogue/catalogue.ts";
 import { createFileStore } from "./catalogue/file-store.ts";
 import type { Peer } from "./catalogue/listing.ts";
-import type { Store } from "./catalogue/record.ts";
-import { createRedisStore, type Redis } from "./catalogue/redis-store.ts";
+import type { CatalogueStore } from "./catalogue/record.ts";
+import { createRedisStore, type RedisClient } from "./catalogue/redis-store.ts";
 import type { CreateLink } from "./catalogue/upstream.ts";
 import type { Progress } from "./embedding/download.ts";
 import { chooseEmbedding } from "./embedding/embedder.ts";
@@ -21,7 +21,7 @@ import { createGatewayEngine } from "./engine.ts";
 import { createOwnTools } from "./own-tools.ts";
 import { createPolicy, refuseListsInEnvironments } from "./policy.ts";
 import { createResultPages, type ResultPages } from "./result-pages.ts";
-import { createSearch, type Search } from "./search.ts";
+import { createSearch, type ToolSearch } from "./search.ts";
 import type { ServerSpec } from "./servers/entry.ts";
 import { CHILD_MARK, isUnderGateway, NESTED_MESSAGE } from "./servers/self.ts";
 import { readServers, requireServers, sourceOf } from "./servers/source.ts";
@@ -31,14 +31,14 @@ import type { ClientState } from "./tools.ts";
 const INSTALL_TIMEOUT_MS = 600_000;
 
 /** What the gateway needs of the rest of the program. The command passes it in. */
-export type Host = { log: Log; loadEngines(): Promise<Engine[]>; openRedis(): Promise<Redis> };
+export type Host = { log: Log; loadEngines(): Promise<Engine[]>; openRedis(): Promise<RedisClient> };
 
 /** What the `index`, `check` and `gateway` commands have in common. */
 export type OpenGateway = {
   catalogue: Catalogue;
   runner: Runner;
   /** Searches without waiting for, or starting, any server. */
-  rank: Search;
+  rank: ToolSearch;
   /** The server name of our own engines' tools, if they are offered. */
   ownName?: string;
   /** As last read. */
@@ -59,7 +59,7 @@ export function mayWriteIndex({ initial: { settings } }: Config): boolean {
   return settings["gateway.index"] === "file" || !(settings["read-only"] || settings.production);
 }
 
-async function openIndex(config: Config, host: Host): Promise<Store> {
+async function openIndex(config: Config, host: Host): Promise<CatalogueStore> {
   const { settings } = config;
   if (settings["gateway.index"] === "file") {
     return createFileStore(join(cacheFolder(settings), "index", digest(sourceOf(settings))));

@@ -13,11 +13,11 @@ const ALIAS = /^mcp-redis:\/\/([^/]+)\/(.*)$/s;
 const ID = { prompts: "name", resources: "uri", resourceTemplates: "uriTemplate" };
 
 type Owned = { server: string; id: string };
-type Offer = Owned & { item: Reply };
-type Handler = (params: Reply, channel: Channel) => Promise<Reply>;
+type OfferedItem = Owned & { item: Reply };
+type PassthroughHandler = (params: Reply, channel: Channel) => Promise<Reply>;
 
 export type Passthrough = {
-  handlers: Record<string, Handler>;
+  handlers: Record<string, PassthroughHandler>;
   /** Remembers whose resources a tool's result links to, since they need not be listed. */
   noteLinks(server: string, result: object): void;
 };
@@ -27,8 +27,8 @@ export function createPassthrough(catalogue: Catalogue): Passthrough {
   const linked = new Map<string, string>();
 
   /** By the name or URI that the client sees. */
-  function offers(kind: keyof typeof ID): Map<string, Offer> {
-    const found = new Map<string, Offer>();
+  function offers(kind: keyof typeof ID): Map<string, OfferedItem> {
+    const found = new Map<string, OfferedItem>();
     for (const { spec, record } of catalogue.servers()) {
       for (const item of record.listing?.[kind] ?? []) {
         const id = String(item[ID[kind]]);
@@ -41,7 +41,7 @@ export function createPassthrough(catalogue: Catalogue): Passthrough {
     return found;
   }
 
-  function list(kind: keyof typeof ID): Handler {
+  function list(kind: keyof typeof ID): PassthroughHandler {
     return async ({ cursor = "0" }) => {
       if (typeof cursor !== "string" || !/^\d{1,9}$/.test(cursor)) throw invalid("Invalid cursor.");
       await catalogue.settle();

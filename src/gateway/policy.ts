@@ -19,10 +19,10 @@ export type Policy = {
   unmatchedDenials(known: [server: string, name: string][]): string[];
 };
 
-type Rule = { server: string; name: string };
+type PolicyRule = { server: string; name: string };
 
 /** A server's name may hold a slash itself, so the pattern is split wherever its start names a server. */
-function rulesOf(pattern: string, servers: string[], isDenial: boolean): Rule[] {
+function rulesOf(pattern: string, servers: string[], isDenial: boolean): PolicyRule[] {
   const isServer = (start: string): boolean => servers.some((server) => matches(start, server));
   const rules = [...`${pattern}/`.matchAll(/\//g)]
     .map(({ index }) => ({ server: pattern.slice(0, index), name: pattern.slice(index + 1) || "*" }))
@@ -53,7 +53,7 @@ export function createPolicy(settings: Settings, specs: Pick<ServerSpec, "name" 
     }),
   );
   const allowsAll = settings["gateway.allow"].length === 0;
-  const holds = (rules: Rule[], server: string, name: string): boolean =>
+  const holds = (rules: PolicyRule[], server: string, name: string): boolean =>
     rules.some((rule) => matches(rule.server, server) && matches(rule.name, name));
 
   return {

@@ -13,13 +13,13 @@ const MAX_MEDIA_BLOCKS = 20;
 const FRAME_BYTES = 600;
 const MIN_PAGE_BYTES = 100;
 
-type Source = { client: string; server: string; tool: string };
+type ResultOrigin = { client: string; server: string; tool: string };
 
 /** Keeps what an upstream's result has beyond the reply limit, so that reading on never runs the tool again. */
 export type ResultPages = {
   /** The result itself, if it fits. */
-  first(source: Source, result: Reply, maxBytes: number): Reply;
-  next(source: Source, cursor: string, maxBytes: number): Reply;
+  first(source: ResultOrigin, result: Reply, maxBytes: number): Reply;
+  next(source: ResultOrigin, cursor: string, maxBytes: number): Reply;
   forget(client: string): void;
 };
 
@@ -54,9 +54,9 @@ function repeatsText(structured: unknown, texts: string[], content: unknown[]): 
 }
 
 export function createResultPages(): ResultPages {
-  const kept = new Map<string, Source & { text: string }>();
+  const kept = new Map<string, ResultOrigin & { text: string }>();
 
-  function keep(source: Source, text: string): string {
+  function keep(source: ResultOrigin, text: string): string {
     let room = MAX_KEPT_CHARS - text.length;
     for (const [id, older] of [...kept].reverse()) {
       room -= older.text.length;
@@ -67,7 +67,13 @@ export function createResultPages(): ResultPages {
     return id;
   }
 
-  function page({ server, tool }: Source, id: () => string, whole: string, from: number, maxBytes: number): Reply[] {
+  function page(
+    { server, tool }: ResultOrigin,
+    id: () => string,
+    whole: string,
+    from: number,
+    maxBytes: number,
+  ): Reply[] {
     const room = Math.max(MIN_PAGE_BYTES, maxBytes - FRAME_BYTES - 2 * jsonBytes([server, tool]));
     const text = cutText(whole.slice(from, from + room), Infinity, room);
     const end = from + text.length;

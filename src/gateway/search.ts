@@ -4,8 +4,8 @@ import type { Reply } from "../core/tool.ts";
 import { cutText } from "../core/truncate.ts";
 import type { Catalogue } from "./catalogue/catalogue.ts";
 import type { IndexedTool } from "./catalogue/record.ts";
-import { type Server, warnOf } from "./catalogue/server.ts";
-import { createRanker, type Hit, type Query, type Ranker } from "./ranking/ranker.ts";
+import { type CatalogueServer, warnOf } from "./catalogue/server.ts";
+import { createRanker, type Hit, type Ranker, type ToolQuery } from "./ranking/ranker.ts";
 import type { Phrase } from "./ranking/scores.ts";
 import { splitQuery } from "./ranking/steps.ts";
 
@@ -26,7 +26,7 @@ export type SearchResult = {
   /** What the hits' servers say about using them, in the order of the hits. */
   instructions?: [server: string, text: string][];
 };
-export type Search = (query: Omit<Query, "vector" | "nearest" | "steps">) => Promise<SearchResult>;
+export type ToolSearch = (query: Omit<ToolQuery, "vector" | "nearest" | "steps">) => Promise<SearchResult>;
 
 /** In read-only mode, a server that marks no tool would otherwise vanish without a word. */
 function unmarkedServers(entries: IndexedTool[]): string | undefined {
@@ -39,7 +39,7 @@ function unmarkedServers(entries: IndexedTool[]): string | undefined {
   );
 }
 
-export function createSearch(catalogue: Catalogue, log: Log): { search: Search; rank: Search } {
+export function createSearch(catalogue: Catalogue, log: Log): { search: ToolSearch; rank: ToolSearch } {
   const { embedding, store } = catalogue;
   let built: { entries: IndexedTool[]; ranker: Ranker } | undefined;
   let retryAt = 0;
@@ -47,7 +47,7 @@ export function createSearch(catalogue: Catalogue, log: Log): { search: Search; 
   /** Servers that have never answered are not started at launch, but a search gives them another chance. */
   function retryUnknown(): void {
     if (Date.now() < retryAt) return;
-    const isDue = (server: Server): boolean =>
+    const isDue = (server: CatalogueServer): boolean =>
       !server.record.listing && !server.isIndexing && (retryAt > 0 || !server.fault);
     const unknown = catalogue.servers().filter(isDue);
     const work = Promise.all(unknown.map(async (server) => warnOf(await server.index(true), log)));
@@ -85,7 +85,7 @@ export function createSearch(catalogue: Catalogue, log: Log): { search: Search; 
     }
   }
 
-  const rank: Search = async (query) => {
+  const rank: ToolSearch = async (query) => {
     const { whole, steps } = splitQuery(query.text);
     const { phrases, missing } = await withVectors([whole, ...steps]);
     const entries = catalogue.entries();

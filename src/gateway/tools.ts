@@ -22,7 +22,7 @@ export type ClientState = {
   instructed: Set<string>;
 };
 
-export type Surroundings = {
+export type GatewayServices = {
   settings: Settings;
   servers: string[];
   own: OwnTools;
@@ -30,7 +30,7 @@ export type Surroundings = {
   pages: ResultPages;
 };
 
-function searchTools({ settings, servers, clients }: Surroundings): Tool<Gateway> {
+function searchTools({ settings, servers, clients }: GatewayServices): Tool<Gateway> {
   const names = servers.join(", ");
   const shown =
     names.length > MAX_NAMES_CHARS ? `${names.slice(0, names.lastIndexOf(", ", MAX_NAMES_CHARS))} and more` : names;
@@ -82,7 +82,7 @@ function callOf(
   return { kind: "call", server, tool, arguments: given, effect };
 }
 
-export function gatewayTools(surroundings: Surroundings): Tool<Gateway>[] {
+export function gatewayTools(surroundings: GatewayServices): Tool<Gateway>[] {
   const { own, pages } = surroundings;
   const firstPage = ({ server, tool }: CallInput, result: Reply, { client, settings }: Call<Gateway>): Reply =>
     pages.first({ client, server, tool }, result, settings["max-reply-bytes"]);

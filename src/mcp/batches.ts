@@ -1,6 +1,6 @@
 import type { Reply } from "../core/tool.ts";
 
-type Batch = { waiting: number; answers: object[] };
+type RequestBatch = { waiting: number; answers: object[] };
 
 /** Gathers the answers to a batch of requests, which must leave together as one list. */
 export type Batches = {
@@ -10,10 +10,10 @@ export type Batches = {
 };
 
 export function createBatches(send: (answers: object[]) => void): Batches {
-  const batchById = new Map<unknown, Batch>();
+  const batchById = new Map<unknown, RequestBatch>();
   return {
     expect(messages) {
-      const batch: Batch = { waiting: 0, answers: [] };
+      const batch: RequestBatch = { waiting: 0, answers: [] };
       for (const { id, method } of messages) {
         const isId = typeof id === "string" || typeof id === "number";
         if (!isId || method === undefined || batchById.has(id)) continue;

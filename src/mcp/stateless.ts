@@ -10,22 +10,27 @@ const LISTS = ["tools", "prompts", "resources"] as const;
 const CACHEABLE = /^server\/discover$|\/list$|^resources\/read$/;
 const NOT_CACHED = { ttlMs: 0, cacheScope: "private" };
 
-type Offer = { serverInfo: object; capabilities: ServerCapabilities; instructions: string };
-type Request = { id: string | number; method: string; params?: Reply };
+type ServerOffer = { serverInfo: object; capabilities: ServerCapabilities; instructions: string };
+type StatelessRequest = { id: string | number; method: string; params?: Reply };
 
 export type Stateless = {
   /** `handle` answers the methods that the older versions have too. */
-  answer(request: Request, version: unknown, signal: AbortSignal, handle: () => Promise<object>): Promise<Reply>;
+  answer(
+    request: StatelessRequest,
+    version: unknown,
+    signal: AbortSignal,
+    handle: () => Promise<object>,
+  ): Promise<Reply>;
   /** Tells each subscription that has asked for this notification. */
   notify(method: string): void;
 };
 
-export function createStateless(offer: Offer, send: (method: string, params: Reply) => void): Stateless {
+export function createStateless(offer: ServerOffer, send: (method: string, params: Reply) => void): Stateless {
   const { serverInfo, capabilities, instructions } = offer;
-  const subscriptions = new Map<Request["id"], string[]>();
+  const subscriptions = new Map<StatelessRequest["id"], string[]>();
 
   /** Stays open until the client cancels it. */
-  function listen({ id, params }: Request, signal: AbortSignal): Promise<object> {
+  function listen({ id, params }: StatelessRequest, signal: AbortSignal): Promise<object> {
     const wanted = isRecord(params?.notifications) ? params.notifications : {};
     const agreed = LISTS.filter((list) => wanted[`${list}ListChanged`] === true && capabilities[list]?.listChanged);
     const notifications = Object.fromEntries(agreed.map((list) => [`${list}ListChanged`, true]));

@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
 import { createRedactor } from "../../src/core/redact.ts";
-import { cutText, fit, jsonBytes } from "../../src/core/truncate.ts";
+import { cutText, fitToReplyLimit, jsonBytes } from "../../src/core/truncate.ts";
 
 test("any result is cut to the limit, and marked exactly when it was cut", () => {
   const large = fc.oneof(
@@ -11,7 +11,7 @@ test("any result is cut to the limit, and marked exactly when it was cut", () =>
   const members = fc.dictionary(fc.string(), fc.oneof(large, fc.array(large, { maxLength: 30, size: "max" })));
   fc.assert(
     fc.property(members, fc.integer({ min: 2_000, max: 9_000 }), (data, limit) => {
-      const text = fit({ ok: true, data }, limit);
+      const text = fitToReplyLimit({ ok: true, data }, limit);
       expect(Buffer.byteLength(text)).toBeLessThanOrEqual(limit);
       expect(JSON.parse(text)).toMatchObject({ ok: true });
       expect(JSON.parse(text).degraded).toBe(jsonBytes({ ok: true, data }) > limit || undefined);

@@ -3,8 +3,8 @@ import * as fc from "fast-check";
 import { jsonBytes } from "../../src/core/truncate.ts";
 import { decodeRecord, encodeRecord, NOTHING } from "../../src/gateway/catalogue/record.ts";
 import { createRanker } from "../../src/gateway/ranking/ranker.ts";
+import { termsOf } from "../../src/gateway/ranking/search-terms.ts";
 import { splitQuery } from "../../src/gateway/ranking/steps.ts";
-import { termsOf } from "../../src/gateway/ranking/words.ts";
 import { searchReply } from "../../src/gateway/search-reply.ts";
 import { tool } from "./fixtures.ts";
 

@@ -16,14 +16,14 @@ import type { Analysis, Diagnosis, ReportData } from "./data.ts";
 const PATTERNS = 60;
 const LONGEST_CALL_SECONDS = 600;
 
-type Options = { pattern?: string; seconds: number };
+type ReportOptions = { pattern?: string; seconds: number };
 
 /** The Redis engine with only the tools that the report needs, which word their advice for a person. */
 export function reportEngine(config: Config): Engine {
   return { ...createEngine(config), tools: [health, diagnoseFor("person"), analyzeKeyspaceFor("person")] };
 }
 
-export async function gather(runner: Runner, config: Config, { pattern, seconds }: Options): Promise<ReportData> {
+export async function gather(runner: Runner, config: Config, { pattern, seconds }: ReportOptions): Promise<ReportData> {
   // The reply limit protects a model's context, and no model reads these results.
   const settings = { ...config.initial.settings, "max-reply-bytes": 4 * MB };
   const session = runner.openSession({ environment: { ...config.initial, settings } });

@@ -1,8 +1,8 @@
 /** Markup that is safe to write as it is. */
 export type Html = { markup: string };
-type Part = Html | string | number | false | undefined | Part[];
+type HtmlPart = Html | string | number | false | undefined | HtmlPart[];
 
-function markupOf(part: Part): string {
+function markupOf(part: HtmlPart): string {
   if (Array.isArray(part)) return part.map(markupOf).join("");
   if (typeof part === "object") return part.markup;
   // Control characters would be invisible, or would turn the text around them.
@@ -13,6 +13,6 @@ function markupOf(part: Part): string {
 }
 
 /** A template tag that escapes everything put into it, other than its own results. */
-export function html(texts: TemplateStringsArray, ...parts: Part[]): Html {
+export function html(texts: TemplateStringsArray, ...parts: HtmlPart[]): Html {
   return { markup: texts.map((text, at) => text + markupOf(parts[at])).join("") };
 }

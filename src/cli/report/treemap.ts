@@ -6,7 +6,7 @@ import { type Html, html } from "./html.ts";
 /** The proportions that the style sheet gives the map. */
 const [WIDTH, HEIGHT] = [1100, 260];
 
-type Node = { row?: PatternRow; children?: Node[] };
+type TreemapNode = { row?: PatternRow; children?: TreemapNode[] };
 
 function colourOf(share: number | undefined): string {
   return share === undefined ? "unknown" : share === 0 ? "expires" : share > 0.99 ? "lasts" : "mixed";
@@ -14,8 +14,8 @@ function colourOf(share: number | undefined): string {
 
 /** One tile for each pattern: its area is its memory, and its colour says whether it expires. */
 export function renderTreemap(rows: PatternRow[]): Html {
-  const root = hierarchy<Node>({ children: rows.map((row) => ({ row })) }).sum(({ row }) => row?.bytes ?? 0);
-  const tiles = (treemap<Node>().size([WIDTH, HEIGHT])(root).children ?? []).map(
+  const root = hierarchy<TreemapNode>({ children: rows.map((row) => ({ row })) }).sum(({ row }) => row?.bytes ?? 0);
+  const tiles = (treemap<TreemapNode>().size([WIDTH, HEIGHT])(root).children ?? []).map(
     ({ data: { row }, x0, y0, x1, y1 }) => {
       if (!row) return undefined;
       const share = lastingShare(row);

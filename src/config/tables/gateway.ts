@@ -1,15 +1,15 @@
-import { boolean, choice, list, number, type Setting, single, text, type Written } from "../setting.ts";
+import { boolean, choice, list, number, type Setting, single, text, type WrittenValue } from "../setting.ts";
 import { ownWins } from "../stricter.ts";
 
 export const DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2";
 
 /** How to reach one upstream server. */
-export type Address =
+export type UpstreamAddress =
   | { transport: "stdio"; command: string; args: string[]; env: Record<string, string>; cwd?: string }
   /** `auto` tries Streamable HTTP, and then SSE. */
   | { transport: "http" | "sse" | "auto"; url: string; headers: Record<string, string> };
 
-function parseScore(written: Written): number {
+function parseScore(written: WrittenValue): number {
   const digits = single(written).trim();
   if (!/^\d*\.?\d+$/.test(digits) || Number(digits) > 1) throw new Error("expected a number from 0 to 1, such as 0.3");
   return Number(digits);
@@ -21,7 +21,7 @@ export function mayHoldCredentials(value: unknown): boolean {
 }
 
 function webAddress(setting: Setting<string>): Setting<string> {
-  const parse = (written: Written): string => {
+  const parse = (written: WrittenValue): string => {
     const url = single(written).trim();
     if (!/^https?:\/\//i.test(url) || !URL.canParse(url)) throw new Error("expected an http:// or https:// address");
     return url;

@@ -1,4 +1,4 @@
-import { boolean, choice, list, number, type Setting, single, size, text, type Written } from "../setting.ts";
+import { boolean, choice, list, number, type Setting, single, size, text, type WrittenValue } from "../setting.ts";
 import { laterWins, offWins, onWins } from "../stricter.ts";
 
 export const ENGINE_NAMES = ["redis", "postgres", "ravendb"] as const;
@@ -7,7 +7,7 @@ const MASK_LEVELS = ["off", "secrets", "personal"] as const;
 export type LogLevel = "DEBUG" | "INFO" | "WARN" | "ERROR";
 
 /** Takes Python's level names and numbers too, which the official Redis server uses. */
-function parseLogLevel(written: Written): LogLevel {
+function parseLogLevel(written: WrittenValue): LogLevel {
   const word = single(written).trim().toUpperCase();
   if (/^(DEBUG|TRACE|NOTSET|1?\d)$/.test(word)) return "DEBUG";
   if (/^(INFO|2\d)$/.test(word)) return "INFO";

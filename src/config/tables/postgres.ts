@@ -1,13 +1,13 @@
 import { existsSync } from "node:fs";
 import { basename } from "node:path";
-import { choice, list, type Setting, single, text, type Written } from "../setting.ts";
+import { choice, list, type Setting, single, text, type WrittenValue } from "../setting.ts";
 import { commonItems, laterWins, ownWins } from "../stricter.ts";
 
 export const SSL_MODES = ["disable", "allow", "prefer", "require", "verify-ca", "verify-full"];
 const UNITS: Record<string, number> = { ms: 1, s: 1_000, m: 60_000, h: 3_600_000 };
 
 /** `25s`, `1m30s` or `500ms`, in milliseconds. A bare number is refused, since it could be either unit. */
-function parseDuration(written: Written): number {
+function parseDuration(written: WrittenValue): number {
   const spelt = single(written).replaceAll(" ", "").toLowerCase().replace("min", "m");
   const parts = [...spelt.matchAll(/(\d+(?:\.\d+)?)(ms|s|m|h)/gy)];
   const ms = Math.round(parts.reduce((sum, [, count, unit = ""]) => sum + Number(count) * (UNITS[unit] ?? 0), 0));
@@ -17,7 +17,7 @@ function parseDuration(written: Written): number {
   return ms;
 }
 
-function parseDatabaseUrl(written: Written): string {
+function parseDatabaseUrl(written: WrittenValue): string {
   const url = single(written).trim();
   const [, authority, rest] = /^postgres(?:ql)?:\/\/([^/?#]*)([^?]*)/.exec(url) ?? [];
   if (authority === undefined) throw new Error("expected postgres://user:password@host:port/database");
@@ -29,7 +29,7 @@ function parseDatabaseUrl(written: Written): string {
   return url;
 }
 
-function parseAdminUrl(written: Written): string {
+function parseAdminUrl(written: WrittenValue): string {
   const url = URL.parse(single(written).trim());
   if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password || url.search || url.hash) {
     throw new Error("expected http://host:port or https://host:port, with no user or query");
@@ -38,7 +38,7 @@ function parseAdminUrl(written: Written): string {
 }
 
 /** The word `system` arrives from the settings file as a path beside it. */
-function parseRootCertificate(written: Written): string {
+function parseRootCertificate(written: WrittenValue): string {
   const path = single(written).trim();
   return basename(path) === "system" && !existsSync(path) ? "system" : path;
 }

@@ -1,4 +1,4 @@
-import { boolean, number, type Setting, text, type Written } from "../setting.ts";
+import { boolean, number, type Setting, text, type WrittenValue } from "../setting.ts";
 import { offWins, onWins } from "../stricter.ts";
 
 function parseUrl(spelt: string): string {
@@ -9,7 +9,7 @@ function parseUrl(spelt: string): string {
   return url.href.replace(/\/+$/, "");
 }
 
-function parseUrls(written: Written): string[] {
+function parseUrls(written: WrittenValue): string[] {
   const items = [written].flat().flatMap((each) => each.split(","));
   const urls = items.filter((item) => item.trim() !== "").map(parseUrl);
   if (new Set(urls.map((url) => url.split(":")[0])).size > 1) throw new Error("expected all http or all https");

@@ -2,7 +2,7 @@ import { boundedKeys } from "../audit.ts";
 import type { Dialect, Reply } from "../dialect.ts";
 import { asFailure, Failure } from "../failure.ts";
 import { lockRefusal, passWrite } from "../guard.ts";
-import { type Place, requestIn, type Write } from "../request.ts";
+import { type OpenedEngine, requestIn, type WriteRequest } from "../request.ts";
 import type { Selection } from "../session.ts";
 import { newId, unlessUnavailable } from "../state/database.ts";
 import type { JobRecord } from "../state/job-store.ts";
@@ -15,7 +15,7 @@ const HEARTBEAT_MS = 250;
 
 function recordOf(
   tool: string,
-  { call, backend }: Place,
+  { call, backend }: OpenedEngine,
   { about, details, expected, resumes }: JobSpec<Dialect>,
 ): JobRecord {
   const earlier = resumes ?? { id: newId("j"), time: Date.now(), done: 0, skipped: 0, skippedSample: [] };
@@ -30,14 +30,14 @@ function recordOf(
 }
 
 /** An unlock lasts until the session's next switch, or its end. A job that outlasts it must stop. */
-function selectionNow({ services, session, sessionSelection }: Write, { selection }: Place): Selection {
+function selectionNow({ services, session, sessionSelection }: WriteRequest, { selection }: OpenedEngine): Selection {
   return session.selection === sessionSelection && services.sessions.has(session.id)
     ? selection
     : { ...selection, productionUnlocked: false };
 }
 
 /** Starts a job, which goes on after the call has answered. Each batch passes the guard as any write does. */
-export async function runJob(write: Write, spec: JobSpec<Dialect>): Promise<Reply> {
+export async function runJob(write: WriteRequest, spec: JobSpec<Dialect>): Promise<Reply> {
   const { session, jobStore, trail } = write;
   const { log, ownJobs } = write.services;
   const abort = new AbortController();
@@ -47,7 +47,7 @@ export async function runJob(write: Write, spec: JobSpec<Dialect>): Promise<Repl
   const to = spec.destination;
   const destination = to ? await write.open(requestIn(request, to.environment, to.where)) : source;
   const { scope } = destination.call;
-  const lockOf = (place: Place): Failure | undefined => lockRefusal(selectionNow(write, place), session);
+  const lockOf = (place: OpenedEngine): Failure | undefined => lockRefusal(selectionNow(write, place), session);
   const locked = lockOf(source) ?? lockOf(destination);
   if (locked) throw locked;
 

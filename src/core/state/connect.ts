@@ -2,7 +2,7 @@ import { Database, SQLiteError } from "bun:sqlite";
 import { closeSync, mkdirSync, openSync, readSync, statSync } from "node:fs";
 import { dirname } from "node:path";
 import { MB } from "../format.ts";
-import { APPLICATION_ID, FORMAT, MIGRATIONS } from "./format.ts";
+import { APPLICATION_ID, FORMAT, MIGRATIONS } from "./migrations.ts";
 import { enter, type Presence } from "./presence.ts";
 
 /** Reading a larger file whole would delay the first write. SQLite reports its damage when a query meets it. */

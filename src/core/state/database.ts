@@ -7,7 +7,7 @@ import { statePath } from "./folder.ts";
 
 const UPKEEP_MS = 3_600_000;
 
-export type Work<T> = (database: OpenDatabase) => T;
+export type DatabaseWork<T> = (database: OpenDatabase) => T;
 
 /** The database cannot be used, and the message says why. */
 export class StateUnavailable extends Failure {
@@ -19,17 +19,17 @@ export class StateUnavailable extends Failure {
 /** What outlives the process. The file is opened at the first use, and each method may throw StateUnavailable. */
 export type State = {
   /** Gives undefined where there is no file yet, and creates none. */
-  read<T>(work: Work<T>): Promise<T | undefined>;
+  read<T>(work: DatabaseWork<T>): Promise<T | undefined>;
   /** Runs `work` in a transaction. What it wrote survives the end of the process, however that comes. */
-  write<T>(work: Work<T>): Promise<T>;
+  write<T>(work: DatabaseWork<T>): Promise<T>;
   /** The same, and it survives a power cut too. Writes that wait at the same time share one flush. */
-  flush<T>(work: Work<T>): Promise<T>;
+  flush<T>(work: DatabaseWork<T>): Promise<T>;
   /** Takes what was deleted out of the write-ahead log too, and gives the room back. */
   scrub(): Promise<void>;
   close(): Promise<void>;
 };
 
-type Waiting = { run: Work<() => void>; reject(error: unknown): void; needsFlush: boolean };
+type Waiting = { run: DatabaseWork<() => void>; reject(error: unknown): void; needsFlush: boolean };
 
 export function createState(settings: Settings, log: Log): State {
   let opened: OpenDatabase | undefined;
@@ -82,7 +82,7 @@ export function createState(settings: Settings, log: Log): State {
     }
   }
 
-  function enqueue<T>(work: Work<T>, needsFlush: boolean): Promise<T> {
+  function enqueue<T>(work: DatabaseWork<T>, needsFlush: boolean): Promise<T> {
     return new Promise((resolve, reject) => {
       const run: Waiting["run"] = (database) => {
         const result = work(database);

@@ -1,6 +1,6 @@
 import type { Database } from "bun:sqlite";
 import { type State, unlessUnavailable } from "./database.ts";
-import { HISTORY_TABLE } from "./format.ts";
+import { HISTORY_TABLE } from "./migrations.ts";
 
 const HOUR_MS = 3_600_000;
 const KEPT_MS = 30 * 24 * HOUR_MS;

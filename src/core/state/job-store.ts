@@ -45,9 +45,9 @@ export type JobStore = {
   answerBatch(job: JobRecord, number: number, data: Uint8Array): Promise<void>;
 };
 
-type Row = { job: string; leased_by: string | null };
+type JobRow = { job: string; leased_by: string | null };
 
-function recordOf({ job, leased_by }: Row, { presence }: OpenDatabase): JobRecord {
+function recordOf({ job, leased_by }: JobRow, { presence }: OpenDatabase): JobRecord {
   const record: JobRecord = JSON.parse(job);
   if (record.state !== "running" || (leased_by && presence.isAlive(leased_by))) return record;
   return { ...record, state: "stopped", reason: "Its process ended." };
@@ -57,7 +57,7 @@ export function createJobStore(state: State, settings: Settings, target: string)
   const expiry = (): number => Date.now() + Math.max(1, settings["undo.keep-days"]) * DAY_MS;
 
   function findIn(database: OpenDatabase, id: string): JobRecord | undefined {
-    const query = database.sql.query<Row, [string, string]>("SELECT * FROM jobs WHERE id = ? AND target = ?");
+    const query = database.sql.query<JobRow, [string, string]>("SELECT * FROM jobs WHERE id = ? AND target = ?");
     const row = query.get(id, target);
     return row ? recordOf(row, database) : undefined;
   }
@@ -74,7 +74,7 @@ export function createJobStore(state: State, settings: Settings, target: string)
     list: async (limit) =>
       (await state.read((database) =>
         database.sql
-          .query<Row, [string, number]>("SELECT * FROM jobs WHERE target = ? ORDER BY id DESC LIMIT ?")
+          .query<JobRow, [string, number]>("SELECT * FROM jobs WHERE target = ? ORDER BY id DESC LIMIT ?")
           .all(target, limit)
           .map((row) => recordOf(row, database)),
       )) ?? [],

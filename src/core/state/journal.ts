@@ -52,7 +52,7 @@ export type Journal = JournalReader & {
   claim(id: string): Promise<Claim>;
 };
 
-type Row = Omit<UndoRecord, "scope" | "sampleKeys" | "job" | "isPending" | "isClientLive"> & {
+type UndoRecordRow = Omit<UndoRecord, "scope" | "sampleKeys" | "job" | "isPending" | "isClientLive"> & {
   scope: string;
   sampleKeys: string;
   job: string | null;
@@ -72,7 +72,7 @@ export function createJournal(
   target: string | undefined,
   isClientLive: (client: string) => boolean,
 ): Journal {
-  function recordOf({ scope, sampleKeys, job, pendingParts, ...row }: Row): UndoRecord {
+  function recordOf({ scope, sampleKeys, job, pendingParts, ...row }: UndoRecordRow): UndoRecord {
     const parsed = { scope: JSON.parse(scope), sampleKeys: JSON.parse(sampleKeys), job: job ?? undefined };
     return { ...row, ...parsed, isPending: pendingParts > 0, isClientLive: isClientLive(row.client) };
   }
@@ -84,7 +84,7 @@ export function createJournal(
     const found = await state.read(({ sql }) => {
       const ofTarget = "AND target = coalesce(?2, target)";
       const values: [number, string | null] = [Date.now(), target ?? null];
-      const newest = sql.query<Row, typeof values>(
+      const newest = sql.query<UndoRecordRow, typeof values>(
         `${SELECT_RECORDS} ${ofTarget} GROUP BY id ORDER BY id DESC LIMIT ${Math.max(MAX_LOOKED_AT, limit)}`,
       );
       const records: UndoRecord[] = [];
@@ -138,7 +138,7 @@ export function createJournal(
     list,
     async find(id) {
       const row = await state.read(({ sql }) =>
-        sql.query<Row, [number, string]>(`${SELECT_RECORDS} AND id = ? GROUP BY id`).get(Date.now(), id),
+        sql.query<UndoRecordRow, [number, string]>(`${SELECT_RECORDS} AND id = ? GROUP BY id`).get(Date.now(), id),
       );
       return row ? recordOf(row) : undefined;
     },

@@ -6,7 +6,7 @@ import { invalid } from "../failure.ts";
 
 export type JsonObject = Record<string, unknown>;
 export type Span = { start: number; end: number };
-export type Member = Span & { name: string };
+export type JsonMember = Span & { name: string };
 export type JsonKind = "object" | "array" | "string" | "number" | "boolean" | "null";
 
 const MAX_PATH_DEPTH = 32;
@@ -157,7 +157,7 @@ export function* membersOf(
   text: string,
   parent: Span,
   isWanted?: (index: number, name?: string) => boolean,
-): Generator<Member> {
+): Generator<JsonMember> {
   const kind = kindOf(text, parent);
   if (kind !== "object" && kind !== "array") return;
   let start = afterSeparators(text, parent.start + 1);
@@ -183,7 +183,7 @@ export function locate(text: string, segments: string[]): Span | undefined {
     const place = String(Number(segment)) === segment ? Number(segment) : -1;
     const isNamed = (index: number, name?: string): boolean =>
       name === undefined ? index === place : name === segment;
-    const found: Member[] = membersOf(text, span, isNamed)
+    const found: JsonMember[] = membersOf(text, span, isNamed)
       .take(kindOf(text, span) === "array" ? 1 : 2)
       .toArray();
     if (found.length > 1) throw invalid("The path is ambiguous: an object on it has that name twice.");

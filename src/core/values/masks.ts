@@ -5,16 +5,16 @@ import { MB } from "../format.ts";
 import { cutText, fitsAsJson, jsonBytes } from "../truncate.ts";
 import { formatOf } from "./decoders/formats.ts";
 import { ID_CHARS, type MaskTable, type Spelling } from "./mask-table.ts";
-import { firstPiece, type Piece, type Shown } from "./pieces.ts";
+import { firstPiece, type Shown, type ShownPiece } from "./pieces.ts";
 import { eachPlace } from "./secrets/characters.ts";
-import { findSecrets, holdsSecret, merged, type Search } from "./secrets/find.ts";
+import { findSecrets, holdsSecret, merged, type SecretSearch } from "./secrets/find.ts";
 import { type Secrecy, secrecyOfMember, secrecyOfName } from "./secrets/names.ts";
 import { ENCODED, MASK, type Secret } from "./secrets/secret.ts";
 
 /** What a value is stored under, outermost first: its key and field, or its column. */
 export type Names = readonly (string | Buffer | undefined)[];
 
-export type Limits = {
+export type CutLimits = {
   maxChars?: number;
   /** As JSON. */
   maxBytes?: number;
@@ -28,9 +28,9 @@ export type Marked = {
   text?: string;
 };
 
-export type Opened = Marked & { decoded?: string[] };
+export type OpenedValue = Marked & { decoded?: string[] };
 
-export type ShownValue = Piece & {
+export type ShownValue = ShownPiece & {
   /** Of the bytes that `used` counts, which are the decoded ones if any layer came off. */
   length: number;
   decoded?: string[];
@@ -72,7 +72,7 @@ export function partOf({ bytes, secrets }: Marked, start: number, end: number = 
  */
 export class Masks {
   readonly isOn: boolean;
-  readonly search: Search;
+  readonly search: SecretSearch;
   /** Text, and whole replies, that have been through here. The exit need not search them again. */
   readonly cleared: Set<string | object> = new Set();
   /** What the masks in the arguments stood for. A result that repeats an argument must not show them. */
@@ -175,7 +175,7 @@ export class Masks {
   }
 
   /** The longest start that is within the limits. It never ends inside a secret or a mask, and always moves on. */
-  cut(marked: Marked, { maxChars = Infinity, maxBytes = Infinity }: Limits = {}): Piece {
+  cut(marked: Marked, { maxChars = Infinity, maxBytes = Infinity }: CutLimits = {}): ShownPiece {
     const { bytes, text } = marked;
     const fits = text !== undefined && text.length <= maxChars && fitsAsJson(text, maxBytes);
     const piece = fits ? { shown: text, used: bytes.length } : this.cutAround(marked, maxChars, maxBytes);
@@ -183,7 +183,7 @@ export class Masks {
     return piece;
   }
 
-  private cutAround({ bytes, secrets }: Marked, maxChars: number, maxBytes: number): Piece {
+  private cutAround({ bytes, secrets }: Marked, maxChars: number, maxBytes: number): ShownPiece {
     if (!secrets[0]) return firstPiece(bytes, maxChars, maxBytes);
     let piece = firstPiece(bytes.subarray(0, secrets[0].start), maxChars, maxBytes);
     let [chars, room] = [maxChars, maxBytes];
@@ -205,7 +205,7 @@ export class Masks {
   }
 
   /** Marks a value, after decoding it to `decodeUpTo` bytes at most if that is given. What cannot be decoded stays. */
-  open(stored: Buffer, names: Names, decodeUpTo?: number): Opened {
+  open(stored: Buffer, names: Names, decodeUpTo?: number): OpenedValue {
     if (decodeUpTo === undefined) return this.mark(stored, names);
     const { decodeValue }: typeof import("./decoders/decode.ts") = require("./decoders/decode.ts");
     const { bytes, decoded } = decodeValue(stored, decodeUpTo);
@@ -213,7 +213,7 @@ export class Masks {
   }
 
   /** All three steps for one value. */
-  show(stored: Buffer | string, names: Names = [], options: Limits & { decode?: boolean } = {}): ShownValue {
+  show(stored: Buffer | string, names: Names = [], options: CutLimits & { decode?: boolean } = {}): ShownValue {
     const bytes = typeof stored === "string" ? Buffer.from(stored) : stored;
     const opened = this.open(bytes, names, options.decode ? MAX_DECODED_BYTES : undefined);
     const { shown, used } = this.cut(opened, options);

@@ -5,7 +5,7 @@ import { cutText } from "../truncate.ts";
 export type Shown = string | { base64: string };
 
 /** `used` is how many of the bytes are shown. */
-export type Piece = { shown: Shown; used: number };
+export type ShownPiece = { shown: Shown; used: number };
 
 const BASE64_WRAPPER_BYTES = '{"base64":""}'.length;
 
@@ -41,7 +41,7 @@ export function wholeCharacters(
  * The longest start of `bytes` within both limits. It never splits a character, and is never empty for lack of room.
  * It masks nothing: stored bytes are shown through `Masks`.
  */
-export function firstPiece(bytes: Buffer, maxChars: number, maxBytes: number): Piece {
+export function firstPiece(bytes: Buffer, maxChars: number, maxBytes: number): ShownPiece {
   const room = Math.max(maxBytes, 2 * BASE64_WRAPPER_BYTES);
   const size = windowOf(maxChars, room);
   const window = bytes.length < size ? bytes : withoutLastCharacter(bytes.subarray(0, size));

@@ -14,7 +14,7 @@ import { checkNames, listPureFunctions } from "./driver/function-names.ts";
 import { runMaintenance } from "./driver/maintenance.ts";
 import { type ConnectionPool, openPool } from "./driver/pool.ts";
 import { readRowFields, runFixed, runPlans } from "./driver/reads.ts";
-import { type Fetch, fetchRows } from "./driver/rows.ts";
+import { type FetchOptions, fetchRows } from "./driver/rows.ts";
 import { withCatalogFirst } from "./driver/search-path.ts";
 import { inTransaction, type Transaction, type TransactionOptions } from "./driver/transaction.ts";
 import { runCounted, TooManyRows } from "./driver/writes.ts";
@@ -70,7 +70,12 @@ export function openBackend({ settings }: Environment, log: Log): Backend<Postgr
     return pool;
   }
 
-  async function execute(tx: Transaction, parsed: ParsedSql, mode: Fetch["mode"], masks: Masks): Promise<Executed> {
+  async function execute(
+    tx: Transaction,
+    parsed: ParsedSql,
+    mode: FetchOptions["mode"],
+    masks: Masks,
+  ): Promise<Executed> {
     const showsSql = SHOWS_PASSWORDS.test(parsed.sql);
     const { sources } = parsed;
     const rowFields = masks.isOn ? await readRowFields(tx, sources) : [];

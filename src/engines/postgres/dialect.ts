@@ -2,7 +2,7 @@ import type { WriteSummary } from "../../core/dialect.ts";
 import { asFailure } from "../../core/failure.ts";
 import { type Call, type DefineTool, type Plan, type Reply, toolsOf } from "../../core/tool.ts";
 import type { Masks } from "../../core/values/masks.ts";
-import type { Fixed } from "./fixed.ts";
+import type { Fixed } from "./fixed-sql.ts";
 import type { ParsedRead } from "./guard/read.ts";
 import type { ParsedWrite } from "./guard/write.ts";
 

@@ -1,7 +1,7 @@
 import { mapStrings } from "../../core/map-strings.ts";
 import type { Reply } from "../../core/tool.ts";
 import { ask, type PgCall, reasonOf } from "./dialect.ts";
-import { sql } from "./fixed.ts";
+import { sql } from "./fixed-sql.ts";
 import { maskLiterals, maskSql } from "./masks/sql-text.ts";
 
 export const KIND = sql`CASE c.relkind WHEN 'r' THEN 'table' WHEN 'p' THEN 'partitioned table' WHEN 'f' THEN 'foreign table'
@@ -74,13 +74,16 @@ const SIZES = sql`
 
 const SQL_MEMBERS = ["definition", "generated", "using", "with_check"];
 
-type Part = Reply & { name: string };
-type Details = Reply & { columns?: (Part & { default?: string })[]; indexes: Part[] };
+type RelationPart = Reply & { name: string };
+type RelationDetails = Reply & { columns?: (RelationPart & { default?: string })[]; indexes: RelationPart[] };
 type Sizes = Reply & { indexes?: Record<string, number> | null };
 
 /** A table or view, with all that decides how a query or a write on it behaves. */
 export async function readRelation(call: PgCall, schema: string, name: string): Promise<Reply | undefined> {
-  const [found] = await ask<{ details: Details; oid: number; has_size: boolean }>(call, RELATION, [schema, name]);
+  const [found] = await ask<{ details: RelationDetails; oid: number; has_size: boolean }>(call, RELATION, [
+    schema,
+    name,
+  ]);
   if (!found) return undefined;
   const { masks } = call;
   const details = mapStrings(found.details, (text, member) =>

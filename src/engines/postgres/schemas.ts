@@ -1,5 +1,5 @@
 import { ask, type PgCall } from "./dialect.ts";
-import { sql } from "./fixed.ts";
+import { sql } from "./fixed-sql.ts";
 import type { Named } from "./guard/change.ts";
 
 const PATH = sql`SELECT pg_catalog.to_json(pg_catalog.current_schemas(false)) AS schemas`;

@@ -5,7 +5,7 @@ import type { Masks } from "../../core/values/masks.ts";
 import { milliseconds } from "./cluster/messages.ts";
 import { adminOf, findNode, idName, listNodes, type Pooler } from "./cluster/topology.ts";
 import { type Address, ask, hasAdmin, type PgCall } from "./dialect.ts";
-import { Fixed, sql } from "./fixed.ts";
+import { Fixed, sql } from "./fixed-sql.ts";
 import { cutSql, maskSql } from "./masks/sql-text.ts";
 import { OWN_STATEMENT } from "./own-statements.ts";
 

@@ -6,8 +6,8 @@ export type Metadata = Reply & { "@id"?: string; "@collection"?: string; "@chang
 export type Document = Reply & { "@metadata": Metadata };
 
 export type AiTaskType = "GenAi" | "EmbeddingsGeneration";
-export type Task = Reply & { TaskId: number; TaskType: string; Configuration?: Reply };
-export type AiTask = Task & { TaskType: AiTaskType; Configuration: Reply };
+export type OngoingTask = Reply & { TaskId: number; TaskType: string; Configuration?: Reply };
+export type AiTask = OngoingTask & { TaskType: AiTaskType; Configuration: Reply };
 
 export type QueryAnswer = Reply & {
   /** Documents, or projections of them. */
@@ -67,13 +67,13 @@ export type Resources = {
   indexStats: Results<Reply>;
   indexErrors: Results<IndexErrors>;
   indexingStatus: { Status: string; Indexes: Reply[] };
-  tasks: { OngoingTasks?: Task[]; PullReplications?: Reply[] };
+  tasks: { OngoingTasks?: OngoingTask[]; PullReplications?: Reply[] };
   subscriptions: Results<Reply & { Connections?: unknown[] }>;
   operations: Results<Reply & { State: OperationState }>;
   operation: OperationState;
 };
 export type Resource = keyof Resources;
 
-export type Found = Resources & { query: QueryAnswer; test_patch: TestRun; test_patch_by_query: TestRun };
+export type ReadAnswers = Resources & { query: QueryAnswer; test_patch: TestRun; test_patch_by_query: TestRun };
 /** The answer to each kind of read. It is undefined where the server says "not found". */
-export type Answers = { [Kind in keyof Found]: Found[Kind] | undefined };
+export type Answers = { [Kind in keyof ReadAnswers]: ReadAnswers[Kind] | undefined };

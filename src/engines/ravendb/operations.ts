@@ -10,10 +10,10 @@ export type QueryOp = { kind: "query"; pageSize: number; metadataOnly?: boolean;
 export type ReadOp =
   GetOp | QueryOp | ({ kind: "test_patch" } & DocumentPatch) | ({ kind: "test_patch_by_query"; id: string } & Rql);
 
-export type Read = <Op extends ReadOp>(op: Op) => Promise<Answers[Op["kind"]]>;
+export type ReadOperation = <Op extends ReadOp>(op: Op) => Promise<Answers[Op["kind"]]>;
 
 /** Something that a preview saw. It is read again just before the write, where the server cannot check it itself. */
-export type Precondition = { holds(read: Read): Promise<boolean>; otherwise: string };
+export type Precondition = { holds(read: ReadOperation): Promise<boolean>; otherwise: string };
 
 export type WriteOp = { requires?: Precondition[] } & (
   | { kind: "put"; id: string; document: Document; replaces: Metadata | undefined }

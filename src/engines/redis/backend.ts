@@ -7,20 +7,20 @@ import type { Log } from "../../core/log.ts";
 import type { Arg, Command, Resp } from "./command.ts";
 import type { Heard, Listen, Read, Redis } from "./dialect.ts";
 import { seedsOf } from "./driver/address.ts";
-import { createDriver, type Reading } from "./driver/driver.ts";
+import { createDriver, type RoutedRead } from "./driver/driver.ts";
 import { checkCommand } from "./guard/check.ts";
 import { checkCommands } from "./guard/check-batch.ts";
+import type { Classified, Origin } from "./guard/classified.ts";
 import { checkCompaction } from "./guard/compaction.ts";
 import { checkCost } from "./guard/cost.ts";
 import { checkPrefix } from "./guard/limits.ts";
 import { checkChannels } from "./guard/pattern.ts";
 import { screenReply } from "./guard/reply.ts";
-import type { Classified, Origin } from "./guard/types.ts";
+import { dependsOnServer, requireOneShard, withMatchApplied } from "./proxy-quirks.ts";
 import { show } from "./replies.ts";
-import { dependsOnServer, requireOneShard, withMatchApplied } from "./server-limits.ts";
-import type { CheckedPart, Part } from "./write/change.ts";
-import type { Writer } from "./write/link.ts";
+import type { ChangePart, CheckedPart } from "./write/change.ts";
 import { MAX_FETCH_BYTES } from "./write/queries.ts";
+import type { Writer } from "./write/write-connection.ts";
 
 /** A job names only its first keys in the audit log. */
 const MAX_NAMED_KEYS = 20;
@@ -60,7 +60,7 @@ export function openBackend({ settings }: Environment, log: Log): Backend<Redis>
     return checked.some(dependsOnServer) ? sendWithCare(checked, reading) : driver.read(reading);
   }
 
-  async function sendWithCare(checked: Classified[], reading: Reading): Promise<Resp[]> {
+  async function sendWithCare(checked: Classified[], reading: RoutedRead): Promise<Resp[]> {
     // Other reads of this tick share the round trip, so nothing is awaited once the server is known.
     const found = driver.topology();
     const { server } = found instanceof Promise ? await found : found;
@@ -105,7 +105,7 @@ export function openBackend({ settings }: Environment, log: Log): Backend<Redis>
     return checkCommand(command, "internal", settings).keys.map(({ key }) => key);
   }
 
-  function checkPart(part: Part, origin: Origin, home: number): CheckedPart {
+  function checkPart(part: ChangePart, origin: Origin, home: number): CheckedPart {
     const { commands, db = home, keepsExpiry, when, inverse } = part;
     checkDatabase(db, settings);
     const checked = commands.map((command) => checkCommand(command, origin, settings));

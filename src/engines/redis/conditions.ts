@@ -4,7 +4,7 @@ import { type Arg, bytesOf, type Command, type Resp } from "./command.ts";
 export type Packed = string;
 
 /** A read, and what it must answer at the moment of a write. */
-export type Condition = {
+export type Precondition = {
   command: Command;
   /** The marks of the replies that pass. Absent: any reply but nil, an empty list or an error. */
   oneOf?: string[];
@@ -50,12 +50,12 @@ export function markOfDump(dump: Packed | undefined): string {
 }
 
 /** The reply must be one of these. An integer is given as its digits, and nil as null. */
-export function gives(command: Command, ...replies: Resp[]): Condition {
+export function gives(command: Command, ...replies: Resp[]): Precondition {
   return { command, oneOf: replies.map(markOf) };
 }
 
 /** The reply must be neither nil nor an empty list. */
-export function finds(command: Command): Condition {
+export function finds(command: Command): Precondition {
   return { command };
 }
 
@@ -65,12 +65,12 @@ function markOfPosition(group: Resp): string {
 }
 
 /** The stream's group of that name must have read no further than `groups` says. */
-export function hasNotMoved(key: Arg, name: Packed, groups: Resp[]): Condition {
+export function hasNotMoved(key: Arg, name: Packed, groups: Resp[]): Precondition {
   const own = groups.filter((group) => Array.isArray(group) && markOf(group[1]) === markOfPacked(name));
   return { command: ["XINFO", "GROUPS", key], oneOf: own.map(markOfPosition) };
 }
 
-export function holds({ command, oneOf }: Condition, reply: Resp | undefined): boolean {
+export function holds({ command, oneOf }: Precondition, reply: Resp | undefined): boolean {
   if (command[0] === "XINFO" && command[1] === "GROUPS") {
     return Array.isArray(reply) && reply.some((group) => markOfPosition(group) === oneOf?.[0]);
   }

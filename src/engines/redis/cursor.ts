@@ -10,7 +10,7 @@ export function shortDigest(bytes: string | Buffer): string {
   return Bun.hash.crc32(bytes).toString(36);
 }
 
-export function digestOfRun(names: Buffer[]): string {
+export function digestOfNames(names: Buffer[]): string {
   return names.reduce((sum, name) => Bun.hash.crc32(name, (sum + name.length + 1) >>> 0), 0).toString(36);
 }
 

@@ -5,7 +5,7 @@ import { shortDigest } from "./cursor.ts";
 import type { Features } from "./driver/features.ts";
 import type { Layout, Server, Where } from "./driver/server.ts";
 import { must } from "./errors.ts";
-import type { Classified, Origin } from "./guard/types.ts";
+import type { Classified, Origin } from "./guard/classified.ts";
 import type { Change, CheckedChange, Restore, Sweep, Written } from "./write/change.ts";
 
 export type { Layout };
@@ -46,12 +46,12 @@ export type Heard = {
   endedBy: "time" | "count" | "bytes" | "buffer" | "closed" | "cancelled";
 };
 
-type Question =
+type ServerQuestion =
   Listen | { kind: "layout"; fresh: boolean } | { kind: "features"; key: Arg } | ({ kind: "server" } & Where);
 
 export type Redis = {
-  read: Read | Question;
-  checkedRead: ((Read & { checked: Classified[] }) | Question) & { db: number };
+  read: Read | ServerQuestion;
+  checkedRead: ((Read & { checked: Classified[] }) | ServerQuestion) & { db: number };
   answers: { read: Resp[]; listen: Heard; layout: Layout; features: Features; server: Server };
   write: Change | Sweep | Restore;
   checkedWrite: WriteSummary & { op: CheckedChange | Sweep | Restore; db: number };

@@ -4,7 +4,7 @@ import type { Redis, RedisCall } from "./dialect.ts";
 import type { Describe } from "./preview/preview.ts";
 import type { Change, Written } from "./write/change.ts";
 
-type Draft = Pick<Change, "parts"> & Partial<Change>;
+type PartialChange = Pick<Change, "parts"> & Partial<Change>;
 
 /** The answer to a change: one reply for each command, in order. */
 export function repliesOf(answer: Written): Resp[] {
@@ -14,7 +14,7 @@ export function repliesOf(answer: Written): Resp[] {
 /** A write as the core takes it. Unless `describe` says otherwise, its preview shows each key before and after. */
 export function planOf(
   call: RedisCall,
-  draft: Draft,
+  draft: PartialChange,
   result: (replies: Resp[]) => Reply,
   describe?: Describe | "many",
 ): Plan<Redis> & Required<Pick<Plan<Redis>, "preview">> {

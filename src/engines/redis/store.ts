@@ -6,13 +6,13 @@ import { createDriver } from "./driver/driver.ts";
 
 const MAX_REPLY_BYTES = 256 * 1024 * 1024;
 
-export type Store = { send(commands: Command[]): Promise<Resp[]>; close(): void };
+export type RedisStore = { send(commands: Command[]): Promise<Resp[]>; close(): void };
 
 /**
  * Redis as a cache of this program's own, outside the guard. A command's key must be its first argument, and the
  * command must be safe to run twice.
  */
-export function openStore({ settings, faults }: Environment, log: Log): Store {
+export function openStore({ settings, faults }: Environment, log: Log): RedisStore {
   if (faults.redis) throw new Failure("unavailable", faults.redis);
   const driver = createDriver(settings, log);
   const db = settings["redis.database"];

@@ -4,7 +4,7 @@ import { invalid, refused } from "../../core/failure.ts";
 import { createPolicy, type Policy } from "../policy.ts";
 import type { ServerSpec } from "../servers/entry.ts";
 import { type IndexedTool, keyOf, NOTHING } from "./record.ts";
-import { createServer, type Server, type Shared } from "./server.ts";
+import { type CatalogueServer, createServer, type Shared } from "./server.ts";
 
 const MAX_STARTING = 8;
 
@@ -13,9 +13,9 @@ export type Parts = Pick<Shared, "createLink" | "store" | "embedding" | "log" | 
 /** Every server that the lists admit, and every tool that may be found. */
 export type Catalogue = Pick<Parts, "store" | "embedding"> & {
   policy(): Policy;
-  servers(): Server[];
+  servers(): CatalogueServer[];
   /** Throws unless this server may be asked for this tool, prompt or resource. */
-  serverFor(server: string, name: string): Server;
+  serverFor(server: string, name: string): CatalogueServer;
   /** The same array until something changes. */
   entries(): IndexedTool[];
   /** Patterns of the deny list that may be misspelt. */
@@ -35,7 +35,7 @@ export function createCatalogue(settings: Settings, parts: Parts): Catalogue {
   const { store, embedding } = parts;
   const listeners = new Set<() => void>();
   const awaited = new Set<Promise<unknown>>();
-  let servers = new Map<string, Server>();
+  let servers = new Map<string, CatalogueServer>();
   let policy = createPolicy(settings, []);
   let entries: IndexedTool[] | undefined;
   let firstRestore: Promise<void> | undefined;
@@ -72,7 +72,7 @@ export function createCatalogue(settings: Settings, parts: Parts): Catalogue {
     for (const [at, server] of all.entries()) await server.restore(stamps[at]);
   }
 
-  function entriesOf({ spec: { name: server }, record }: Server): IndexedTool[] {
+  function entriesOf({ spec: { name: server }, record }: CatalogueServer): IndexedTool[] {
     const vectors = "id" in embedding && record.model === embedding.id ? record.vectors : undefined;
     return (record.listing?.tools ?? [])
       .filter((tool) => policy.allows(server, tool.name))

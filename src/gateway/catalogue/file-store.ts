@@ -1,12 +1,12 @@
 import { mkdir, readdir, readFile, rename, rm, stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { digest } from "../cache.ts";
-import { decodeRecord, encodeRecord, type Store } from "./record.ts";
+import { type CatalogueStore, decodeRecord, encodeRecord } from "./record.ts";
 
 const nothing = (): undefined => undefined;
 
 /** One file for each server, replaced whole, so that several gateways and an indexer can share the folder. */
-export function createFileStore(folder: string): Store {
+export function createFileStore(folder: string): CatalogueStore {
   const fileOf = (server: string): string => `${digest(server)}.index`;
   const pathOf = (server: string): string => join(folder, fileOf(server));
   return {

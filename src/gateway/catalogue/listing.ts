@@ -22,11 +22,11 @@ const LISTS = {
   resources: { capability: "resources", method: "resources/list", id: "uri" },
   resourceTemplates: { capability: "resources", method: "resources/templates/list", id: "uriTemplate" },
 };
-export type Kind = keyof typeof LISTS;
-export const KINDS: Kind[] = ["tools", "prompts", "resources", "resourceTemplates"];
+export type ListKind = keyof typeof LISTS;
+export const KINDS: ListKind[] = ["tools", "prompts", "resources", "resourceTemplates"];
 
 /** One odd item costs only itself, and the first of two with one name stands. */
-async function listPages(peer: Peer, kind: Kind): Promise<unknown[]> {
+async function listPages(peer: Peer, kind: ListKind): Promise<unknown[]> {
   const { method, id } = LISTS[kind];
   const items = new Map<unknown, unknown>();
   const cursors = new Set<unknown>();
@@ -50,7 +50,7 @@ async function listPages(peer: Peer, kind: Kind): Promise<unknown[]> {
 }
 
 /** Lists one kind through every page. Another gateway has nothing to offer, and many servers lack a method. */
-export async function listKind(peer: Peer, kind: Kind): Promise<unknown[]> {
+export async function listKind(peer: Peer, kind: ListKind): Promise<unknown[]> {
   if (peer.isGateway || !peer.capabilities[LISTS[kind].capability]) return [];
   return listPages(peer, kind).catch((error: Failure) => {
     if (error.fields?.upstream_code === METHOD_NOT_FOUND) return [];

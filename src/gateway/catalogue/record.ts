@@ -51,7 +51,7 @@ export type ServerRecord = {
 export type IndexedTool = { server: string; tool: ListedTool; key: string; readOnly: boolean; vector?: Float32Array };
 
 /** The index: one record for each server, by its name. */
-export type Store = {
+export type CatalogueStore = {
   /** For each server a text that changes whenever its record does. */
   stamps(servers: string[]): Promise<(string | undefined)[]>;
   load(server: string): Promise<ServerRecord | undefined>;

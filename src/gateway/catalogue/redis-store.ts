@@ -1,14 +1,14 @@
 import { asFailure } from "../../core/failure.ts";
 import { digest } from "../cache.ts";
 import { bytesOf } from "../embedding/vectors.ts";
-import { decodeRecord, encodeRecord, type ServerRecord, type Store } from "./record.ts";
+import { type CatalogueStore, decodeRecord, encodeRecord, type ServerRecord } from "./record.ts";
 
 /** Commands sent at once, so that other clients of Redis get their turn. */
 const BATCH = 50;
 const NEAREST_COUNT = 300;
 
 type Command = (string | Buffer)[];
-export type Redis = { send(commands: Command[]): Promise<unknown[]>; close(): void };
+export type RedisClient = { send(commands: Command[]): Promise<unknown[]>; close(): void };
 
 const textsOf = (reply: unknown): string[] => (Array.isArray(reply) ? reply.map((item) => String(item ?? "")) : []);
 
@@ -16,7 +16,7 @@ const textsOf = (reply: unknown): string[] => (Array.isArray(reply) ? reply.map(
  * Two hashes by server name, `records` and `stamps`, and on Redis 8 a vector set for each model. The records hold the
  * vectors too, so nothing is lost on a server that has no vector sets.
  */
-export function createRedisStore(redis: Redis, prefix: string, mayWrite: boolean): Store {
+export function createRedisStore(redis: RedisClient, prefix: string, mayWrite: boolean): CatalogueStore {
   const [records, stamps] = [`${prefix}records`, `${prefix}stamps`];
   const setOf = (model: string | undefined): string => `${prefix}vectors:${model}`;
   const elementOf = (server: string, key: string): string => `${key}:${digest(server)}`;

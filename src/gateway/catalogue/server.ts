@@ -5,14 +5,14 @@ import type { Progress } from "../embedding/download.ts";
 import type { Embedding } from "../embedding/embedder.ts";
 import type { ServerSpec } from "../servers/entry.ts";
 import { NESTED_MESSAGE } from "../servers/self.ts";
-import { keyOf, type ListedTool, type Listing, NOTHING, type ServerRecord, type Store } from "./record.ts";
+import { type CatalogueStore, keyOf, type ListedTool, type Listing, NOTHING, type ServerRecord } from "./record.ts";
 import { type CreateLink, createUpstream, type Upstream } from "./upstream.ts";
 import { embedTools } from "./vectors.ts";
 
 /** What all servers of a catalogue share. */
 export type Shared = {
   createLink: CreateLink;
-  store: Store;
+  store: CatalogueStore;
   embedding: Embedding;
   log: Log;
   progress: Progress;
@@ -30,7 +30,7 @@ export type Shared = {
 export type IndexReport = { embedded: number; fault?: string; modelFault?: string; storeFault?: string };
 
 /** One server and its record in the index. */
-export type Server = {
+export type CatalogueServer = {
   spec: ServerSpec;
   upstream: Upstream;
   /** Without a listing until the server is known. */
@@ -44,7 +44,7 @@ export type Server = {
   index(list: boolean): Promise<IndexReport>;
 };
 
-export function createServer(spec: ServerSpec, shared: Shared): Server {
+export function createServer(spec: ServerSpec, shared: Shared): CatalogueServer {
   const { store, embedding, log } = shared;
   let seenStamp: string | undefined;
   let isUnsaved = false;
@@ -118,7 +118,7 @@ export function createServer(spec: ServerSpec, shared: Shared): Server {
     return server.isIndexing || (server.upstream.isInUse() && server.record.listing !== undefined);
   }
 
-  const server: Server = {
+  const server: CatalogueServer = {
     spec,
     record: { fingerprint: "", vectors: new Map() },
     isIndexing: false,

@@ -3,20 +3,20 @@ import type { Log } from "../../core/log.ts";
 import { mapStrings } from "../../core/map-strings.ts";
 import { createRedactor } from "../../core/redact.ts";
 import type { ServerSpec } from "../servers/entry.ts";
-import { KINDS, type Kind, listKind, type Peer } from "./listing.ts";
+import { KINDS, type ListKind, listKind, type Peer } from "./listing.ts";
 import type { ListedTool, Listing } from "./record.ts";
 
 /** Between `list_changed` and the listing, so that a burst of them costs one. */
 const SETTLE_MS = 200;
 
-type Link = {
+type PeerLink = {
   open(): Promise<Peer>;
   close(): Promise<void>;
   /** How long a call waits, where the start itself may take longer. */
   patienceMs?: number;
 };
 type Listener = { redact(text: string): string; onListChanged(capability: string): void };
-export type CreateLink = (spec: ServerSpec, listener: Listener) => Link;
+export type CreateLink = (spec: ServerSpec, listener: Listener) => PeerLink;
 
 export type Upstream = {
   /** For a call: the connection, which stays open, and the tools that it has listed itself. Guards trust only those. */
@@ -39,7 +39,7 @@ export function createUpstream(
   spec.secrets.forEach(own.hide);
   const secretForms = spec.secrets.flatMap((secret) => [secret, encodeURIComponent(secret.toWellFormed())]);
   /** The lists that still hold, and the connection that each came from. */
-  const current = new Map<Kind, { peer: Peer; items: Promise<unknown[]> }>();
+  const current = new Map<ListKind, { peer: Peer; items: Promise<unknown[]> }>();
   const warn = (error: unknown): void => void (isClosed || log.warn(`${spec.name}: ${asFailure(error).message}`));
   let timer: Timer | undefined;
   let isInUse = false;
@@ -81,7 +81,7 @@ export function createUpstream(
     return mapStrings(items, (text) => (secretForms.some((secret) => text.includes(secret)) ? own.redact(text) : text));
   }
 
-  function itemsOf(peer: Peer, kind: Kind): Promise<unknown[]> {
+  function itemsOf(peer: Peer, kind: ListKind): Promise<unknown[]> {
     const known = current.get(kind);
     if (known?.peer === peer) return known.items;
     const items: Promise<unknown[]> = listKind(peer, kind).then(

@@ -1,6 +1,6 @@
 import type { Embedder } from "../embedding/embedder.ts";
 import { addScaled, unit } from "../embedding/vectors.ts";
-import { splitIdentifiers } from "../ranking/words.ts";
+import { splitIdentifiers } from "../ranking/search-terms.ts";
 import type { ListedTool } from "./record.ts";
 
 const BATCH = 16;

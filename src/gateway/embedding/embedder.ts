@@ -8,7 +8,7 @@ import { cacheFolder, digest } from "../cache.ts";
 import { redactorFor } from "../web.ts";
 import type { Progress } from "./download.ts";
 import { WEIGHTS } from "./files.ts";
-import type { Embed, Loaded } from "./local.ts";
+import type { Embed, LoadedModel } from "./local.ts";
 
 /** The default model is the quantised ONNX export of this one. */
 const DEFAULT_ORIGINAL = "sentence-transformers/all-MiniLM-L6-v2";
@@ -22,8 +22,8 @@ export type Embedder = { id: string; embed: Embed; isEnglishOnly?: boolean };
 export type Embedding = Embedder | { missing: string };
 
 /** Loads the model at its first use. */
-function lazily(id: string, load: () => Promise<Loaded>): Embedder {
-  let loaded: Promise<Loaded> | undefined;
+function lazily(id: string, load: () => Promise<LoadedModel>): Embedder {
+  let loaded: Promise<LoadedModel> | undefined;
   let fault = { until: 0, error: new Error() };
   return {
     id: digest(id),
@@ -63,13 +63,14 @@ export async function chooseEmbedding({ settings, sources }: Environment, downlo
   if (model.toLowerCase() === "none") return { missing: "the embedding model is set to none" };
   if (url) {
     const key = settings["gateway.embedding-api-key"];
-    const open = async (): Promise<Loaded> => (await import("./endpoint.ts")).openEndpoint(url, key, source && model);
+    const open = async (): Promise<LoadedModel> =>
+      (await import("./endpoint.ts")).openEndpoint(url, key, source && model);
     return lazily(source ? `endpoint ${model}` : url, open);
   }
 
   const weights = source && WEIGHTS.map((file) => resolve(model, file)).find(existsSync);
   if (weights) {
-    const open = async (): Promise<Loaded> => ({
+    const open = async (): Promise<LoadedModel> => ({
       model: model.split(/[\\/]+/).findLast(Boolean),
       embed: await loadFolder(model),
     });

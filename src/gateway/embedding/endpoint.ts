@@ -1,6 +1,6 @@
 import * as v from "valibot";
 import { limitedText, redactorFor } from "../web.ts";
-import type { Embed, Loaded } from "./local.ts";
+import type { Embed, LoadedModel } from "./local.ts";
 import { unit } from "./vectors.ts";
 
 const TIMEOUT_MS = { query: 5_000, passage: 120_000 };
@@ -16,7 +16,7 @@ const Embedding = v.object({ index: v.optional(v.number(), 0), embedding: v.pipe
 const Embeddings = v.pipe(json, v.object({ data: v.array(Embedding) }));
 
 /** An OpenAI-compatible service. Without a model's name, it takes the first that the service lists. */
-export async function openEndpoint(address: string, apiKey: string, named: string | undefined): Promise<Loaded> {
+export async function openEndpoint(address: string, apiKey: string, named: string | undefined): Promise<LoadedModel> {
   const redact = redactorFor(address, apiKey);
   const redacted = (error: Error): Promise<never> => Promise.reject(new Error(redact(error.message)));
 

@@ -11,10 +11,10 @@ import { addScaled, unit } from "./vectors.ts";
 /** Time grows with each token. The rest of a longer query is read clause by clause. */
 const MAX_TOKENS = 128;
 
-type Purpose = "query" | "passage";
+type TextRole = "query" | "passage";
 /** Gives one vector of length 1 for each text. */
-export type Embed = (texts: string[], purpose: Purpose) => Promise<Float32Array[]>;
-export type Loaded = { model: string | undefined; embed: Embed };
+export type Embed = (texts: string[], purpose: TextRole) => Promise<Float32Array[]>;
+export type LoadedModel = { model: string | undefined; embed: Embed };
 
 async function openSession(path: string): Promise<InferenceSession> {
   // Loading is the peak of the process's memory, so garbage goes before and after it.

@@ -1,10 +1,10 @@
 import { sumOf } from "../../core/totals.ts";
-import { termsOf } from "./words.ts";
+import { termsOf } from "./search-terms.ts";
 
 const K1 = 1.2;
 const B = 0.75;
 
-export type Field = [text: string, weight: number];
+export type WeightedText = [text: string, weight: number];
 
 export type Bm25 = {
   /** Each document's score for a query's terms. */
@@ -13,7 +13,7 @@ export type Bm25 = {
 };
 
 /** Indexes documents made of weighted fields. */
-export function createBm25<T>(documents: T[], fieldsOf: (document: T) => Field[]): Bm25 {
+export function createBm25<T>(documents: T[], fieldsOf: (document: T) => WeightedText[]): Bm25 {
   /** For each term: document, count, document, count... */
   const postings = new Map<string, number[]>();
   const lengths = documents.map((document, index) => {

@@ -1,7 +1,7 @@
 import type { IndexedTool } from "../catalogue/record.ts";
 import { createMeaning } from "./meaning.ts";
 import { createScorer, type Phrase, parametersOf, WEIGHTS, type Weights } from "./scores.ts";
-import { termsOf } from "./words.ts";
+import { termsOf } from "./search-terms.ts";
 
 const NAMED_SERVER_FACTOR = 1.15;
 /** For a query that is exactly a tool's name, or its server and name. */
@@ -13,17 +13,17 @@ const MAX_REPEATS = 5;
 const TWIN_REACH = 50;
 const GENERIC_SERVER_TERMS = termsOf("mcp server");
 
-export type Query = Phrase & { steps?: Phrase[]; limit: number; minScore: number; readOnly: boolean };
+export type ToolQuery = Phrase & { steps?: Phrase[]; limit: number; minScore: number; readOnly: boolean };
 export type Hit = { entry: IndexedTool; score: number; alternatives: IndexedTool[] };
 export type Ranker = {
-  rank(query: Query, weights?: Weights): Hit[];
+  rank(query: ToolQuery, weights?: Weights): Hit[];
   /** The share of a text's terms that some tool has. It is low for a query in another language. */
   knownShare(text: string): number;
 };
 
 /** `step` is the step of the query that the tool fits best. */
-type Candidate = { entry: IndexedTool; index: number; score: number; step: number };
-const bestFirst = (a: Candidate, b: Candidate): number => b.score - a.score;
+type RankedCandidate = { entry: IndexedTool; index: number; score: number; step: number };
+const bestFirst = (a: RankedCandidate, b: RankedCandidate): number => b.score - a.score;
 
 export function createRanker(entries: IndexedTool[]): Ranker {
   const meaning = createMeaning(entries.map((entry) => entry.vector));
@@ -39,13 +39,13 @@ export function createRanker(entries: IndexedTool[]): Ranker {
   });
 
   /** The same job on another server, with the same arguments, so that one schema serves for both. */
-  function areTwins(a: Candidate, b: Candidate): boolean {
+  function areTwins(a: RankedCandidate, b: RankedCandidate): boolean {
     if (a.entry.server === b.entry.server || signatures[a.index] !== signatures[b.index]) return false;
     const isSameText = names[a.index] === names[b.index] && a.entry.tool.description === b.entry.tool.description;
     return isSameText || meaning.likeness(a.index, b.index) >= TWIN_LIKENESS;
   }
 
-  function candidatesOf(query: Query, weights: Weights): Candidate[] {
+  function candidatesOf(query: ToolQuery, weights: Weights): RankedCandidate[] {
     const terms = termsOf(query.text);
     const named = new Set(
       servers.flatMap((each) => (each.terms.length > 0 && each.terms.every((t) => terms.includes(t)) ? each.name : [])),
@@ -69,7 +69,7 @@ export function createRanker(entries: IndexedTool[]): Ranker {
       return isExact ? score + EXACT_NAME_BONUS : score;
     });
     const least = scores.toSorted().at(-MAX_CANDIDATES) ?? 0;
-    const candidates: Candidate[] = [];
+    const candidates: RankedCandidate[] = [];
     entries.forEach((entry, index) => {
       const score = scores[index] ?? 0;
       if (score > 0 && score >= least) candidates.push({ entry, index, score, step: bestSteps[index] ?? 0 });
@@ -87,7 +87,7 @@ export function createRanker(entries: IndexedTool[]): Ranker {
 
   return {
     rank(query, weights = WEIGHTS) {
-      const hits = new Map<Candidate, Hit>();
+      const hits = new Map<RankedCandidate, Hit>();
       let misses = 0;
       for (const candidate of candidatesOf(query, weights)) {
         // Squeezed into 0 to 1, where a fair match passes 0.3.

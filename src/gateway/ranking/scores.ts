@@ -1,9 +1,9 @@
 import { isRecord } from "../../core/arguments.ts";
 import type { IndexedTool } from "../catalogue/record.ts";
 import { addScaled } from "../embedding/vectors.ts";
-import { createBm25, type Field } from "./bm25.ts";
+import { createBm25, type WeightedText } from "./bm25.ts";
 import type { Meaning } from "./meaning.ts";
-import { synonymsOf, termsOf } from "./words.ts";
+import { synonymsOf, termsOf } from "./search-terms.ts";
 
 /** Chosen by the cross-validation of test/bench/ranking.ts. Nearness of meaning has the weight 1. */
 export const WEIGHTS = {
@@ -41,7 +41,7 @@ export function parametersOf({ tool }: IndexedTool): [string, unknown][] {
   return isRecord(tool.inputSchema.properties) ? Object.entries(tool.inputSchema.properties) : [];
 }
 
-function fieldsOf(entry: IndexedTool): Field[] {
+function fieldsOf(entry: IndexedTool): WeightedText[] {
   const parameters = parametersOf(entry).map(
     ([name, schema]) => `${name} ${(isRecord(schema) && schema.description) || ""}`,
   );

@@ -1,4 +1,4 @@
-import { termsOf } from "./words.ts";
+import { termsOf } from "./search-terms.ts";
 
 /** Of a longer query, the start and the end are read. */
 const MAX_CHARS = 4_000;

@@ -1,10 +1,10 @@
 import { resolve } from "node:path";
 import { parseEnv } from "node:util";
-import type { Address } from "../../config/tables/gateway.ts";
+import type { UpstreamAddress } from "../../config/tables/gateway.ts";
 import type { Location } from "./clients.ts";
 import { readText } from "./document.ts";
 import type { WrittenEntry } from "./entry-schema.ts";
-import { fillVariables, requireVariable, type Scope, withHome } from "./variables.ts";
+import { fillVariables, requireVariable, type VariableScope, withHome } from "./variables.ts";
 
 /** It fills in its own arguments, which keeps a token out of the machine's list of processes. */
 const FILLS_ITS_ARGUMENTS = /(^|[\\/])mcp-remote(@|$)/;
@@ -29,7 +29,7 @@ function wordsOf({ command, args }: WrittenEntry): string[] {
   return [...(/^[\w.-]+\s[^"']*$/.test(line) ? line.split(/\s+/) : [line]), ...(args ?? [])];
 }
 
-function programOf(entry: WrittenEntry, scope: Scope, { workspace, isProject }: Location): Address {
+function programOf(entry: WrittenEntry, scope: VariableScope, { workspace, isProject }: Location): UpstreamAddress {
   const path = (written: string): string => resolve(workspace, withHome(fillVariables(written, scope)));
   const fromFile = entry.envFile ? mapValues(parseEnv(readText(path(entry.envFile))), String) : {};
   const forwarded = (entry.env_vars ?? []).map((each) => (typeof each === "string" ? each : each.name));
@@ -53,7 +53,7 @@ function programOf(entry: WrittenEntry, scope: Scope, { workspace, isProject }: 
 }
 
 /** Where an entry's server is, with its variables filled in. */
-export function addressOf(entry: WrittenEntry, scope: Scope, location: Location): Address {
+export function addressOf(entry: WrittenEntry, scope: VariableScope, location: Location): UpstreamAddress {
   const type = (entry.type ?? entry.transport ?? entry.transportType ?? "").toLowerCase();
   const written = entry.httpUrl || entry.url || entry.serverUrl;
   if (wordsOf(entry)[0] && !(written && /http|sse|remote/.test(type))) return programOf(entry, scope, location);

@@ -4,12 +4,12 @@ import { basename, dirname, join } from "node:path";
 import { isRecord } from "../../core/arguments.ts";
 import type { Reply } from "../../core/tool.ts";
 import { objectAt, parseDocument, readText } from "./document.ts";
-import type { Syntax } from "./variables.ts";
+import type { VariableSyntax } from "./variables.ts";
 
 /** One list of servers in a client's file, and how that client reads it. */
 export type ServerList = {
   entries: Reply;
-  syntax: Syntax;
+  syntax: VariableSyntax;
   /** The unit of an entry's `timeout`. */
   timeoutUnitMs?: number;
 };

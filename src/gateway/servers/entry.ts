@@ -1,4 +1,4 @@
-import type { Address } from "../../config/tables/gateway.ts";
+import type { UpstreamAddress } from "../../config/tables/gateway.ts";
 import { isRecord } from "../../core/arguments.ts";
 import { asFailure } from "../../core/failure.ts";
 import { mapStrings } from "../../core/map-strings.ts";
@@ -16,7 +16,7 @@ const MAX_TIMEOUT_MS = 86_400_000;
 export type ServerSpec = {
   name: string;
   /** Where it is, or why it cannot be reached. */
-  address: Address | { fault: string };
+  address: UpstreamAddress | { fault: string };
   /** Changes with the entry, but not with its credentials, which it must not give away. */
   fingerprint: string;
   secrets: string[];
@@ -42,7 +42,7 @@ function filtersOfEntry(entry: WrittenEntry): ToolFilter[] {
   ];
 }
 
-function fingerprintOf(address: Address, secrets: string[]): string {
+function fingerprintOf(address: UpstreamAddress, secrets: string[]): string {
   const longestFirst = secrets.toSorted((a, b) => b.length - a.length);
   const mask = (value: string): string => longestFirst.reduce((masked, secret) => masked.replaceAll(secret, ""), value);
   return digest(JSON.stringify(mapStrings(address, mask)));

@@ -1,11 +1,11 @@
-import type { Address } from "../../config/tables/gateway.ts";
+import type { UpstreamAddress } from "../../config/tables/gateway.ts";
 import { isSecretSetting } from "../../core/values/secrets/names.ts";
 
 const URL_PASSWORD = /:\/\/[^\s:/@]*:([^\s/]+)@/g;
 const NAMED_VALUE = /([\w-]{1,64})\s*[=:]\s*(?=((?:(?:Bearer|Basic|Token) +)?[^&;\s]{1,4096}))/gi;
 
 /** The credentials in an entry, known by the name of their variable, header, flag or query parameter. */
-export function secretsOf(address: Address): string[] {
+export function secretsOf(address: UpstreamAddress): string[] {
   const named: [string | undefined, string][] =
     address.transport === "stdio"
       ? [

@@ -4,8 +4,8 @@ import type { Variables } from "../../config/variables.ts";
 import { readText } from "./document.ts";
 
 /** How a client writes variables: `${NAME}`; that and `$NAME`; OpenCode's `{env:NAME}` and `{file:PATH}`; or not at all. */
-export type Syntax = "braces" | "shell" | "opencode" | "none";
-export type Scope = { syntax: Syntax; folder: string; workspace: string; variables: Variables };
+export type VariableSyntax = "braces" | "shell" | "opencode" | "none";
+export type VariableScope = { syntax: VariableSyntax; folder: string; workspace: string; variables: Variables };
 
 const BRACES = /\$\{(?:(env|input|config|command):)?([\w.-]+?|\/)(?::-([^}]*))?\}/g;
 const BRACES_OR_BARE = new RegExp(String.raw`${BRACES.source}|\$([A-Za-z_]\w*)`, "g");
@@ -20,7 +20,7 @@ export function requireVariable(name: string, value: string | undefined): string
   return value;
 }
 
-export function fillVariables(written: string, { syntax, folder, workspace, variables }: Scope): string {
+export function fillVariables(written: string, { syntax, folder, workspace, variables }: VariableScope): string {
   if (written.includes("\0")) throw new Error("a value holds a NUL character");
   if (syntax === "none") return written;
   if (syntax === "opencode") {

@@ -8,7 +8,7 @@ import { refusal } from "./refusal.ts";
 export const LOOPBACK: string[] = ["localhost", "127.0.0.1", "[::1]"];
 
 /** Each check gives the refusal, or nothing if the request may go on. */
-export type Access = {
+export type HttpAccess = {
   /** Host and Origin. A web page that points its own name at this address (DNS rebinding) fails here. */
   checkSource(headers: Headers): Response | undefined;
   checkToken(headers: Headers): Response | undefined;
@@ -26,7 +26,7 @@ function digest(token: string): Buffer {
   return hash("sha256", token, "buffer");
 }
 
-export function createAccess(settings: Settings, listeningHost: string): Access {
+export function createAccess(settings: Settings, listeningHost: string): HttpAccess {
   if (settings["http.token"] === "") {
     throw new ConfigError("--http needs a bearer token. Set HTTP_TOKEN, such as the output of `openssl rand -hex 32`.");
   }

@@ -3,18 +3,18 @@ import { ErrorCode, type RequestId } from "@modelcontextprotocol/sdk/types.js";
 import { createServer, type OpenService } from "../server.ts";
 import { refusal } from "./refusal.ts";
 
-export type Message = { id?: RequestId; method?: string; params?: { requestId?: RequestId } };
+export type IncomingMessage = { id?: RequestId; method?: string; params?: { requestId?: RequestId } };
 
 /** One MCP session: its own service, and so its own environment and tokens. */
 export type HttpSession = {
   id: string;
   /** Whether it has shaken hands. */
   isOpen(): boolean;
-  handle(request: Request, message: Message | undefined): Promise<Response>;
+  handle(request: Request, message: IncomingMessage | undefined): Promise<Response>;
   close(): Promise<void>;
 };
 
-export function isRequest(message: Message | undefined): message is Message & { id: RequestId } {
+export function isRequest(message: IncomingMessage | undefined): message is IncomingMessage & { id: RequestId } {
   return message?.id !== undefined && message.method !== undefined;
 }
 
@@ -44,7 +44,7 @@ export function createHttpSession(open: OpenService, idleMs: number, onClose: ()
     transport.send({ jsonrpc: "2.0", id: cancelled, result: {} }).catch(() => {});
   }
 
-  async function call(request: Request, message: Message & { id: RequestId }): Promise<Response> {
+  async function call(request: Request, message: IncomingMessage & { id: RequestId }): Promise<Response> {
     // Otherwise the first call's answer would go to the second.
     if (unanswered.has(message.id)) {
       return refusal(400, "A request with this id is still running.", {

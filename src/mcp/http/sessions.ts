@@ -6,7 +6,7 @@ import type { Handler, OpenService } from "../server.ts";
 import { answerIn, asJson, jsonResponse, negotiate, withLongIds } from "./answers.ts";
 import { createBodyReader } from "./bodies.ts";
 import { overLimit, refusal } from "./refusal.ts";
-import { createHttpSession, type HttpSession, isRequest, type Message } from "./session.ts";
+import { createHttpSession, type HttpSession, type IncomingMessage, isRequest } from "./session.ts";
 
 const SESSION_NOT_FOUND = -32_001;
 /** Left alone, the collector lets the garbage of many overlapping calls grow to twice what is in use. */
@@ -44,7 +44,7 @@ export function createSessions(settings: Settings, open: OpenService, parseJson:
     return { ...service, handlers: Object.fromEntries(handlers) };
   };
 
-  async function welcome(request: Request, message: Message | undefined): Promise<Response> {
+  async function welcome(request: Request, message: IncomingMessage | undefined): Promise<Response> {
     if (!isRequest(message) || message.method !== "initialize") {
       const advice = "Send initialize first, then its Mcp-Session-Id header with every request.";
       return refusal(400, advice, { id: isRequest(message) ? message.id : undefined });
@@ -58,7 +58,7 @@ export function createSessions(settings: Settings, open: OpenService, parseJson:
     return response;
   }
 
-  async function route(request: Request, message?: Message): Promise<Response> {
+  async function route(request: Request, message?: IncomingMessage): Promise<Response> {
     const id = request.headers.get("mcp-session-id");
     if (!id) return welcome(request, message);
     const session = sessions.get(id);
@@ -74,7 +74,7 @@ export function createSessions(settings: Settings, open: OpenService, parseJson:
   }
 
   /** The calls start one after another, so that each counts towards the limit on the next, and then run together. */
-  async function routeBatch(request: Request, messages: Message[]): Promise<Response> {
+  async function routeBatch(request: Request, messages: IncomingMessage[]): Promise<Response> {
     const id = request.headers.get("mcp-session-id");
     if (!id || !sessions.has(id)) return route(request);
     const pending: Promise<string | undefined>[] = [];

@@ -4,7 +4,7 @@ import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
 import { JSONRPCMessageSchema } from "@modelcontextprotocol/sdk/types.js";
 import { spawn } from "cross-spawn";
 import { LOOPBACK } from "../../config/proxy.ts";
-import type { Address } from "../../config/tables/gateway.ts";
+import type { UpstreamAddress } from "../../config/tables/gateway.ts";
 import { createLineReader } from "../lines.ts";
 import { protectDigits } from "./exact-result.ts";
 import { MAX_MESSAGE_BYTES } from "./remote-fetch.ts";
@@ -42,7 +42,7 @@ export function childTransport({
   args,
   env,
   cwd,
-}: Extract<Address, { transport: "stdio" }>): ReportingTransport {
+}: Extract<UpstreamAddress, { transport: "stdio" }>): ReportingTransport {
   const ended = Promise.withResolvers<void>();
   let child: ChildProcess;
   let ending = "";

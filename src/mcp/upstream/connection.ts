@@ -1,5 +1,5 @@
 import { McpError, ResultSchema } from "@modelcontextprotocol/sdk/types.js";
-import type { Address } from "../../config/tables/gateway.ts";
+import type { UpstreamAddress } from "../../config/tables/gateway.ts";
 import { isRecord } from "../../core/arguments.ts";
 import { Failure } from "../../core/failure.ts";
 import { mapStrings } from "../../core/map-strings.ts";
@@ -29,7 +29,11 @@ export type UpstreamConnection = {
   close(): Promise<void>;
 };
 
-export async function connect(address: Address, options: LinkOptions, stop: AbortSignal): Promise<UpstreamConnection> {
+export async function connect(
+  address: UpstreamAddress,
+  options: LinkOptions,
+  stop: AbortSignal,
+): Promise<UpstreamConnection> {
   const { name, redact } = options;
   const isRemote = address.transport !== "stdio";
   const { client, transport, isStateless, capabilities, instructions } = await shakeHands(address, options, stop);

@@ -1,7 +1,7 @@
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { Protocol } from "@modelcontextprotocol/sdk/shared/protocol.js";
 import { ErrorCode, McpError, ResultSchema } from "@modelcontextprotocol/sdk/types.js";
-import type { Address } from "../../config/tables/gateway.ts";
+import type { UpstreamAddress } from "../../config/tables/gateway.ts";
 import { isRecord } from "../../core/arguments.ts";
 import { Failure } from "../../core/failure.ts";
 import type { Reply } from "../../core/tool.ts";
@@ -24,7 +24,7 @@ export type LinkOptions = {
 };
 
 /** A server that has answered, and what it said of itself. */
-export type Greeted = {
+export type Handshake = {
   client: Client;
   transport: ReportingTransport;
   isStateless: boolean;
@@ -42,7 +42,7 @@ export function explain({ name, redact }: LinkOptions, transport: ReportingTrans
   return `Server ${name} ${sentence} ${transport.evidence?.(redact) ?? ""}`.trim();
 }
 
-async function greet(client: Client, transport: ReportingTransport, isStateless: boolean): Promise<Greeted> {
+async function greet(client: Client, transport: ReportingTransport, isStateless: boolean): Promise<Handshake> {
   if (!isStateless) {
     await client.connect(transport, { timeout: NEVER_MS });
     const capabilities = client.getServerCapabilities() ?? {};
@@ -80,7 +80,11 @@ async function within<T>(timeoutMs: number, stop: AbortSignal, work: () => Promi
  * Tries `initialize` first, since some older servers end at any other first message. Only a server that turns it
  * down is asked in protocol 2026-07-28, and then, if its entry names no type, over SSE.
  */
-export async function shakeHands(address: Address, options: LinkOptions, stop: AbortSignal): Promise<Greeted> {
+export async function shakeHands(
+  address: UpstreamAddress,
+  options: LinkOptions,
+  stop: AbortSignal,
+): Promise<Handshake> {
   const ways: Way[] = address.transport === "sse" ? ["sse"] : ["session", "stateless"];
   if (address.transport === "auto") ways.push("sse");
   let failure: Failure | undefined;

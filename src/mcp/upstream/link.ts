@@ -1,11 +1,11 @@
-import type { Address } from "../../config/tables/gateway.ts";
+import type { UpstreamAddress } from "../../config/tables/gateway.ts";
 import type { UpstreamConnection } from "./connection.ts";
 import type { LinkOptions } from "./handshake.ts";
 
-export type Link = { open(): Promise<UpstreamConnection>; close(): Promise<void> };
+export type UpstreamLink = { open(): Promise<UpstreamConnection>; close(): Promise<void> };
 
 /** Connects at the first use, and again at the use after a fault. Nothing happens in between. */
-export function createLink(address: Address, options: LinkOptions): Link {
+export function createLink(address: UpstreamAddress, options: LinkOptions): UpstreamLink {
   let stop = new AbortController();
   let current: UpstreamConnection | undefined;
   let opening: Promise<UpstreamConnection> | undefined;

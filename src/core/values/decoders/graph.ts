@@ -2,10 +2,10 @@ import { isUtf8 } from "node:buffer";
 import { type Budget, CONTAINER_ITEMS, Undecodable } from "./reader.ts";
 
 /** What a serialisation holds. Parts can be shared, and can hold themselves. A Buffer may be text. */
-export type Value = null | boolean | number | bigint | string | Buffer | Value[] | Fields;
+export type Value = null | boolean | number | bigint | string | Buffer | Value[] | ObjectFields;
 
 /** A map, or an object of a class. Its names can be values of any kind. */
-export class Fields {
+export class ObjectFields {
   readonly names: Value[] = [];
   readonly values: Value[] = [];
   /** Shown in its place: the text of a date, the items of a collection. */
@@ -25,7 +25,7 @@ export class Fields {
     return this;
   }
 
-  addAll({ names, values }: Fields): this {
+  addAll({ names, values }: ObjectFields): this {
     for (let at = 0, count = names.length; at < count; at++) this.add(names[at] ?? null, values[at] ?? null);
     return this;
   }
@@ -36,7 +36,7 @@ export class Fields {
 }
 
 export function plainOf(value: Value | undefined): Value | undefined {
-  return value instanceof Fields && value.plain !== undefined ? value.plain : value;
+  return value instanceof ObjectFields && value.plain !== undefined ? value.plain : value;
 }
 
 export function textOrBytes(bytes: Buffer): string | Buffer {
@@ -99,7 +99,7 @@ export function uuidText(value: bigint): string {
 export function jsonOf(root: Value, budget: Budget, openBytes: (bytes: Buffer) => string | undefined): string {
   const ancestors: Value[] = [];
 
-  function scalar(value: Exclude<Value, Value[] | Fields>): string {
+  function scalar(value: Exclude<Value, Value[] | ObjectFields>): string {
     if (typeof value === "string") return JSON.stringify(value);
     if (typeof value === "number") return Number.isFinite(value) ? String(value) : `"${value}"`;
     // Whoever parses the result would round a larger integer.
@@ -116,7 +116,7 @@ export function jsonOf(root: Value, budget: Budget, openBytes: (bytes: Buffer) =
     return JSON.stringify(json);
   }
 
-  function inside(value: Value[] | Fields): string {
+  function inside(value: Value[] | ObjectFields): string {
     if (Array.isArray(value)) return `[${value.map(write).join()}]`;
     if (value.plain !== undefined) return write(value.plain);
     const members = value.names.map((name, at) => `${nameOf(name)}:${write(value.values[at] ?? null)}`);
@@ -125,7 +125,7 @@ export function jsonOf(root: Value, budget: Budget, openBytes: (bytes: Buffer) =
   }
 
   function write(value: Value): string {
-    if (!Array.isArray(value) && !(value instanceof Fields)) {
+    if (!Array.isArray(value) && !(value instanceof ObjectFields)) {
       const json = scalar(value);
       budget.spendBytes(json.length + 1);
       return json;

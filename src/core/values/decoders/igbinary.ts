@@ -1,4 +1,4 @@
-import { Fields, textOrBytes, type Value } from "./graph.ts";
+import { ObjectFields, textOrBytes, type Value } from "./graph.ts";
 import { finishPhpValue } from "./php-classes.ts";
 import { type Budget, ByteReader, CONTAINER_ITEMS, damaged, referenced } from "./reader.ts";
 
@@ -35,7 +35,7 @@ export function readIgbinary(bytes: Buffer, budget: Budget): Value {
     throw reader.unexpected();
   }
 
-  function members(fields: Fields, type: number): Fields {
+  function members(fields: ObjectFields, type: number): ObjectFields {
     budget.spendItems(CONTAINER_ITEMS);
     references.push(fields);
     if (type === ENUM_CASE) {
@@ -56,13 +56,13 @@ export function readIgbinary(bytes: Buffer, budget: Budget): Value {
     return finishPhpValue(fields);
   }
 
-  function object(className: string | Buffer): Fields {
+  function object(className: string | Buffer): ObjectFields {
     if (typeof className !== "string") throw damaged("a class has no name");
-    return members(new Fields(className), reader.byte());
+    return members(new ObjectFields(className), reader.byte());
   }
 
   function value(type: number): Value {
-    if (isOf(type, ARRAY)) return members(new Fields(), type);
+    if (isOf(type, ARRAY)) return members(new ObjectFields(), type);
     if (isOf(type, OBJECT)) return object(newString(sizeOf(type, OBJECT)));
     if (isOf(type, OBJECT_ID)) return object(referenced(strings[sizeOf(type, OBJECT_ID)]));
     const first = isOf(type, REFERENCE) ? REFERENCE : isOf(type, OBJECT_REFERENCE) ? OBJECT_REFERENCE : undefined;
@@ -75,7 +75,7 @@ export function readIgbinary(bytes: Buffer, budget: Budget): Value {
     if (inner === MAKE_REFERENCE) throw reader.unexpected();
     const target = value(inner);
     // Arrays and objects are numbered anyway.
-    const isNumbered = target instanceof Fields || isOf(inner, REFERENCE) || isOf(inner, OBJECT_REFERENCE);
+    const isNumbered = target instanceof ObjectFields || isOf(inner, REFERENCE) || isOf(inner, OBJECT_REFERENCE);
     if (!isNumbered) references.push(target);
     return target;
   }

@@ -1,9 +1,9 @@
 import {
   decimalText,
   durationText,
-  Fields,
   fractionText,
   integerOf,
+  ObjectFields,
   offsetText,
   padded,
   timeText,
@@ -13,7 +13,7 @@ import {
 import { ByteReader } from "./reader.ts";
 
 /** What one class of an object's ancestry wrote: its fields, and then its own raw bytes and objects. */
-export type ClassData = { fields: Fields; raw: Buffer; objects: Value[] };
+export type ClassData = { fields: ObjectFields; raw: Buffer; objects: Value[] };
 
 /** The plain value that a common class stands for. `inherited` is what its superclass stood for. */
 type Convert = (data: ClassData, inherited: Value | undefined) => Value | undefined;
@@ -64,7 +64,7 @@ const field =
   ({ fields }) =>
     fields.values[fields.names.indexOf(name)];
 const list: Convert = ({ objects }) => objects;
-const map: Convert = ({ objects }) => new Fields().addPairs(objects);
+const map: Convert = ({ objects }) => new ObjectFields().addPairs(objects);
 
 const CONVERTERS: [names: string, convert: Convert][] = [
   ["lang.Integer lang.Long lang.Short lang.Byte lang.Double lang.Float lang.Boolean lang.Character", field("value")],
@@ -76,7 +76,7 @@ const CONVERTERS: [names: string, convert: Convert][] = [
   ["util.concurrent.ConcurrentLinkedQueue", ({ objects }) => objects.slice(0, -1)],
   ["util.TreeSet", ({ objects }) => objects.slice(1)],
   ["util.HashMap util.TreeMap util.Hashtable util.IdentityHashMap util.EnumMap", map],
-  ["util.concurrent.ConcurrentHashMap", ({ objects }) => new Fields().addPairs(objects.slice(0, -2))],
+  ["util.concurrent.ConcurrentHashMap", ({ objects }) => new ObjectFields().addPairs(objects.slice(0, -2))],
   // List.of, Set.of and Map.of.
   ["util.CollSer", (data) => ((Number(data.fields.get("tag")) & 0xff) === 3 ? map : list)(data, undefined)],
   ["util.Arrays$ArrayList", field("a")],
@@ -84,9 +84,9 @@ const CONVERTERS: [names: string, convert: Convert][] = [
   ["util.Collections$UnmodifiableCollection util.Collections$SynchronizedCollection", field("c")],
   ["util.Collections$UnmodifiableMap util.Collections$SynchronizedMap", field("m")],
   ["util.Collections$SingletonList util.Collections$SingletonSet", ({ fields }) => fields.values],
-  ["util.Collections$SingletonMap", ({ fields }) => new Fields().addPairs(fields.values)],
+  ["util.Collections$SingletonMap", ({ fields }) => new ObjectFields().addPairs(fields.values)],
   ["util.Collections$EmptyList util.Collections$EmptySet", () => []],
-  ["util.Collections$EmptyMap", () => new Fields()],
+  ["util.Collections$EmptyMap", () => new ObjectFields()],
   [
     "util.Vector",
     ({ fields }) => {

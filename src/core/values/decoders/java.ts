@@ -1,5 +1,5 @@
 import { isUtf8 } from "node:buffer";
-import { Fields, plainOf, type Value } from "./graph.ts";
+import { ObjectFields, plainOf, type Value } from "./graph.ts";
 import { type ClassData, JAVA_CLASSES } from "./java-classes.ts";
 import { type Budget, ByteReader, CONTAINER_ITEMS, damaged, referenced } from "./reader.ts";
 
@@ -109,15 +109,15 @@ export function readJava(bytes: Buffer, budget: Budget): Value {
 
   function classData({ fields: declared, flags }: ClassDescription): ClassData {
     budget.spendItems(2);
-    const fields = new Fields();
+    const fields = new ObjectFields();
     if (flags & EXTERNALIZABLE && !(flags & WRITES_BLOCKS)) throw damaged("only its own class knows where it ends");
     for (const { type, name } of declared) fields.add(name, typed(type));
     if (flags & (WRITES_ITSELF | EXTERNALIZABLE)) return { fields, ...contents(END_BLOCK) };
     return { fields, raw: NO_BYTES, objects: [] };
   }
 
-  function object(described: ClassDescription): Fields {
-    const shown = numbered(new Fields(described.name));
+  function object(described: ClassDescription): ObjectFields {
+    const shown = numbered(new ObjectFields(described.name));
     let plain: Value | undefined;
     for (const each of described.flags & EXTERNALIZABLE ? [described] : described.ancestry) {
       const data = classData(each);

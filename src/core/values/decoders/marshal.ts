@@ -1,4 +1,4 @@
-import { decimalText, Fields, integerOf, plainOf, textOrBytes, timeText, type Value } from "./graph.ts";
+import { decimalText, integerOf, ObjectFields, plainOf, textOrBytes, timeText, type Value } from "./graph.ts";
 import { type Budget, ByteReader, CONTAINER_ITEMS, damaged, referenced } from "./reader.ts";
 
 const UNIX_EPOCH_JULIAN_DAY = 2_440_588;
@@ -8,7 +8,7 @@ function numberOr(value: Value | undefined, fallback: number): number {
 }
 
 /** Two words of bit fields in UTC. The zone and the nanoseconds are instance variables. */
-function timeOf(data: Buffer, variables: Fields): string | undefined {
+function timeOf(data: Buffer, variables: ObjectFields): string | undefined {
   if (data.length !== 8) return undefined;
   const [high, low] = [data.readUInt32LE(), data.readUInt32LE(4)];
   const day = Date.UTC(1900 + ((high >>> 14) & 0xffff), (high >>> 10) & 15, (high >>> 5) & 31) / 1000;
@@ -71,12 +71,12 @@ export function readMarshal(bytes: Buffer, budget: Budget): Value {
     return symbol;
   }
 
-  function variables(into: Fields): Fields {
+  function variables(into: ObjectFields): ObjectFields {
     for (let count = fixnum(); count > 0; count--) into.add(name().replace(/^@/, ""), value());
     return into;
   }
 
-  function pairs(into: Fields): Fields {
+  function pairs(into: ObjectFields): ObjectFields {
     for (let count = fixnum(); count > 0; count--) into.add(value(), value());
     return into;
   }
@@ -84,15 +84,15 @@ export function readMarshal(bytes: Buffer, budget: Budget): Value {
   /** A class with `_dump`. It gets its number after its variables. */
   function userDefined(hasVariables: boolean): Value {
     const [className, data] = [name(), chunk()];
-    const extra = hasVariables ? variables(new Fields()) : new Fields();
+    const extra = hasVariables ? variables(new ObjectFields()) : new ObjectFields();
     const plain = className === "Time" ? timeOf(data, extra) : className === "BigDecimal" && bigDecimalOf(data);
-    return numbered(plain || new Fields(className).add("$data", data));
+    return numbered(plain || new ObjectFields(className).add("$data", data));
   }
 
   function string(hasVariables: boolean): Value {
     const data = chunk();
     const at = objects.push(null) - 1;
-    const encoding = hasVariables ? variables(new Fields()).get("encoding") : undefined;
+    const encoding = hasVariables ? variables(new ObjectFields()).get("encoding") : undefined;
     const text = typeof encoding === "string" && encoding.length < 40 ? inEncoding(data, encoding) : textOrBytes(data);
     objects[at] = text;
     return text;
@@ -104,20 +104,20 @@ export function readMarshal(bytes: Buffer, budget: Budget): Value {
     if (type === '"') return string(true);
     const object = read(type);
     // Of a symbol, regexp or subclass of String, they give only the encoding.
-    variables(object instanceof Fields && object.className !== undefined ? object : new Fields());
+    variables(object instanceof ObjectFields && object.className !== undefined ? object : new ObjectFields());
     return object;
   }
 
-  function object(): Fields {
-    const fields = variables(numbered(new Fields(name())));
+  function object(): ObjectFields {
+    const fields = variables(numbered(new ObjectFields(name())));
     const members = fields.className === "Set" ? fields.get("hash") : undefined;
-    if (members instanceof Fields) fields.plain = members.names;
+    if (members instanceof ObjectFields) fields.plain = members.names;
     return fields;
   }
 
-  function dumped(): Fields {
+  function dumped(): ObjectFields {
     const className = name();
-    const fields = numbered(new Fields(className));
+    const fields = numbered(new ObjectFields(className));
     const data = value();
     fields.plain = dumpedAs(className, data);
     return fields.add("$data", data);
@@ -159,16 +159,16 @@ export function readMarshal(bytes: Buffer, budget: Budget): Value {
         return list;
       }
       case "{":
-        return pairs(numbered(new Fields()));
+        return pairs(numbered(new ObjectFields()));
       case "}": {
-        const hash = pairs(numbered(new Fields()));
+        const hash = pairs(numbered(new ObjectFields()));
         const fallback = value();
         return fallback ? hash.add("$default", fallback) : hash;
       }
       case "o":
         return object();
       case "S":
-        return pairs(numbered(new Fields(name())));
+        return pairs(numbered(new ObjectFields(name())));
       case "u":
         return userDefined(false);
       case "U":

@@ -1,4 +1,4 @@
-import { Fields, textOrBytes, timeText, type Value } from "./graph.ts";
+import { ObjectFields, textOrBytes, timeText, type Value } from "./graph.ts";
 import { type Budget, ByteReader, CONTAINER_ITEMS, damaged, Undecodable } from "./reader.ts";
 
 /**
@@ -45,7 +45,7 @@ export function readMsgpack(bytes: Buffer, budget: Budget, isGuess: boolean): Va
     const data = binary(length);
     budget.spendItems(CONTAINER_ITEMS * 2);
     const time = type === TIMESTAMP_TYPE ? timestampOf(data) : undefined;
-    return time ? weighed(10, time) : weighed(-2, new Fields().add("$extension", type).add("data", data));
+    return time ? weighed(10, time) : weighed(-2, new ObjectFields().add("$extension", type).add("data", data));
   }
 
   function items(count: number): Value[] {
@@ -57,8 +57,8 @@ export function readMsgpack(bytes: Buffer, budget: Budget, isGuess: boolean): Va
     return list;
   }
 
-  function map(count: number): Fields {
-    const fields = new Fields();
+  function map(count: number): ObjectFields {
+    const fields = new ObjectFields();
     budget.spendItems(CONTAINER_ITEMS);
     budget.enter();
     while (fields.names.length < count) {

@@ -1,8 +1,8 @@
-import { type Fields, plainOf } from "./graph.ts";
+import { type ObjectFields, plainOf } from "./graph.ts";
 
 const DATE_CLASS = /^(DateTime(Immutable)?|(Illuminate\\Support|Carbon)\\Carbon(Immutable)?)$/;
 
-function dateOf(object: Fields): string | undefined {
+function dateOf(object: ObjectFields): string | undefined {
   const [date, zone] = [object.get("date"), object.get("timezone")];
   if (typeof date !== "string" || typeof zone !== "string" || date.length + zone.length > 100) return undefined;
   const suffix = zone === "UTC" || zone === "Z" ? "Z" : /^[+-]/.test(zone) ? zone : `[${zone}]`;
@@ -10,7 +10,7 @@ function dateOf(object: Fields): string | undefined {
 }
 
 /** Gives a filled PHP array or object its shown form, for `serialize` and igbinary alike. */
-export function finishPhpValue(fields: Fields): Fields {
+export function finishPhpValue(fields: ObjectFields): ObjectFields {
   const { className, names, values } = fields;
   if (className === undefined) {
     if (names.every((name, index) => name === index)) fields.plain = values;

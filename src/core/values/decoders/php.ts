@@ -1,4 +1,4 @@
-import { Fields, textOrBytes, type Value } from "./graph.ts";
+import { ObjectFields, textOrBytes, type Value } from "./graph.ts";
 import { finishPhpValue } from "./php-classes.ts";
 import { type Budget, ByteReader, CONTAINER_ITEMS, damaged, referenced, Undecodable } from "./reader.ts";
 
@@ -29,7 +29,7 @@ export function readPhp(bytes: Buffer, budget: Budget): Value {
     return text;
   }
 
-  function members(fields: Fields): Fields {
+  function members(fields: ObjectFields): ObjectFields {
     budget.spendItems(CONTAINER_ITEMS);
     budget.enter();
     slots.push(fields);
@@ -42,7 +42,7 @@ export function readPhp(bytes: Buffer, budget: Budget): Value {
   }
 
   /** A class that serialises itself usually calls `serialize` again, and those values are counted too. */
-  function custom(fields: Fields): Fields {
+  function custom(fields: ObjectFields): ObjectFields {
     budget.spendItems(CONTAINER_ITEMS);
     slots.push(fields);
     const length = Number(integer(":"));
@@ -84,9 +84,9 @@ export function readPhp(bytes: Buffer, budget: Budget): Value {
 
   function value(): Value {
     const type = reader.text(2, "latin1");
-    if (type === "a:") return members(new Fields());
-    if (type === "O:") return members(new Fields(String(quoted(":"))));
-    if (type === "C:") return custom(new Fields(String(quoted(":"))));
+    if (type === "a:") return members(new ObjectFields());
+    if (type === "O:") return members(new ObjectFields(String(quoted(":"))));
+    if (type === "C:") return custom(new ObjectFields(String(quoted(":"))));
     const found = type === "r:" || type === "R:" ? referenced(slots[Number(integer(";"))]) : scalar(type);
     if (type !== "R:") slots.push(found);
     return found;
@@ -97,7 +97,7 @@ export function readPhp(bytes: Buffer, budget: Budget): Value {
     reader.end();
     return whole;
   }
-  const session = new Fields();
+  const session = new ObjectFields();
   while (reader.left > 0) session.add(reader.until("|", "utf8"), value());
   return session;
 }

@@ -1,4 +1,13 @@
-import { durationText, Fields, fractionText, offsetText, padded, plainOf, uuidText, type Value } from "./graph.ts";
+import {
+  durationText,
+  fractionText,
+  ObjectFields,
+  offsetText,
+  padded,
+  plainOf,
+  uuidText,
+  type Value,
+} from "./graph.ts";
 import type { Budget } from "./reader.ts";
 
 // What common Python classes stand for. A class is only ever a name here: nothing is imported or called.
@@ -7,8 +16,8 @@ import type { Budget } from "./reader.ts";
 type Build = (args: Value[], budget: Budget) => Value | undefined;
 
 /** Zones and timedeltas keep their fields, so that a datetime can read them. */
-function shownAs(plain: Value, name: string, value: Value): Fields {
-  const fields = new Fields().add(name, value);
+function shownAs(plain: Value, name: string, value: Value): ObjectFields {
+  const fields = new ObjectFields().add(name, value);
   fields.plain = plain;
   return fields;
 }
@@ -27,7 +36,7 @@ function dateText(state: Buffer): string {
 }
 
 function clockText(state: Buffer, zone: Value | undefined): string | undefined {
-  const suffix = zone instanceof Fields ? zone.get("suffix") : (zone ?? "");
+  const suffix = zone instanceof ObjectFields ? zone.get("suffix") : (zone ?? "");
   if (typeof suffix !== "string") return undefined;
   const clock = [state.readUInt8() & 0x7f, state.readUInt8(1), state.readUInt8(2)].map((part) => padded(part));
   return `${clock.join(":")}${fractionText(state.readUIntBE(3, 3) * 1000)}${suffix}`;
@@ -40,7 +49,7 @@ function packed(state: Value | undefined, size: number): Buffer | undefined {
 }
 
 const items: Build = ([list = []]) => (Array.isArray(list) ? list : undefined);
-const emptyMap: Build = ([first]) => (Array.isArray(first) ? undefined : new Fields());
+const emptyMap: Build = ([first]) => (Array.isArray(first) ? undefined : new ObjectFields());
 const bytes: Build = ([text = "", encoding], budget) => {
   if (typeof text !== "string") return text instanceof Buffer ? text : undefined;
   budget.spendBytes(text.length);
@@ -90,14 +99,14 @@ export const PYTHON_CLASSES = new Map<string, Build>([
       return shownAs(durationText(BigInt(whole) * 10n ** 9n + BigInt(micros) * 1000n), "seconds", whole);
     },
   ],
-  ["datetime.timezone", ([offset]) => zoneAt(offset instanceof Fields ? offset.get("seconds") : undefined)],
+  ["datetime.timezone", ([offset]) => zoneAt(offset instanceof ObjectFields ? offset.get("seconds") : undefined)],
   ["pytz._UTC", () => zoneAt(0)],
   ["pytz._p", (args) => zoneAt(args[1]) ?? zoneNamed(args)],
   ["zoneinfo.ZoneInfo._unpickle", zoneNamed],
 ]);
 
 /** For classes whose value arrives with their state. */
-export function finishPythonObject(object: Fields): void {
+export function finishPythonObject(object: ObjectFields): void {
   const number = object.className === "uuid.UUID" ? plainOf(object.values[0]) : undefined;
   if (typeof number === "bigint" || (typeof number === "number" && Number.isInteger(number))) {
     object.plain = uuidText(BigInt(number));

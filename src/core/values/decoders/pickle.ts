@@ -1,4 +1,4 @@
-import { Fields, integerOf, plainOf, textOrBytes, type Value } from "./graph.ts";
+import { integerOf, ObjectFields, plainOf, textOrBytes, type Value } from "./graph.ts";
 import { finishPythonObject, PYTHON_CLASSES } from "./pickle-classes.ts";
 import { type Budget, ByteReader, CONTAINER_ITEMS, damaged, referenced } from "./reader.ts";
 
@@ -21,8 +21,8 @@ function listOf(value: Value | undefined): Value[] {
   return value;
 }
 
-function fieldsOf(value: Value): Fields {
-  if (!(value instanceof Fields)) throw damaged("an object is missing");
+function fieldsOf(value: Value): ObjectFields {
+  if (!(value instanceof ObjectFields)) throw damaged("an object is missing");
   return value;
 }
 
@@ -103,13 +103,13 @@ export function readPickle(bytes: Buffer, budget: Budget): Value {
     return PYTHON_CLASSES.get(name)?.(args, budget) ?? objectOf(name, args);
   }
 
-  function objectOf(className: string, args: Value[]): Fields {
-    return args.length > 0 ? new Fields(className).add("$args", args) : new Fields(className);
+  function objectOf(className: string, args: Value[]): ObjectFields {
+    return args.length > 0 ? new ObjectFields(className).add("$args", args) : new ObjectFields(className);
   }
 
   function append(items: Value[]): void {
     let list = top();
-    if (list instanceof Fields) {
+    if (list instanceof ObjectFields) {
       if (list.names.at(-1) !== "$items") list.add("$items", container([]));
       list = list.values.at(-1) ?? null;
     }
@@ -119,10 +119,10 @@ export function readPickle(bytes: Buffer, budget: Budget): Value {
   function setState(state: Value): void {
     const object = top();
     // What stands as a plain value has no place for attributes.
-    if (!(object instanceof Fields)) return;
+    if (!(object instanceof ObjectFields)) return;
     // An object with __slots__ has two maps.
     const parts = Array.isArray(state) && state.length === 2 ? state : [state];
-    const maps = parts.filter((part) => part instanceof Fields && part.className === undefined && !part.plain);
+    const maps = parts.filter((part) => part instanceof ObjectFields && part.className === undefined && !part.plain);
     if (maps.length < parts.filter((part) => part !== null).length) object.add("$state", state);
     else {
       for (const map of maps.map(fieldsOf)) {
@@ -167,8 +167,8 @@ export function readPickle(bytes: Buffer, budget: Budget): Value {
       case 0x5d: case 0x29: case 0x8f: return container([]); // EMPTY_LIST, EMPTY_TUPLE, EMPTY_SET
       case 0x6c: case 0x74: case 0x91: return sinceMark(); // LIST, TUPLE, FROZENSET
       case 0x85: case 0x86: case 0x87: return last(opcode - 0x84); // TUPLE1 to TUPLE3
-      case 0x7d: return container(new Fields()); // EMPTY_DICT
-      case 0x64: return new Fields().addPairs(sinceMark()); // DICT
+      case 0x7d: return container(new ObjectFields()); // EMPTY_DICT
+      case 0x64: return new ObjectFields().addPairs(sinceMark()); // DICT
       case 0x61: return void append([pop()]); // APPEND
       case 0x65: case 0x90: return void append(sinceMark()); // APPENDS, ADDITEMS
       case 0x73: case 0x75: { // SETITEM, SETITEMS
@@ -190,7 +190,7 @@ export function readPickle(bytes: Buffer, budget: Budget): Value {
       case 0x52: case 0x81: case 0x92: { // REDUCE, NEWOBJ, NEWOBJ_EX
         const [callable, args, keywords] = last(opcode === 0x92 ? 3 : 2);
         const object = call(callable, listOf(args));
-        return keywords && object instanceof Fields ? object.add("$kwargs", keywords) : object;
+        return keywords && object instanceof ObjectFields ? object.add("$kwargs", keywords) : object;
       }
       case 0x69: return call(global(line(), line()), sinceMark()); // INST
       case 0x6f: { // OBJ
@@ -198,7 +198,7 @@ export function readPickle(bytes: Buffer, budget: Budget): Value {
         return call(callable, args);
       }
       case 0x62: return void setState(pop()); // BUILD
-      case 0x50: case 0x51: return container(new Fields().add("$persistent_id", opcode === 0x50 ? line() : pop()));
+      case 0x50: case 0x51: return container(new ObjectFields().add("$persistent_id", opcode === 0x50 ? line() : pop()));
       case 0x30: return void (stack.length === marks.at(-1) ? marks.pop() : pop()); // POP
       case 0x31: return void sinceMark(); // POP_MARK
       case 0x32: return top(); // DUP

@@ -1,5 +1,5 @@
 import { isPlainText } from "./binary.ts";
-import { Fields, type Value } from "./graph.ts";
+import { ObjectFields, type Value } from "./graph.ts";
 import { type Budget, ByteReader, CONTAINER_ITEMS, damaged, Undecodable } from "./reader.ts";
 
 /** Bits of evidence, counted as for MessagePack. Writers put fields in order, and schemas number them from 1. */
@@ -10,20 +10,22 @@ const MAX_FIELD_NUMBER = 2 ** 29 - 1;
 const MAX_MESSAGE_DEPTH = 24;
 const [VARINT, FIXED64, BYTES, FIXED32] = [0, 1, 2, 5];
 
-type Weighed = { value: Value; evidence: number };
+type ValueWithEvidence = { value: Value; evidence: number };
 
 /** The bits alone do not say whether they are a float or an integer. A float of everyday size is rarely an accident. */
-function fixedOf(bytes: Buffer): Weighed {
+function fixedOf(bytes: Buffer): ValueWithEvidence {
   const reader = new ByteReader(Buffer.from(bytes).reverse());
   const float = bytes.length === 8 ? reader.doubleBE() : reader.floatBE();
   const isFloat = Math.abs(float) > 1e-6 && Math.abs(float) < 1e15;
   if (bytes.length === 8)
     return isFloat ? { value: float, evidence: 4 } : { value: bytes.readBigInt64LE(), evidence: 0 };
-  const value = isFloat ? new Fields().add("float", float).add("integer", bytes.readInt32LE()) : bytes.readInt32LE();
+  const value = isFloat
+    ? new ObjectFields().add("float", float).add("integer", bytes.readInt32LE())
+    : bytes.readInt32LE();
   return { value, evidence: 0 };
 }
 
-function contentOf(bytes: Buffer, budget: Budget, depth: number): Weighed {
+function contentOf(bytes: Buffer, budget: Budget, depth: number): ValueWithEvidence {
   const isText = isPlainText(bytes);
   if (!isText) budget.spendItems(CONTAINER_ITEMS);
   // Field 1 of a message starts with the byte of a new line.
@@ -38,7 +40,7 @@ function contentOf(bytes: Buffer, budget: Budget, depth: number): Weighed {
   return isText ? { value: bytes.toString(), evidence: 1 + 1.4 * bytes.length } : { value: bytes, evidence: 1 };
 }
 
-function messageOf(bytes: Buffer, budget: Budget, depth: number): Weighed {
+function messageOf(bytes: Buffer, budget: Budget, depth: number): ValueWithEvidence {
   const reader = new ByteReader(bytes);
   const found = new Map<number, Value[]>();
   let evidence = 0;
@@ -48,7 +50,7 @@ function messageOf(bytes: Buffer, budget: Budget, depth: number): Weighed {
     const tag = Number(reader.varint());
     const [number, type] = [Math.floor(tag / 8), tag % 8];
     if (number < 1 || number > MAX_FIELD_NUMBER) throw reader.unexpected();
-    let field: Weighed;
+    let field: ValueWithEvidence;
     if (type === VARINT) {
       const value = reader.varint();
       field = { value: typeof value === "bigint" ? BigInt.asIntN(64, value) : value, evidence: value ? 1 : -3 };
@@ -60,7 +62,7 @@ function messageOf(bytes: Buffer, budget: Budget, depth: number): Weighed {
     previous = number;
     if (!found.get(number)?.push(field.value)) found.set(number, [field.value]);
   }
-  const value = new Fields();
+  const value = new ObjectFields();
   for (const [number, values] of found) value.add(String(number), values.length > 1 ? values : (values[0] ?? null));
   return { value, evidence };
 }

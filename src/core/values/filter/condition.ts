@@ -3,7 +3,7 @@ import { accepting, listOf, oneOf, text } from "../../schema.ts";
 
 const OPS = ["eq", "ne", "lt", "le", "gt", "ge", "contains", "exists", "missing"] as const;
 
-export type Condition = { path: string; op: (typeof OPS)[number]; value?: string };
+export type WhereCondition = { path: string; op: (typeof OPS)[number]; value?: string };
 
 /** Models send 9.99 as a number. A large one may have been rounded on its way, so it stays an error. */
 const comparand = accepting(text(), (given) =>
@@ -11,6 +11,6 @@ const comparand = accepting(text(), (given) =>
 );
 
 /** The `where` argument of a tool. */
-export function whereArgument(description: string): v.GenericSchema<Condition[]> {
+export function whereArgument(description: string): v.GenericSchema<WhereCondition[]> {
   return listOf(v.strictObject({ path: text(), op: oneOf([...OPS]), value: v.optional(comparand) }), description);
 }

@@ -5,7 +5,7 @@ import type { Masks, Names } from "../masks.ts";
 import { ENCODED, MASK_START, type Secret } from "../secrets/secret.ts";
 
 /** A value as it is stored: bytes, or a collection of them. */
-export type Stored = Buffer | Stored[] | Map<string, Stored>;
+export type StoredTree = Buffer | StoredTree[] | Map<string, StoredTree>;
 
 /** Stands for a part that could not be looked into: binary in no known format, damaged, or too large. */
 export const UNREADABLE: unique symbol = Symbol("unreadable");
@@ -18,10 +18,17 @@ const MAX_WORD_BYTES = 11;
 const INDEX = /^(?:0|[1-9]\d*)$/;
 
 /** How secrets appear: as they are, each as `HIDDEN`, or each as its mask. */
-type View = "true" | "hidden" | "masked";
+type SecretView = "true" | "hidden" | "masked";
 
 /** One stored value, decoded. `value` is its JSON or its text. */
-type Opened = { bytes: Buffer; text?: string; isJson: boolean; value: unknown; hidden?: unknown; masked?: unknown };
+type ParsedValue = {
+  bytes: Buffer;
+  text?: string;
+  isJson: boolean;
+  value: unknown;
+  hidden?: unknown;
+  masked?: unknown;
+};
 
 function parsed(text: string): unknown {
   try {
@@ -31,7 +38,7 @@ function parsed(text: string): unknown {
   }
 }
 
-function open(stored: Buffer): Opened {
+function open(stored: Buffer): ParsedValue {
   const result = decodeValue(stored);
   let { bytes } = result;
   const isEncoded = result.problem !== undefined && (result.problem.reason === "too_large" || !isUtf8(bytes));
@@ -83,17 +90,17 @@ export function labelFieldsOf(field: string): string[] {
   return VALUE_FIELDS.includes(field) ? LABEL_FIELDS : [];
 }
 
-function namesUnder(names: Names, parent: Stored, field: string): Names {
+function namesUnder(names: Names, parent: StoredTree, field: string): Names {
   if (!VALUE_FIELDS.includes(field) || !(parent instanceof Map)) return names.concat(field);
   return [...names, LABEL_FIELDS.map((each) => parent.get(each)).find(Buffer.isBuffer) ?? field];
 }
 
 /** The value of a key or element, whose parts are decoded as paths reach them. A part that is not there is undefined. */
 export class Subject {
-  private opened: Map<Buffer | string, Opened> | undefined;
+  private opened: Map<Buffer | string, ParsedValue> | undefined;
 
   constructor(
-    private readonly stored: Stored,
+    private readonly stored: StoredTree,
     private readonly names: Names,
     private readonly masks: Masks,
   ) {}
@@ -121,7 +128,7 @@ export class Subject {
     return JSON.stringify(this.part(path, "masked"))?.includes(`:${id}`) === true;
   }
 
-  private withoutSecrets({ bytes, text, isJson, value }: Opened, names: Names, view: View): unknown {
+  private withoutSecrets({ bytes, text, isJson, value }: ParsedValue, names: Names, view: SecretView): unknown {
     if (text === undefined) {
       if (view === "hidden") return value;
       return this.masks.mark(bytes, names).secrets.length > 0 ? this.masks.whole(bytes) : { base64: bytes.toBase64() };
@@ -137,7 +144,7 @@ export class Subject {
     return isJson ? parsed(safe) : safe;
   }
 
-  private decoded(stored: Buffer | string, names: Names, view: View): unknown {
+  private decoded(stored: Buffer | string, names: Names, view: SecretView): unknown {
     this.opened ??= new Map();
     let opened = this.opened.get(stored);
     if (!opened) {
@@ -151,7 +158,7 @@ export class Subject {
     return opened[view];
   }
 
-  private whole(stored: Stored, names: Names, view: View): unknown {
+  private whole(stored: StoredTree, names: Names, view: SecretView): unknown {
     if (Array.isArray(stored)) return stored.map((item) => this.whole(item, names, view));
     if (!(stored instanceof Map)) return this.decoded(stored, names, view);
     const members = stored
@@ -164,7 +171,7 @@ export class Subject {
   }
 
   /** Most questions are about a short word or number in a hash field, and this spares them the general walk. */
-  private plainField(field: string, view: View): string | undefined {
+  private plainField(field: string, view: SecretView): string | undefined {
     const stored = this.stored instanceof Map ? this.stored.get(field) : undefined;
     const text = stored instanceof Buffer && stored.length <= MAX_WORD_BYTES ? stored.toString() : undefined;
     if (text === undefined || !isPlainWord(text)) return undefined;
@@ -173,7 +180,7 @@ export class Subject {
       : undefined;
   }
 
-  private part(path: string[], view: View): unknown {
+  private part(path: string[], view: SecretView): unknown {
     const plain = path.length === 1 ? this.plainField(path[0] ?? "", view) : undefined;
     if (plain !== undefined) return plain;
     let stored = this.stored;
@@ -181,7 +188,7 @@ export class Subject {
     let depth = 0;
     for (; depth < path.length && (stored instanceof Map || Array.isArray(stored)); depth++) {
       const name = path[depth] ?? "";
-      const member: Stored | undefined =
+      const member: StoredTree | undefined =
         stored instanceof Map ? stored.get(name) : INDEX.test(name) ? stored[Number(name)] : undefined;
       if (member === undefined) return undefined;
       if (view !== "true") names = namesUnder(names, stored, name);

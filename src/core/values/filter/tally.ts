@@ -2,21 +2,21 @@ import type { Reply } from "../../dialect.ts";
 import { topOf } from "../../totals.ts";
 import { cutText, jsonBytes } from "../../truncate.ts";
 import { segmentsOf } from "../exact-json.ts";
-import type { Condition } from "./condition.ts";
+import type { WhereCondition } from "./condition.ts";
 import { isNumeric, Sum } from "./numbers.ts";
 import { type Subject, UNREADABLE } from "./subject.ts";
 import { type Filter, filterOf, textOf } from "./where.ts";
 
-export type Question = { where?: Condition[]; select?: string[]; group_by?: string; sum?: string };
+export type FindQuestion = { where?: WhereCondition[]; select?: string[]; group_by?: string; sum?: string };
 
 /** `rowBytes` is for all rows together, and `chars` for one selected part. */
-export type Limits = { rows: number; rowBytes: number; chars: number };
+export type TallyLimits = { rows: number; rowBytes: number; chars: number };
 
 const MAX_GROUPS = 100_000;
 const MAX_GROUP_CHARS = 120;
 const MAX_NOT_SEARCHED_SHOWN = 5;
 
-type Group = { value: unknown; count: number; sum?: Sum };
+type TallyGroup = { value: unknown; count: number; sum?: Sum };
 
 /** A copy, since a slice of a string keeps all of it alive. */
 function startOf(text: string, chars: number): string {
@@ -36,15 +36,15 @@ export class Tally {
   private readonly selected: [name: string, path: string[]][];
   private readonly groupPath?: string[];
   private readonly sumPath?: string[];
-  private readonly groups = new Map<string | undefined, Group>();
+  private readonly groups = new Map<string | undefined, TallyGroup>();
   private readonly sum = new Sum();
   private notSummed = 0;
   private notGrouped = 0;
   private rowRoom: number;
 
   constructor(
-    { where = [], select = [], group_by: groupBy, sum }: Question,
-    private readonly limits: Limits,
+    { where = [], select = [], group_by: groupBy, sum }: FindQuestion,
+    private readonly limits: TallyLimits,
   ) {
     this.filter = filterOf(where);
     this.selected = select.map((path) => [path || "value", segmentsOf(path, "A path in select")]);
@@ -83,7 +83,7 @@ export class Tally {
     if (this.rowRoom >= 0 || this.rows.length === 0) this.rows.push(row);
   }
 
-  private groupOf(part: unknown): Group | undefined {
+  private groupOf(part: unknown): TallyGroup | undefined {
     const text = part === undefined || part === null ? undefined : (textOf(part) ?? JSON.stringify(part));
     const isLong = text !== undefined && text.length > MAX_GROUP_CHARS;
     const id = isLong ? `\0${Bun.hash(text)}` : text;

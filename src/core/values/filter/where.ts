@@ -1,6 +1,6 @@
 import { invalid } from "../../failure.ts";
 import { isJsonObject, segmentsOf, spellingOf } from "../exact-json.ts";
-import type { Condition } from "./condition.ts";
+import type { WhereCondition } from "./condition.ts";
 import { compareNumbers, isNumeric } from "./numbers.ts";
 import { HIDDEN, type Subject, UNREADABLE } from "./subject.ts";
 
@@ -9,7 +9,7 @@ export type Verdict = boolean | undefined;
 type Test = (subject: Subject) => Verdict;
 export type Filter = { paths: string[][]; test: Test };
 
-const ORDERS: Partial<Record<Condition["op"], (order: number) => boolean>> = {
+const ORDERS: Partial<Record<WhereCondition["op"], (order: number) => boolean>> = {
   lt: (order) => order < 0,
   le: (order) => order <= 0,
   gt: (order) => order > 0,
@@ -67,7 +67,7 @@ function ordered(subject: Subject, path: string[], wanted: string, passes: (orde
   return /^\d/.test(text) && passes(text < wanted ? -1 : 1);
 }
 
-function testOf({ op, value }: Condition, path: string[]): Test {
+function testOf({ op, value }: WhereCondition, path: string[]): Test {
   const needsValue = op !== "exists" && op !== "missing";
   if (needsValue && value === undefined) throw invalid(`In where, the op ${op} needs a value.`);
   if (!needsValue && value !== undefined && value !== "" && value !== "true") {
@@ -87,7 +87,7 @@ function testOf({ op, value }: Condition, path: string[]): Test {
 }
 
 /** Checks the conditions, and gives a test that all of them must pass. */
-export function filterOf(where: Condition[]): Filter {
+export function filterOf(where: WhereCondition[]): Filter {
   const paths = where.map(({ path }) => segmentsOf(path, "A path in where"));
   const tests = where.map((condition, at) => testOf(condition, paths[at] ?? []));
   return {

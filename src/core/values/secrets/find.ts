@@ -22,7 +22,7 @@ import { addGroup, addNamed, addTokenAfter } from "./named.ts";
 import { isSecretName, MAYBE_TOKEN, mayEndSecretName, type Secrecy, secrecyOfWord } from "./names.ts";
 import { ENCODED, MASK, MASK_START, type Secret } from "./secret.ts";
 
-export type Search = {
+export type SecretSearch = {
   /** Also e-mail addresses and phone numbers. */
   isPersonal: boolean;
   /** How many encodings deep this text lay. */
@@ -47,7 +47,7 @@ const MAX_GROWTH = 100;
 const DECODED_BYTES = { least: MB, most: 16 * MB };
 
 /** `stored` is the text with its escapes, which decoding base64 passes over. */
-function addIfEncoded(stored: string, start: number, end: number, search: Search, found: Secret[]): void {
+function addIfEncoded(stored: string, start: number, end: number, search: SecretSearch, found: Secret[]): void {
   // Words, numbers and hexadecimal are no base64.
   if (runEnd(stored, start, LOWER | DIGIT | SIGN) >= end || runEnd(stored, start, UPPER | DIGIT | SIGN) >= end) return;
   const bytes = Buffer.from(stored.slice(start, end), "base64");
@@ -69,7 +69,7 @@ function addIfEncoded(stored: string, start: number, end: number, search: Search
  * A run of the characters of keys and tokens, word by word. It may be a key, name one, or be base64 of something that
  * holds one.
  */
-function addInRun(text: string, stored: string, from: number, to: number, search: Search, found: Secret[]): void {
+function addInRun(text: string, stored: string, from: number, to: number, search: SecretSearch, found: Secret[]): void {
   const before = from > 0 ? text.charCodeAt(from - 1) : 0;
   if (before === 32 && /^bearer $/i.test(text.slice(from - 7, from)) && looksRandom(text.slice(from, to))) {
     if (addFormAt(text, from, found) !== to) found.push({ kind: "token", start: from, end: to });
@@ -108,7 +108,7 @@ function addInRun(text: string, stored: string, from: number, to: number, search
 }
 
 /** A URL or JSON that was made part of a URL. */
-function addIfUrlEncoded(text: string, start: number, end: number, search: Search, found: Secret[]): void {
+function addIfUrlEncoded(text: string, start: number, end: number, search: SecretSearch, found: Secret[]): void {
   const run = text.slice(start, end);
   if (!/%3[AD]/i.test(run)) return;
   const decoded = run.replace(/%([\da-f]{2})/gi, (_, hex) => String.fromCharCode(Number.parseInt(hex, 16)));
@@ -124,7 +124,7 @@ function isUuidAt(text: string, at: number): boolean {
   );
 }
 
-function addInRuns(stored: string, search: Search, found: Secret[]): void {
+function addInRuns(stored: string, search: SecretSearch, found: Secret[]): void {
   // PHP's JSON escapes slashes, which must not end a run. Doubling them leaves every place as it is.
   const text = stored.includes("\\/") ? stored.replace(ESCAPED_SLASH, (escaped) => "/".repeat(escaped.length)) : stored;
   const hasPercent = text.includes("%3");
@@ -163,7 +163,7 @@ export function merged(found: Secret[]): Secret[] {
   return joined;
 }
 
-function findIn(text: string, search: Search, secrecy: Secrecy | undefined): Secret[] {
+function findIn(text: string, search: SecretSearch, secrecy: Secrecy | undefined): Secret[] {
   const found: Secret[] = [];
   if (text.length >= MIN_TOKEN_CHARS) addInRuns(text, search, found);
   if (text.length >= MIN_SECRET_CHARS) {
@@ -176,7 +176,7 @@ function findIn(text: string, search: Search, secrecy: Secrecy | undefined): Sec
 }
 
 /** The secrets in a text, in order. `secrecy` is what the name of the whole text says. Masks in it are passed over. */
-export function findSecrets(text: string, search: Search, secrecy?: Secrecy): Secret[] {
+export function findSecrets(text: string, search: SecretSearch, secrecy?: Secrecy): Secret[] {
   let found = findIn(text, search, secrecy);
   if (found.length === 0) return found;
   if (text.includes(MASK_START))
@@ -195,7 +195,7 @@ export function findSecrets(text: string, search: Search, secrecy?: Secrecy): Se
 }
 
 /** For bytes in no format that we read. Noise spells a short name now and then, but hardly a legible value too. */
-function binaryShowsSecret(bytes: Buffer, search: Search, secrecy: Secrecy | undefined): boolean {
+function binaryShowsSecret(bytes: Buffer, search: SecretSearch, secrecy: Secrecy | undefined): boolean {
   const text = bytes.toString("latin1");
   if (secrecy && (search.isPersonal || secrecy.kind !== "phone")) {
     // A word may have its length before it.
@@ -215,7 +215,7 @@ function binaryShowsSecret(bytes: Buffer, search: Search, secrecy: Secrecy | und
 }
 
 /** Whether stored bytes hold a secret, or decode to one. What is too large to decode cannot be cleared. */
-export function holdsSecret(stored: Buffer, search: Search, secrecy?: Secrecy): boolean {
+export function holdsSecret(stored: Buffer, search: SecretSearch, secrecy?: Secrecy): boolean {
   if (search.depth > MAX_DEPTH) return true;
   let bytes = stored;
   if (mayBeEncoded(stored)) {

@@ -182,10 +182,10 @@ function isPhpAt(text: string, colon: number): boolean {
 }
 
 /** How far the text is dealt with. It keeps the work linear. */
-type Progress = { groupEnd: number; secretEnd: number };
+type SearchedUpTo = { groupEnd: number; secretEnd: number };
 
 /** Looks at the name before a `:` or `=`. */
-function addAfterSeparator(text: string, separator: number, done: Progress, found: Secret[]): void {
+function addAfterSeparator(text: string, separator: number, done: SearchedUpTo, found: Secret[]): void {
   const isPhp = isPhpAt(text, separator);
   const afterName = isPhp ? separator - 2 : runStart(text, separator, SPACE, 8);
   let nameEnd = text[afterName - 1] === "]" ? afterName - 1 : afterName;
@@ -245,7 +245,7 @@ function addFlagValue(text: string, dashes: number, found: Secret[]): void {
 const [QUOTE, LOWER_A, LOWER_Z] = [34, 97, 122];
 
 function addAfterSeparators(text: string, separator: string, found: Secret[]): void {
-  let done: Progress | undefined;
+  let done: SearchedUpTo | undefined;
   for (let at = text.indexOf(separator, 1); at > 0; at = text.indexOf(separator, at + 1)) {
     // Nearly every separator follows an ordinary name, in quotes or not, or a number.
     const nameEnd = text.charCodeAt(at - 1) === QUOTE && at > 1 ? at - 1 : at;

@@ -2,14 +2,14 @@ import { asFailure, Failure } from "../../../core/failure.ts";
 import type { Reply } from "../../../core/tool.ts";
 import { cutText } from "../../../core/truncate.ts";
 import { ask, canWrite, type PgCall } from "../dialect.ts";
-import { sql } from "../fixed.ts";
+import { sql } from "../fixed-sql.ts";
 import { parseOne } from "../guard/tree.ts";
 import { type PlanNode, rowsInto, topNodesOf } from "../plan-nodes.ts";
 import { plannable, withNarrowRanges, withTypicalValues } from "../recorded/normalised.ts";
 import { planRecorded } from "../recorded/plan-recorded.ts";
 import { withShortQuery } from "../statistics.ts";
 import { candidatesOf } from "./candidates.ts";
-import { chooseIndexes, createPlanner, isWorthIt, type Query, weighted } from "./search.ts";
+import { chooseIndexes, createPlanner, isWorthIt, type PlannedQuery, weighted } from "./search.ts";
 
 /** A statement with the time that it has taken, or one given by hand. */
 export type WorkloadQuery = { query: string; total_ms?: number; mean_rows?: number };
@@ -39,7 +39,7 @@ async function mayBeChange({ query, total_ms }: WorkloadQuery, text: string): Pr
   return (type === "UpdateStmt" || type === "DeleteStmt") && node.whereClause !== undefined;
 }
 
-async function study(call: PgCall, statement: WorkloadQuery): Promise<Query> {
+async function study(call: PgCall, statement: WorkloadQuery): Promise<PlannedQuery> {
   const { query, total_ms, mean_rows } = statement;
   const typical = withTypicalValues(plannable(query));
   const generic = await planOf(call, typical, await mayBeChange(statement, typical));
@@ -56,7 +56,7 @@ async function study(call: PgCall, statement: WorkloadQuery): Promise<Query> {
 /** Advises btree indexes for the statements, by comparing the planner's costs with and without hypothetical ones. */
 export async function advise(call: PgCall, statements: WorkloadQuery[], maxMegabytes: number): Promise<Reply> {
   await ask(call, REQUIRE_HYPOPG);
-  const queries: Query[] = [];
+  const queries: PlannedQuery[] = [];
   const shown: Reply[] = [];
   const skipped: Reply[] = [];
   for (const statement of statements) {

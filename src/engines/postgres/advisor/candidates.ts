@@ -1,8 +1,8 @@
 import { ask, type PgCall } from "../dialect.ts";
-import { SYSTEM_SCHEMAS, sql } from "../fixed.ts";
+import { SYSTEM_SCHEMAS, sql } from "../fixed-sql.ts";
 import { CONDITIONS, nodesOf, type PlanNode } from "../plan-nodes.ts";
 import { quoteName } from "../quote.ts";
-import { type Key, keyOf, orderOf, type Use, usesOf } from "./conditions.ts";
+import { type ColumnUse, type Key, keyOf, orderOf, usesOf } from "./conditions.ts";
 
 export type Index = { table: string; keys: string[]; statement: string };
 /** Indexes that are tried together. Most candidates have one. */
@@ -44,7 +44,7 @@ async function tablesByAlias(call: PgCall, nodes: PlanNode[]): Promise<Map<strin
 }
 
 /** min and max read one end of an index. A plan of one table prints their argument without its alias. */
-function extremesOf(nodes: PlanNode[], [alias = ""]: string[]): Use[] {
+function extremesOf(nodes: PlanNode[], [alias = ""]: string[]): ColumnUse[] {
   const outputs = nodes.flatMap((node): string[] => node.Output ?? []);
   return outputs.flatMap((output) => {
     const argument = /^(?:min|max)\(([^()]+)\)$/.exec(output)?.[1];
@@ -53,12 +53,12 @@ function extremesOf(nodes: PlanNode[], [alias = ""]: string[]): Use[] {
   });
 }
 
-function spellUse({ text, as }: Use): string {
+function spellUse({ text, as }: ColumnUse): string {
   return as === "prefix" ? `${text} text_pattern_ops` : text;
 }
 
 /** Equalities first, in each useful order, then one range or the sort order, which is how a btree is searched. */
-function keyLists(uses: Use[], orders: Key[][]): string[][] {
+function keyLists(uses: ColumnUse[], orders: Key[][]): string[][] {
   const spelt = (isEqual: boolean): string[] => [
     ...new Set(uses.filter(({ as }) => (as === "equal") === isEqual).map(spellUse)),
   ];

@@ -5,9 +5,9 @@
 
 /** A column or an expression of one table, spelt as in CREATE INDEX. */
 export type Key = { alias: string; text: string; columns: string[] };
-export type Use = Key & { as: "equal" | "range" | "prefix" };
+export type ColumnUse = Key & { as: "equal" | "range" | "prefix" };
 /** `either` holds one use for each arm of an OR: such indexes help only together. */
-export type Uses = { all: Use[]; either: Use[][] };
+export type Uses = { all: ColumnUse[]; either: ColumnUse[][] };
 
 const NAME = `(?:"(?:[^"]|"")+"|[a-z_][a-z0-9_]*)`;
 const QUOTED = /'[^']*'|"[^"]*"/g;
@@ -61,7 +61,7 @@ export function keyOf(expression: string): Key | undefined {
   return { alias, text: text === columns[0] ? text : `(${unbracket(text)})`, columns: columns.map(unquote) };
 }
 
-function comparison(term: string): Use[] {
+function comparison(term: string): ColumnUse[] {
   const found = / (=|[<>]=?|~~) | IS NULL$/.exec(topLevel(term));
   const operator = found?.[1];
   const sides = found ? [term.slice(0, found.index), term.slice(found.index + found[0].length)] : [term];

@@ -4,11 +4,11 @@ import { type PgCall, plan, planCost } from "../dialect.ts";
 import type { Candidate, Index } from "./candidates.ts";
 
 /** `weight` turns the planner's cost into this query's share of the workload. */
-export type Query = { sql: string; tables: string[]; cost: number; weight: number; candidates: Candidate[] };
-export type Choice = { indexes: Index[]; finished: boolean };
+export type PlannedQuery = { sql: string; tables: string[]; cost: number; weight: number; candidates: Candidate[] };
+export type IndexChoice = { indexes: Index[]; finished: boolean };
 export type Planner = {
   /** Each query's cost if these indexes existed. */
-  costs(queries: Query[], indexes: Index[]): Promise<number[]>;
+  costs(queries: PlannedQuery[], indexes: Index[]): Promise<number[]>;
   /** The estimated size of indexes that have been planned with. */
   bytes(indexes: Index[]): number;
 };
@@ -26,7 +26,7 @@ export function isWorthIt(before: number, after: number): boolean {
   return before - after >= Math.max(LEAST_COST, before * LEAST_SHARE);
 }
 
-export function weighted(queries: Query[], costs = queries.map(({ cost }) => cost)): number {
+export function weighted(queries: PlannedQuery[], costs = queries.map(({ cost }) => cost)): number {
   return queries.reduce((sum, { weight }, at) => sum + weight * (costs[at] ?? 0), 0);
 }
 
@@ -34,11 +34,11 @@ export function weighted(queries: Query[], costs = queries.map(({ cost }) => cos
 export function createPlanner(call: PgCall): Planner {
   const known = new Map<string, number>();
   const sizes = new Map<string, number>();
-  const relevant = (queries: Query[], indexes: Index[]): string[] =>
+  const relevant = (queries: PlannedQuery[], indexes: Index[]): string[] =>
     indexes.filter(({ table }) => queries.some(({ tables }) => tables.includes(table))).map((each) => each.statement);
   return {
     async costs(queries, all) {
-      const caseOf = (query: Query): string => `${Bun.hash(query.sql)} ${relevant([query], all).sort()}`;
+      const caseOf = (query: PlannedQuery): string => `${Bun.hash(query.sql)} ${relevant([query], all).sort()}`;
       const open = queries.filter((query) => !known.has(caseOf(query)));
       if (open.length > 0) {
         const indexes = relevant(open, all);
@@ -53,7 +53,7 @@ export function createPlanner(call: PgCall): Planner {
 }
 
 /** Drops each index that later ones have made needless. */
-async function prune(planner: Planner, queries: Query[], indexes: Index[]): Promise<Index[]> {
+async function prune(planner: Planner, queries: PlannedQuery[], indexes: Index[]): Promise<Index[]> {
   const best = await planner.costs(queries, indexes);
   let kept = indexes;
   for (const index of indexes) {
@@ -64,7 +64,7 @@ async function prune(planner: Planner, queries: Query[], indexes: Index[]): Prom
   return kept;
 }
 
-type Trial = { candidate: Candidate; askedBy: Query[]; gain: number };
+type IndexTrial = { candidate: Candidate; askedBy: PlannedQuery[]; gain: number };
 
 /**
  * Adds the candidate that saves most, round after round, while one is worth it and fits. Savings mostly shrink as
@@ -74,11 +74,11 @@ type Trial = { candidate: Candidate; askedBy: Query[]; gain: number };
 export async function chooseIndexes(
   call: PgCall,
   planner: Planner,
-  queries: Query[],
+  queries: PlannedQuery[],
   maxBytes: number,
-): Promise<Choice> {
+): Promise<IndexChoice> {
   const deadline = Date.now() + TIME_LIMIT_MS;
-  const trials = new Map<string, Trial>();
+  const trials = new Map<string, IndexTrial>();
   for (const query of queries) {
     for (const candidate of query.candidates) {
       const name = candidate.map(({ statement }) => statement).join(";");
@@ -89,10 +89,10 @@ export async function chooseIndexes(
   }
   const whole = weighted(queries);
   let chosen: Index[] = [];
-  const added = ({ candidate }: Trial): Index[] =>
+  const added = ({ candidate }: IndexTrial): Index[] =>
     candidate.filter(({ statement }) => !chosen.some((index) => index.statement === statement));
 
-  async function gainOf(trial: Trial, least: number): Promise<number> {
+  async function gainOf(trial: IndexTrial, least: number): Promise<number> {
     const extra = added(trial);
     const served = trial.askedBy;
     const before = await planner.costs(served, chosen);
@@ -109,7 +109,7 @@ export async function chooseIndexes(
   for (let round = 0; ; round++) {
     const remaining = weighted(queries, await planner.costs(queries, chosen));
     const least = Math.min(whole * LEAST_OF_WORKLOAD, remaining * LEAST_SHARE);
-    let best: Trial | undefined;
+    let best: IndexTrial | undefined;
     for (const [name, trial] of [...trials].sort(([, a], [, b]) => b.gain - a.gain || 0)) {
       if (Date.now() > deadline || (best && best.gain >= trial.gain)) break;
       trial.gain = await gainOf(trial, least).catch((error) => {

@@ -1,6 +1,6 @@
 import { Failure } from "../../../core/failure.ts";
 import { type Address, ask, type PgCall } from "../dialect.ts";
-import { sql } from "../fixed.ts";
+import { sql } from "../fixed-sql.ts";
 import { maskPasswords } from "../masks/passwords.ts";
 import { maskMessage } from "../masks/sql-text.ts";
 

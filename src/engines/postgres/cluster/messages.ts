@@ -95,7 +95,7 @@ export type AdminAnswer<Name extends Operation> = v.InferOutput<(typeof ANSWERS)
 export type AskAdmin = <Name extends Operation>(operation: Name, request?: Reply) => Promise<AdminAnswer<Name>>;
 
 export type MemberId = v.InferOutput<typeof id>;
-export type Member = v.InferOutput<typeof member>;
+export type ClusterMember = v.InferOutput<typeof member>;
 export type PoolerRecord = v.InferOutput<typeof pooler>;
 export type Decision = v.InferOutput<typeof decision>;
 

@@ -1,7 +1,7 @@
 import { Failure } from "../../../core/failure.ts";
 import type { Reply } from "../../../core/tool.ts";
 import type { PlanRequest, Plans } from "../dialect.ts";
-import type { Fixed } from "../fixed.ts";
+import type { Fixed } from "../fixed-sql.ts";
 import type { ColumnSources, RowField } from "../guard/column-sources.ts";
 import type { ParsedRead } from "../guard/read.ts";
 import { OWN_COMMENT, OWN_NAME, ownQuery } from "../own-statements.ts";

@@ -7,7 +7,7 @@ import type { Redact } from "../secrets.ts";
 import { isAnswer, withPrefix } from "./errors.ts";
 import { type RowHandlers, sendExtended, sendSimple, sendUnprepared } from "./wire.ts";
 
-export type Fetch = {
+export type FetchOptions = {
   maxBytes: number;
   /** Hides our own credentials. */
   redact: Redact;
@@ -52,7 +52,7 @@ async function runWhole(client: PoolClient, text: string, handlers: RowHandlers,
 }
 
 /** Runs one statement, and keeps its rows, as text, up to `maxBytes` of JSON. */
-export async function fetchRows(client: PoolClient, text: string, fetch: Fetch): Promise<Rows> {
+export async function fetchRows(client: PoolClient, text: string, fetch: FetchOptions): Promise<Rows> {
   const { maxBytes, redact, maskerFor, mode } = fetch;
   const result: Rows = { columns: [], rows: [], finished: true, cutValues: [], redacted: false, tag: "" };
   let room = maxBytes;

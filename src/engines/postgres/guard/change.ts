@@ -13,7 +13,7 @@ export type RowChange = { table: Named; action: string; columns?: string[]; casc
 /** A column that ALTER TABLE adds, with the functions that its default calls. */
 export type NewColumn = { name: string; type: string; calls: string[] };
 /** What a write is, for its preview and its audit line. */
-export type Change = {
+export type SqlChange = {
   commands: string[];
   objects: Named[];
   rowChanges: RowChange[];
@@ -84,7 +84,7 @@ function newColumnOf({ colname, typeName, constraints }: AstNode): NewColumn {
 }
 
 /** What the text alone says of a write. */
-export function describeChange(statement: AstStatement): Change {
+export function describeChange(statement: AstStatement): SqlChange {
   const { type, node } = statement;
   const isAnalyze = type === "VacuumStmt" && !node.is_vacuumcmd;
   const commands = new Set(type === "SelectStmt" && !node.intoClause ? [] : [isAnalyze ? "ANALYZE" : spell(type)]);

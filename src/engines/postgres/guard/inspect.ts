@@ -1,7 +1,7 @@
 import type { Settings } from "../../../config/table.ts";
 import { invalid, refused } from "../../../core/failure.ts";
 import type { Postgres, ReadOp, WriteOp } from "../dialect.ts";
-import { Fixed } from "../fixed.ts";
+import { Fixed } from "../fixed-sql.ts";
 import { dottedName } from "./change.ts";
 import { checkRead, type IsPure } from "./read.ts";
 import { checkWrite } from "./write.ts";

@@ -1,5 +1,5 @@
 import { invalid, refused } from "../../../core/failure.ts";
-import { type Change, describeChange } from "./change.ts";
+import { describeChange, type SqlChange } from "./change.ts";
 import { findColumnSources } from "./column-sources.ts";
 import { hasOption, isConcurrent } from "./dangers.ts";
 import type { ParsedSql } from "./read.ts";
@@ -7,7 +7,7 @@ import { type AstNode, type AstStatement, nameParts, parseOne, spell, unwrap, wa
 
 /** What cannot run in a transaction, and is run all the same. */
 export type Maintenance = "index" | "vacuum" | "vacuum-full";
-export type ParsedWrite = ParsedSql & Change & { maintenance?: Maintenance };
+export type ParsedWrite = ParsedSql & SqlChange & { maintenance?: Maintenance };
 
 const SESSION_STATE = "would leave state on a connection that the next client may get";
 const NO_TRANSACTION = "changes the server itself, and cannot run inside a transaction";

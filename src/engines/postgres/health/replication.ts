@@ -1,12 +1,12 @@
-import { sql } from "../fixed.ts";
-import { type Probe, probe } from "./probe.ts";
+import { sql } from "../fixed-sql.ts";
+import { type HealthProbe, probe } from "./probe.ts";
 
 const WAL_END = sql`CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_lsn() END`;
 
 const ARCHIVES = sql`(current_setting('archive_mode') = 'always'
   OR current_setting('archive_mode') = 'on' AND NOT pg_is_in_recovery())`;
 
-export const replication: Probe[] = [
+export const replication: HealthProbe[] = [
   probe({
     // A user who may not see a standby's state gets nulls, and such a standby is taken to count.
     cases: sql`

@@ -1,5 +1,5 @@
-import { SYSTEM_SCHEMAS, sql } from "../fixed.ts";
-import { BLOCK, type Probe, probe } from "./probe.ts";
+import { SYSTEM_SCHEMAS, sql } from "../fixed-sql.ts";
+import { BLOCK, type HealthProbe, probe } from "./probe.ts";
 import { FILL } from "./tables.ts";
 
 /** `shape` holds what two indexes must share to do the same job, and `keys` each column with its class and order. */
@@ -13,7 +13,7 @@ const INDEXES = sql`(
   FROM pg_index i JOIN pg_class c ON c.oid = indexrelid JOIN pg_namespace n ON n.oid = c.relnamespace
   WHERE n.nspname !~ ${SYSTEM_SCHEMAS})`;
 
-export const indexHealth: Probe[] = [
+export const indexHealth: HealthProbe[] = [
   probe({
     cases: sql`
       SELECT "index", "table" FROM ${INDEXES} i
@@ -73,7 +73,7 @@ export const indexHealth: Probe[] = [
   }),
 ];
 
-export const sequences: Probe[] = [
+export const sequences: HealthProbe[] = [
   probe({
     // A sequence feeds a column as its default or as its identity, and that column's type may end first.
     cases: sql`
@@ -109,7 +109,7 @@ export const sequences: Probe[] = [
   }),
 ];
 
-export const constraints: Probe[] = [
+export const constraints: HealthProbe[] = [
   probe({
     cases: sql`
       SELECT conname AS "constraint", nullif(conrelid, 0)::regclass AS "table",

@@ -1,5 +1,5 @@
-import { sql } from "../fixed.ts";
-import { type Probe, probe } from "./probe.ts";
+import { sql } from "../fixed-sql.ts";
+import { type HealthProbe, probe } from "./probe.ts";
 
 const SESSIONS = sql`(
   SELECT *, round(extract(epoch FROM clock_timestamp() - xact_start)::numeric, 1) AS transaction_seconds,
@@ -20,7 +20,7 @@ const PREPARED_BLOCKERS = sql`
     JOIN pg_prepared_xacts ON transaction = own.transactionid
   WHERE wanted.pid = w.pid AND NOT wanted.granted AND theirs.pid IS NULL AND 0 = ANY (blockers)`;
 
-export const locks: Probe[] = [
+export const locks: HealthProbe[] = [
   probe({
     cases: sql`
       WITH held AS MATERIALIZED (
@@ -40,7 +40,7 @@ export const locks: Probe[] = [
   }),
 ];
 
-export const activity: Probe[] = [
+export const activity: HealthProbe[] = [
   probe({
     cases: sql`
       SELECT * FROM (
@@ -75,7 +75,7 @@ export const activity: Probe[] = [
   }),
 ];
 
-export const waits: Probe[] = [
+export const waits: HealthProbe[] = [
   probe({
     cases: sql`
       SELECT wait_event_type AS type, wait_event AS event, count(*) AS sessions FROM ${OTHERS} others

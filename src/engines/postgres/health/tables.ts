@@ -1,5 +1,5 @@
-import { SYSTEM_SCHEMAS, sql } from "../fixed.ts";
-import { BLOCK, type Probe, probe } from "./probe.ts";
+import { SYSTEM_SCHEMAS, sql } from "../fixed-sql.ts";
+import { BLOCK, type HealthProbe, probe } from "./probe.ts";
 
 const TABLES = sql`(
   SELECT s.*, s.relid::regclass AS "table", c.relpages * ${BLOCK} AS bytes, c.reltuples, c.reloptions
@@ -10,7 +10,7 @@ const TABLES = sql`(
 export const FILL = sql`(SELECT option_value::numeric / 100 FROM pg_options_to_table(reloptions)
   WHERE option_name = 'fillfactor')`;
 
-export const bloat: Probe[] = [
+export const bloat: HealthProbe[] = [
   probe({
     cases: sql`
       SELECT "table", n_dead_tup AS dead_rows, n_live_tup AS live_rows,
@@ -34,7 +34,7 @@ export const bloat: Probe[] = [
   }),
 ];
 
-export const vacuum: Probe[] = [
+export const vacuum: HealthProbe[] = [
   probe({
     cases: sql`
       SELECT *, 2146483648 - xid_age AS transactions_left FROM (
@@ -80,7 +80,7 @@ export const vacuum: Probe[] = [
   }),
 ];
 
-export const missingIndexes: Probe[] = [
+export const missingIndexes: HealthProbe[] = [
   probe({
     cases: sql`
       SELECT "table", seq_scan AS full_scans, seq_tup_read AS rows_read, coalesce(idx_scan, 0) AS index_scans, bytes
@@ -93,7 +93,7 @@ export const missingIndexes: Probe[] = [
   }),
 ];
 
-export const cache: Probe[] = [
+export const cache: HealthProbe[] = [
   probe({
     cases: sql`
       SELECT kind, round(100 * hit / (hit + read), 1) AS hit_percent, read AS blocks_read,

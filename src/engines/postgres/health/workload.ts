@@ -6,13 +6,13 @@ import { LEVEL, readLogTail } from "../cluster/log.ts";
 import { adminOf, findNode } from "../cluster/topology.ts";
 import { hasAdmin } from "../dialect.ts";
 import { type QueryStats, topGatewayQueries, topStatements, withShortQuery } from "../statistics.ts";
-import type { Probe } from "./probe.ts";
+import type { HealthProbe } from "./probe.ts";
 
 const SLOW_MS = 100;
 const TEXT_BYTES = 400;
 const LOG_BYTES = 65_536;
 
-function costliest(masks: Masks, queries: QueryStats[], source: string): Awaited<ReturnType<Probe>> {
+function costliest(masks: Masks, queries: QueryStats[], source: string): Awaited<ReturnType<HealthProbe>> {
   if (queries.length === 0) return undefined;
   return {
     severity: queries.some(({ mean_ms, calls }) => mean_ms >= SLOW_MS && calls > 1) ? "warning" : "info",
@@ -22,7 +22,7 @@ function costliest(masks: Masks, queries: QueryStats[], source: string): Awaited
   };
 }
 
-export const slowQueries: Probe[] = [
+export const slowQueries: HealthProbe[] = [
   async ({ call, node, examples }) =>
     costliest(call.masks, await topStatements(call, "resources", examples, node), "pg_stat_statements"),
   async ({ call, examples }) => {
@@ -33,7 +33,7 @@ export const slowQueries: Probe[] = [
   },
 ];
 
-export const log: Probe[] = [
+export const log: HealthProbe[] = [
   async ({ call, node, examples }) => {
     // A gateway refuses to read files.
     const direct = node ?? (hasAdmin(call) ? (await findNode(adminOf(call), "primary")).address : undefined);

@@ -1,6 +1,6 @@
 import type { Reply } from "../../../core/tool.ts";
 import { type PgCall, type RowCount, reasonOf } from "../dialect.ts";
-import { type Change, dottedName, type Named, type RowChange } from "../guard/change.ts";
+import { dottedName, type Named, type RowChange, type SqlChange } from "../guard/change.ts";
 import type { ParsedWrite } from "../guard/write.ts";
 import { maskSql } from "../masks/sql-text.ts";
 import { findSchemas } from "../schemas.ts";
@@ -17,7 +17,7 @@ type Effects = { objects: Named[]; warnings: string[]; also_changes?: Reply[] };
 
 async function lookUp(
   call: PgCall,
-  { objects, rowChanges, newColumns }: Change,
+  { objects, rowChanges, newColumns }: SqlChange,
   planned: RowChange[],
 ): Promise<Effects> {
   const qualify = await findSchemas(call, [...objects, ...rowChanges.map(({ table }) => table)]);

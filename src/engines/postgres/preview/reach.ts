@@ -1,5 +1,5 @@
 import { ask, type PgCall } from "../dialect.ts";
-import { sql } from "../fixed.ts";
+import { sql } from "../fixed-sql.ts";
 import type { RowChange } from "../guard/change.ts";
 
 /** Follows foreign keys and child tables to any depth. A partition is not listed, since its table stands for it. */

@@ -1,5 +1,5 @@
 import { ask, type PgCall } from "../dialect.ts";
-import { sql } from "../fixed.ts";
+import { sql } from "../fixed-sql.ts";
 import type { NewColumn } from "../guard/change.ts";
 import { REWRITES } from "../guard/dangers.ts";
 

@@ -5,13 +5,13 @@ import { typedVariants } from "./parameter-types.ts";
 
 /** `sql` is the text that was planned in the end. */
 export type RecordedPlan = { sql: string; plan: string; isOnlySearch?: boolean };
-type Options = Pick<PlanRequest, "form" | "changes">;
+type PlanOptions = Pick<PlanRequest, "form" | "changes">;
 
 const MAX_TRIES = 60;
 const NO_PRIVILEGE = "42501";
 
 /** Gives parameters a type wherever Postgres asks for one. A guess that leads nowhere is taken back. */
-async function planTyped(call: PgCall, sql: string, options: Options): Promise<RecordedPlan> {
+async function planTyped(call: PgCall, sql: string, options: PlanOptions): Promise<RecordedPlan> {
   const pending = [sql];
   let first: Failure | undefined;
   for (let tries = 0; ; tries++) {
@@ -30,7 +30,7 @@ async function planTyped(call: PgCall, sql: string, options: Options): Promise<R
 }
 
 /** Plans a statement whose constants may have become `$n`. Nothing is run. */
-export async function planRecorded(call: PgCall, sql: string, options: Options): Promise<RecordedPlan> {
+export async function planRecorded(call: PgCall, sql: string, options: PlanOptions): Promise<RecordedPlan> {
   try {
     return await planTyped(call, sql, options);
   } catch (error) {

@@ -4,7 +4,7 @@ import { leading, replyRoom } from "../../../core/reply-budget.ts";
 import { handle, oneOf, text } from "../../../core/schema.ts";
 import type { Reply } from "../../../core/tool.ts";
 import { ask, type PgCall, tool } from "../dialect.ts";
-import { SYSTEM_SCHEMAS, sql } from "../fixed.ts";
+import { SYSTEM_SCHEMAS, sql } from "../fixed-sql.ts";
 import { ESTIMATED_ROWS, KIND, readRelation } from "../relation-details.ts";
 import { findSchemas } from "../schemas.ts";
 

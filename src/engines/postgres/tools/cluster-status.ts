@@ -1,11 +1,11 @@
 import * as v from "valibot";
 import { integer } from "../../../core/schema.ts";
 import type { Reply } from "../../../core/tool.ts";
-import type { AskAdmin, Member } from "../cluster/messages.ts";
+import type { AskAdmin, ClusterMember } from "../cluster/messages.ts";
 import { describeNodes, lastDecision, readStates } from "../cluster/node-states.ts";
 import { adminOf, byShard, idName, listNodes, type ShardNodes, shardName } from "../cluster/topology.ts";
 import { ask, reasonOf, tool } from "../dialect.ts";
-import { sql } from "../fixed.ts";
+import { sql } from "../fixed-sql.ts";
 
 const USER = sql`SELECT rolname AS name, rolsuper AS superuser FROM pg_roles WHERE rolname = current_user`;
 const PRIMARY_CHANGES = sql`
@@ -18,7 +18,7 @@ async function describeShard(admin: AskAdmin, nodes: ShardNodes): Promise<Reply>
   return { shard: shardName(nodes[0].shard), term, ...describeNodes(states) };
 }
 
-function describeMember({ id, hostname }: Member): Reply {
+function describeMember({ id, hostname }: ClusterMember): Reply {
   return { name: idName(id), hostname };
 }
 

@@ -2,7 +2,7 @@ import * as v from "valibot";
 import { integer, listOf, text } from "../../../core/schema.ts";
 import { advise, type WorkloadQuery } from "../advisor/advise.ts";
 import { ask, tool } from "../dialect.ts";
-import { sql } from "../fixed.ts";
+import { sql } from "../fixed-sql.ts";
 import { findSource, NOT_ALL_VISIBLE, STATEMENTS, statementsSince } from "../statistics.ts";
 
 /** A statement that was prepared in SQL is counted under the text of its PREPARE. */

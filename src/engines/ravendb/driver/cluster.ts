@@ -12,7 +12,7 @@ const ASK_ELSEWHERE = [410, 502, 503, 504];
 export type Answered = { url: string; answer: Reply | undefined };
 
 /** The listed nodes of one cluster. */
-export type Cluster = {
+export type ClusterClient = {
   /** Asks the node that answered last, then the others. */
   read(request: HttpRequest, signal?: AbortSignal, urls?: string[]): Promise<Answered>;
   /** Sends a request once, to one node. */
@@ -46,7 +46,7 @@ function unreachable(causes: string[]): Failure {
   return new Failure("unavailable", `Cannot reach RavenDB. ${causes.join("; ")}`, hint);
 }
 
-export function createCluster(listed: string[], http: Http): Cluster {
+export function createCluster(listed: string[], http: Http): ClusterClient {
   let inOrder = listed;
   const askFirst = (url: string): void => {
     if (inOrder[0] !== url) inOrder = [url, ...inOrder.filter((other) => other !== url)];

@@ -2,7 +2,7 @@ import type { Settings } from "../../../config/table.ts";
 import { Failure, invalid, refused } from "../../../core/failure.ts";
 import type { Reply } from "../../../core/tool.ts";
 import { isJsonObject } from "../../../core/values/exact-json.ts";
-import type { AiTask, AiTaskType, Task } from "../answers.ts";
+import type { AiTask, AiTaskType, OngoingTask } from "../answers.ts";
 import { isSameJson, without } from "../json.ts";
 import { checkWritableCollection } from "./document.ts";
 import { guardReadQuery } from "./rql.ts";
@@ -20,7 +20,7 @@ export const CHANGEABLE: Record<AiTaskType, string[]> = {
   ],
 };
 
-export function isAiTask(task: Task): task is AiTask {
+export function isAiTask(task: OngoingTask): task is AiTask {
   return Object.hasOwn(CHANGEABLE, task.TaskType);
 }
 

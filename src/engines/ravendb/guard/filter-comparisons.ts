@@ -1,6 +1,6 @@
 import { filterClause, outlineOf } from "./rql-outline.ts";
 import { spell, type Token } from "./rql-tokens.ts";
-import { applyEdits, type Edit } from "./run-time-checks.ts";
+import { applyEdits, type TextEdit } from "./run-time-checks.ts";
 
 // The server turns a filter into plain JavaScript, where `Lines.Count` and `Lines.Product` are undefined, null is less
 // than 5, and a date is text. So each comparison becomes a call of these functions, which read a path as `where` does.
@@ -57,10 +57,10 @@ const METHODS = ["exists", "startsWith", "endsWith", "regex"];
 const DATE = /^['"]?\d{4}-\d\d-\d\d/;
 
 /** A run of tokens, from `start` to before `end`. */
-type Run = { start: number; end: number };
+type TokenRange = { start: number; end: number };
 
 /** The `a.b.c` that starts at a token. */
-function pathAt(tokens: Token[], start: number): Run | undefined {
+function pathAt(tokens: Token[], start: number): TokenRange | undefined {
   if (tokens[start]?.kind !== "word") return undefined;
   let end = start + 1;
   while (tokens[end]?.text === "." && tokens[end + 1]?.kind === "word") end += 2;
@@ -76,14 +76,14 @@ function closingAt(tokens: Token[], open: number): number {
 }
 
 /** The literal, parameter or path that starts at a token. */
-function operandAt(tokens: Token[], start: number): Run | undefined {
+function operandAt(tokens: Token[], start: number): TokenRange | undefined {
   let end = start;
   while (/^[-\d.]$/.test(tokens[end]?.text ?? "")) end++;
   if (end === start) end = tokens[start]?.kind === "string" ? start + 1 : (pathAt(tokens, start)?.end ?? start);
   return end === start || /^[([.\d]$/.test(tokens[end]?.text ?? "") ? undefined : { start, end };
 }
 
-type Comparison = { test: string; path: Run; operands: Run; end: number; isSingle?: true };
+type Comparison = { test: string; path: TokenRange; operands: TokenRange; end: number; isSingle?: true };
 
 function comparisonAt(tokens: Token[], start: number): Comparison | undefined {
   const method = METHODS.find((name) => name.toLowerCase() === tokens[start]?.word);
@@ -126,7 +126,7 @@ function callFor(comparison: Comparison, tokens: Token[], parameters: Record<str
 /** Takes a query that has passed the guard. What is not a plain path beside a value stays as it is written. */
 export function withExactFilter(query: string, parameters: Record<string, unknown>): string {
   const tokens = filterClause(outlineOf(query));
-  const edits: Edit[] = [];
+  const edits: TextEdit[] = [];
   for (let at = 0; at < tokens.length; at++) {
     const startsTerm = at === 0 || /^(and|or|not|\()$/i.test(tokens[at - 1]?.text ?? "");
     const comparison = startsTerm && comparisonAt(tokens, at);

@@ -1,7 +1,7 @@
 import { refused } from "../../../core/failure.ts";
 import type { Reply } from "../../../core/tool.ts";
 import { filterClause, outlineOf } from "./rql-outline.ts";
-import { applyEdits, type Edit } from "./run-time-checks.ts";
+import { applyEdits, type TextEdit } from "./run-time-checks.ts";
 
 const MAX_ITEMS = 5_000;
 const COMPARISON = /^[=<>!]$/;
@@ -13,7 +13,7 @@ const COMPARISON = /^[=<>!]$/;
 export function spreadFilterLists(query: string, given: Reply = {}): { query: string; parameters: Reply } {
   const tokens = filterClause(outlineOf(query));
   const parameters = { ...given };
-  const edits: Edit[] = [];
+  const edits: TextEdit[] = [];
   const listOf = (text = ""): unknown[] | undefined => {
     const value = text.startsWith("$") && given[text.slice(1)];
     return Array.isArray(value) ? value.flat(Infinity) : undefined;

@@ -19,16 +19,16 @@ export const CHECK_WRITTEN_KEY = keyCheck(["k[0] === '@'"]);
 const hasLifetime = LIFETIME_KEYS.map((key) => `'${key}' in m`).join(" || ");
 export const CHECK_PUT_DOCUMENT = `(d => { const m = d['@metadata']; if (m && (${hasLifetime})) throw '${STOPPED}'; return d })`;
 
-export type Edit = { start: number; end: number; text: string };
+export type TextEdit = { start: number; end: number; text: string };
 
-export function wrap({ start, end }: { start: number; end: number }, check: string): Edit[] {
+export function wrap({ start, end }: { start: number; end: number }, check: string): TextEdit[] {
   return [
     { start, end: start, text: `${check}((` },
     { start: end, end, text: "))" },
   ];
 }
 
-export function applyEdits(source: string, edits: Edit[]): string {
+export function applyEdits(source: string, edits: TextEdit[]): string {
   let done = 0;
   let result = "";
   for (const { start, end, text } of edits.toSorted((a, b) => a.start - b.start || a.end - b.end)) {

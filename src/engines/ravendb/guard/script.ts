@@ -10,7 +10,7 @@ import {
   CHECK_PUT_DOCUMENT,
   CHECK_READ_KEY,
   CHECK_WRITTEN_KEY,
-  type Edit,
+  type TextEdit,
   wrap,
 } from "./run-time-checks.ts";
 import {
@@ -22,7 +22,7 @@ import {
   type ScriptKind,
   SYNTAX,
 } from "./script-names.ts";
-import { constantText, goesNoFurther, isWritten, keyOf, parseScript, type Syntax } from "./syntax.ts";
+import { constantText, goesNoFurther, isWritten, keyOf, parseScript, type ScriptSyntax } from "./syntax.ts";
 
 /**
  * The script guard keeps three things true. A script reaches only the globals that script-names.ts lists. It cannot
@@ -39,7 +39,7 @@ export type ScriptRules = ScriptKind & {
   /** The script must be one node of this type, as the server will take it to be. */
   whole?: AnyNode["type"];
 };
-type Inspection = { syntax: Syntax; rules: ScriptRules; edits: Edit[] };
+type ScriptInspection = { syntax: ScriptSyntax; rules: ScriptRules; edits: TextEdit[] };
 
 export const NO_DELETES =
   "Nothing can be deleted or expired through this server. Set a field such as IsDeleted instead.";
@@ -48,7 +48,7 @@ function scriptRefusal(what: string, hint = NO_DELETES): Failure {
   return refused(`The script is refused: ${what}.`, hint);
 }
 
-function callOf(callee: AnyNode, { parentOf }: Syntax): CallExpression | undefined {
+function callOf(callee: AnyNode, { parentOf }: ScriptSyntax): CallExpression | undefined {
   const parent = parentOf(callee);
   return parent.type === "CallExpression" && parent.callee === callee ? parent : undefined;
 }
@@ -67,7 +67,7 @@ function checkAssign({ arguments: [target, ...sources] }: CallExpression): void 
   );
 }
 
-function checkMethodUse(name: string, node: AnyNode, methods: string[], check: Inspection): void {
+function checkMethodUse(name: string, node: AnyNode, methods: string[], check: ScriptInspection): void {
   const { syntax, rules } = check;
   const object = name === "Object" ? node : callOf(node, syntax);
   const member = object && syntax.parentOf(object);
@@ -81,7 +81,7 @@ function checkMethodUse(name: string, node: AnyNode, methods: string[], check: I
   checkOwner(node, check);
 }
 
-function checkPut(node: AnyNode, { syntax, edits }: Inspection): void {
+function checkPut(node: AnyNode, { syntax, edits }: ScriptInspection): void {
   const given = callOf(node, syntax)?.arguments;
   if (!given?.[1] || given.some((each) => each.type === "SpreadElement")) {
     throw scriptRefusal("put may only be called as put(id, document)");
@@ -89,7 +89,7 @@ function checkPut(node: AnyNode, { syntax, edits }: Inspection): void {
   edits.push(...wrap(given[1], CHECK_PUT_DOCUMENT));
 }
 
-function checkOwner(node: AnyNode, { syntax, rules }: Inspection): void {
+function checkOwner(node: AnyNode, { syntax, rules }: ScriptInspection): void {
   const first = callOf(node, syntax)?.arguments[0];
   const owner = isCallTo(first, ["id"]) ? first.arguments[0] : first;
   if (owner?.type === "ThisExpression" || (owner?.type === "Identifier" && owner.name === rules.self)) return;
@@ -99,7 +99,7 @@ function checkOwner(node: AnyNode, { syntax, rules }: Inspection): void {
   );
 }
 
-function checkFreeName(node: AnyNode & { name: string }, check: Inspection): void {
+function checkFreeName(node: AnyNode & { name: string }, check: ScriptInspection): void {
   const { name } = node;
   const { names, bound, allowPut } = check.rules;
   const methods = ONLY_METHODS.get(name);
@@ -113,7 +113,7 @@ function checkFreeName(node: AnyNode & { name: string }, check: Inspection): voi
 }
 
 /** A member access, or a property of a destructuring pattern, which reads a member too. */
-function checkAccess(node: AnyNode, keyNode: AnyNode, { syntax, rules, edits }: Inspection): void {
+function checkAccess(node: AnyNode, keyNode: AnyNode, { syntax, rules, edits }: ScriptInspection): void {
   const key = keyOf(node);
   const writes = rules.writes && isWritten(node, syntax);
   if (key !== undefined) {
@@ -139,7 +139,7 @@ function checkAccess(node: AnyNode, keyNode: AnyNode, { syntax, rules, edits }: 
   }
 }
 
-function checkThis(node: AnyNode, { syntax, rules }: Inspection): void {
+function checkThis(node: AnyNode, { syntax, rules }: ScriptInspection): void {
   let owner = node;
   while (!/^(Program|Function)/.test(owner.type)) owner = syntax.parentOf(owner);
   if (owner.type === "Program" && rules.hasThis) return;
@@ -161,7 +161,7 @@ function checkValue(text: string | undefined, spelling: string | undefined): voi
   }
 }
 
-function checkNode(node: AnyNode, check: Inspection): void {
+function checkNode(node: AnyNode, check: ScriptInspection): void {
   const { syntax, rules } = check;
   if (!SYNTAX.has(node.type) || ("async" in node && (node.async || node.generator))) {
     throw scriptRefusal(`it uses syntax that is not allowed (${node.type})`, "Use plain statements and functions.");
@@ -176,7 +176,7 @@ function checkNode(node: AnyNode, check: Inspection): void {
 }
 
 /** A brace in a regular expression or template can make RQL and JavaScript end a block at different places. */
-function checkWhole(source: string, { syntax, rules }: Inspection): void {
+function checkWhole(source: string, { syntax, rules }: ScriptInspection): void {
   const spans = ({ type, start, end }: AnyNode): boolean =>
     type === rules.whole && start <= 1 && end >= source.length - 1;
   if (rules.whole && !syntax.nodes.some(spans))
@@ -187,7 +187,7 @@ function checkWhole(source: string, { syntax, rules }: Inspection): void {
 export function guardScript(source: string, rules: ScriptRules): string {
   const isGiven = (name: string): boolean =>
     rules.names.has(name) || name.startsWith("$") || rules.bound?.includes(name) === true;
-  const check: Inspection = { syntax: parseScript(source, isGiven, rules.writes === "stored"), rules, edits: [] };
+  const check: ScriptInspection = { syntax: parseScript(source, isGiven, rules.writes === "stored"), rules, edits: [] };
   checkWhole(source, check);
   for (const node of check.syntax.freeNames) checkFreeName(node, check);
   for (const node of check.syntax.nodes) checkNode(node, check);

@@ -6,7 +6,7 @@ const MAX_SCRIPT_CHARS = 64_000;
 const MAX_DEPTH = 200;
 
 /** A parsed script, with what the guard needs to know of its tree. */
-export type Syntax = {
+export type ScriptSyntax = {
   /** Parents come before their children. */
   nodes: AnyNode[];
   parentOf(node: AnyNode): AnyNode;
@@ -89,7 +89,11 @@ function holdsOnlyNumbers({ defs, references }: Variable, isPosition: (node: Any
  * `given` says which names the server binds around the script. `writesOnlyNamedMembers` says that the caller refuses
  * every write under a computed name, so that the result of `findIndex` can be trusted to be a number.
  */
-export function parseScript(source: string, given: (name: string) => boolean, writesOnlyNamedMembers = false): Syntax {
+export function parseScript(
+  source: string,
+  given: (name: string) => boolean,
+  writesOnlyNamedMembers = false,
+): ScriptSyntax {
   const comments: Comment[] = [];
   const root = parseTree(source, comments);
   const parents = new Map([[root, root]]);
@@ -139,7 +143,7 @@ export function keyOf(node: AnyNode): string | undefined {
 }
 
 /** Whether a value is only tested or has a member set, as in `list[i].Done = true`, so that nothing can call it. */
-export function goesNoFurther(node: AnyNode, syntax: Syntax): boolean {
+export function goesNoFurther(node: AnyNode, syntax: ScriptSyntax): boolean {
   const parent = syntax.parentOf(node);
   switch (parent.type) {
     case "MemberExpression":
@@ -163,7 +167,7 @@ export function goesNoFurther(node: AnyNode, syntax: Syntax): boolean {
 }
 
 /** Whether an expression is assigned to or deleted. */
-export function isWritten(node: AnyNode, syntax: Syntax): boolean {
+export function isWritten(node: AnyNode, syntax: ScriptSyntax): boolean {
   const parent = syntax.parentOf(node);
   switch (parent.type) {
     case "AssignmentExpression":

@@ -5,7 +5,7 @@ import type { AiTask } from "../answers.ts";
 import { type RavenCall, type RavenTool, tool } from "../dialect.ts";
 import { CHANGEABLE, configurationOf, isAiTask, updatedConfiguration } from "../guard/ai-task.ts";
 import { isSameJson, objectArgument } from "../json.ts";
-import type { Precondition, Read } from "../operations.ts";
+import type { Precondition, ReadOperation } from "../operations.ts";
 import { hideSecrets } from "../secrets.ts";
 import { describeChange, roomFor } from "./diff.ts";
 import { get } from "./fetch.ts";
@@ -18,7 +18,7 @@ const WHEN_RUNNING = {
     "While it runs, it sends text to the model, which can cost money, and it replaces the stored embeddings.",
 };
 
-async function aiTasks(call: { read: Read }): Promise<AiTask[]> {
+async function aiTasks(call: { read: ReadOperation }): Promise<AiTask[]> {
   return ((await get(call, "tasks")).OngoingTasks ?? []).filter(isAiTask);
 }
 
@@ -47,7 +47,7 @@ function summaryOf(found: AiTask, call: RavenCall): Reply {
 function unchanged(found: AiTask): Precondition[] {
   const isSame = (each: AiTask): boolean =>
     each.TaskId === found.TaskId && isSameJson(each.Configuration, found.Configuration);
-  const holds = async (read: Read): Promise<boolean> => (await aiTasks({ read })).some(isSame);
+  const holds = async (read: ReadOperation): Promise<boolean> => (await aiTasks({ read })).some(isSame);
   return [{ holds, otherwise: "The task has changed since the preview." }];
 }
 

@@ -1,8 +1,8 @@
 import { Failure, invalid } from "../../../core/failure.ts";
-import type { Document, Found, QueryAnswer, Resource } from "../answers.ts";
-import type { GetOp, QueryOp, Read, UrlParameters } from "../operations.ts";
+import type { Document, QueryAnswer, ReadAnswers, Resource } from "../answers.ts";
+import type { GetOp, QueryOp, ReadOperation, UrlParameters } from "../operations.ts";
 
-type Reader = { read: Read };
+type ReadAccess = { read: ReadOperation };
 
 export const NO_INDEX = ["There is no index of that name.", "Call read_indexes for the names."] as const;
 
@@ -13,20 +13,24 @@ export function found<Answer>(answer: Answer | undefined): Answer {
 
 /** A resource that must exist. */
 export async function get<Kind extends Resource>(
-  { read }: Reader,
+  { read }: ReadAccess,
   kind: Kind,
   search?: UrlParameters,
-): Promise<Found[Kind]> {
-  return found<Found[Kind]>(await read<GetOp<Kind>>({ kind, search }));
+): Promise<ReadAnswers[Kind]> {
+  return found<ReadAnswers[Kind]>(await read<GetOp<Kind>>({ kind, search }));
 }
 
-export async function runQuery({ read }: Reader, query: Omit<QueryOp, "kind">): Promise<QueryAnswer> {
+export async function runQuery({ read }: ReadAccess, query: Omit<QueryOp, "kind">): Promise<QueryAnswer> {
   const answer = await read({ ...query, kind: "query" });
   if (!answer) throw invalid(...NO_INDEX);
   return answer;
 }
 
-export async function getDocument({ read }: Reader, id: string, metadataOnly?: true): Promise<Document | undefined> {
+export async function getDocument(
+  { read }: ReadAccess,
+  id: string,
+  metadataOnly?: true,
+): Promise<Document | undefined> {
   // Without an id, the route would list every document.
   if (id.trim() === "") throw invalid("The argument id must not be empty.");
   return (await read({ kind: "document", search: { id, metadataOnly } }))?.Results?.[0] ?? undefined;

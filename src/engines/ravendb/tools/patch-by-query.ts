@@ -5,7 +5,7 @@ import type { Reply } from "../../../core/tool.ts";
 import type { RavenCall, RavenTool } from "../dialect.ts";
 import { withoutUpdate, withUpdate } from "../guard/rql-outline.ts";
 import { objectArgument } from "../json.ts";
-import type { Precondition, Read, Rql } from "../operations.ts";
+import type { Precondition, ReadOperation, Rql } from "../operations.ts";
 import { roomFor } from "./diff.ts";
 import { getDocument, runQuery } from "./fetch.ts";
 import { type Match, readMatches } from "./patch-matches.ts";
@@ -18,7 +18,7 @@ import { describeTrial } from "./test-run.ts";
 const STEP_SHARE = 1 / 4;
 const WARNINGS_BYTES = 600;
 
-async function count(matching: Rql, read: Read): Promise<number> {
+async function count(matching: Rql, read: ReadOperation): Promise<number> {
   // Some queries are counted only when no rows are asked for.
   const answer = await runQuery({ read }, { ...matching, metadataOnly: true, fresh: true, pageSize: 0 });
   return answer.CappedMaxResults ?? answer.TotalResults;

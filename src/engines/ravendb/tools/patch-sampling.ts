@@ -10,12 +10,12 @@ export const SAMPLES = 3;
 const MIN_TRIED = 50;
 const AT_ONCE = 4;
 
-export type Sample = Match & { trial: Trial };
+export type PatchSample = Match & { trial: Trial };
 export type Sampling = {
   tried: number;
   changed: number;
   /** Documents that changed, or else one that did not. */
-  samples: Sample[];
+  samples: PatchSample[];
   /** Documents that may hold a long number and were not tried. */
   unchecked: number;
 };
@@ -30,9 +30,9 @@ function kindOf({ before, after, sideEffects = {}, mayRound }: Trial): string {
 /** Tries a patch until it has seen documents change, and then on each document that it could round. */
 export async function samplePatch(patch: Rql, matches: Matches, budgetMs: number, call: RavenCall): Promise<Sampling> {
   const tried = new Set<string>();
-  const ofNewKind = new Map<string, Sample>();
-  const others: Sample[] = [];
-  let unchanged: Sample | undefined;
+  const ofNewKind = new Map<string, PatchSample>();
+  const others: PatchSample[] = [];
+  let unchanged: PatchSample | undefined;
   let changed = 0;
 
   async function tryOn(match: Match): Promise<void> {

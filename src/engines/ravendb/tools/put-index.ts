@@ -4,7 +4,7 @@ import type { Reply } from "../../../core/tool.ts";
 import type { RavenTool } from "../dialect.ts";
 import { isSameIndex, KEPT } from "../guard/index-definition.ts";
 import { compact, isSameJson, objectArgument, without } from "../json.ts";
-import type { Read } from "../operations.ts";
+import type { ReadOperation } from "../operations.ts";
 import { describeChange, roomFor } from "./diff.ts";
 import { get } from "./fetch.ts";
 import { previewAndWrite } from "./preview-and-write.ts";
@@ -23,7 +23,7 @@ export const putIndex: RavenTool[] = previewAndWrite({
     fields: v.optional(jsonText('Field options, such as {"Name":{"Indexing":"Search"}}. Default: the present ones')),
   },
   async plan({ name, maps, reduce, fields }, call) {
-    const namesakes = async (read: Read): Promise<Reply[]> =>
+    const namesakes = async (read: ReadOperation): Promise<Reply[]> =>
       ((await get({ read }, "indexes")).Results ?? []).filter((each) => isSameIndex(each.Name, name));
     const replaces = await namesakes(call.read);
     const old = replaces.find((each) => each.Name === name);
@@ -34,7 +34,7 @@ export const putIndex: RavenTool[] = previewAndWrite({
       Maps: maps,
       Fields: fields ? objectArgument("fields", fields) : (old?.Fields ?? null),
     });
-    const holds = async (read: Read): Promise<boolean> => isSameJson(await namesakes(read), replaces);
+    const holds = async (read: ReadOperation): Promise<boolean> => isSameJson(await namesakes(read), replaces);
     const requires = [{ holds, otherwise: "An index of that name was created or changed since the preview." }];
     // The same order on both sides keeps the diff to what changes.
     const sorted = (record: Reply): Reply =>

@@ -1,6 +1,6 @@
 import { leading } from "../../../core/reply-budget.ts";
 import type { Reply } from "../../../core/tool.ts";
-import { fit, jsonBytes } from "../../../core/truncate.ts";
+import { fitToReplyLimit, jsonBytes } from "../../../core/truncate.ts";
 import { isJsonObject, parseExact } from "../../../core/values/exact-json.ts";
 import { maskRecord } from "../../../core/values/mask-data.ts";
 import type { Document, QueryAnswer } from "../answers.ts";
@@ -66,7 +66,7 @@ export type FittedRows = { rows: Reply[]; marks?: Reply };
 export function fitRows(all: Reply[], room: number, field: string): FittedRows {
   const rows = leading(all, room);
   if (jsonBytes(rows) <= room + 2) return { rows };
-  const cut = parseExact(fit({ [field]: rows }, room));
+  const cut = parseExact(fitToReplyLimit({ [field]: rows }, room));
   if (!isJsonObject(cut) || !Array.isArray(cut[field])) return { rows };
   return { rows: cut[field], marks: { degraded: true, cut_at: cut.cut_at } };
 }

@@ -6,7 +6,7 @@ import type { Masks } from "../../../core/values/masks.ts";
 import { type Secrecy, secrecyOfMember, secrecyOfName } from "../../../core/values/secrets/names.ts";
 import { aliasesOf, clauseItems, outlineOf } from "../guard/rql-outline.ts";
 import { spell, type Token } from "../guard/rql-tokens.ts";
-import { keyOf, parseScript, type Syntax } from "../guard/syntax.ts";
+import { keyOf, parseScript, type ScriptSyntax } from "../guard/syntax.ts";
 
 // `select Password as p` and `this.Old = this.Password` move a secret to a name that says nothing. This file follows
 // values through a query's or patch's text, so that the new name is masked like the old one.
@@ -29,7 +29,7 @@ function pathOf(node: AnyNode): string[] {
 }
 
 /** Whether a node is a whole path: not the start of a longer one, and not a member's name. */
-function isWholePath(node: AnyNode, { parentOf }: Syntax): boolean {
+function isWholePath(node: AnyNode, { parentOf }: ScriptSyntax): boolean {
   const parent = parentOf(node);
   const isMethod = (member: AnyNode): boolean => {
     const call = parentOf(member);
@@ -48,7 +48,7 @@ function secretsAt(path: string[], renames: Renames): string[] {
 /** The names that get the value of an expression. */
 function destinationsOf(
   start: AnyNode,
-  { parentOf }: Syntax,
+  { parentOf }: ScriptSyntax,
   functions: Map<string, AnyNode[]>,
 ): (string | undefined)[] {
   const names: (string | undefined)[] = [];
@@ -70,7 +70,7 @@ function destinationsOf(
   return names;
 }
 
-function parsed(script: string): Syntax[] {
+function parsed(script: string): ScriptSyntax[] {
   try {
     return [parseScript(script, () => false)];
   } catch {
@@ -87,7 +87,7 @@ export function renamesIn(scripts: string[], aliases: string[] = []): Renames {
     if (node.type === "FunctionDeclaration" && node.id) functions.set(node.id.name, node.params);
   }
   const renames: Renames = new Map();
-  function follow(node: AnyNode, syntax: Syntax): boolean {
+  function follow(node: AnyNode, syntax: ScriptSyntax): boolean {
     const isDestructured = node.type === "Property" && syntax.parentOf(node).type === "ObjectPattern";
     const path = isDestructured ? [keyOf(node) ?? ""] : isWholePath(node, syntax) ? pathOf(node) : [];
     const secrets = secretsAt(aliases.includes(path[0] ?? "") ? path.slice(1) : path, renames);

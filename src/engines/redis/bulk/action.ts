@@ -1,5 +1,5 @@
 import type { RunningJob } from "../../../core/tool.ts";
-import type { Condition } from "../conditions.ts";
+import type { Precondition } from "../conditions.ts";
 import type { Redis, RedisCall } from "../dialect.ts";
 
 export type Job = RunningJob<Redis>;
@@ -11,10 +11,10 @@ export type Job = RunningJob<Redis>;
 export type Fate = "done" | "gone" | "unmet" | "changed" | "untried" | "unknown" | { skipped: string };
 
 /** What must still hold of a key when it is written, if `where` chose it by its value. */
-export type Pins = (key: Buffer) => Condition[];
+export type Pins = (key: Buffer) => Precondition[];
 
 /** One of the things that a bulk job can do to keys. */
-export type Action = {
+export type BulkAction = {
   /** Leaves out the keys that it has nothing to do for. */
   takes?(call: RedisCall, keys: Buffer[]): Promise<Buffer[]>;
   /** The name of the key that it makes from this one, if the job's own scan could meet that. */

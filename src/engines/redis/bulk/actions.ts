@@ -8,7 +8,7 @@ import { repliesOf } from "../plan.ts";
 import { groupsOf, numberOf } from "../replies.ts";
 import type { Sweep } from "../write/change.ts";
 import { decodePart } from "../write/record.ts";
-import type { Action, Fate, Job, Pins } from "./action.ts";
+import type { BulkAction, Fate, Job, Pins } from "./action.ts";
 import { copyAction, renameAction } from "./moves.ts";
 import type { Order } from "./order.ts";
 import { dumpsOf, NO_PINS } from "./pins.ts";
@@ -21,7 +21,7 @@ const UNLINKED_TOGETHER = 250;
 type KeyWrite = Pick<Sweep, "command" | "onlyWithoutTtl" | "saves"> & { span?(): number };
 
 /** One command for each key, which answers 1 if it did anything. Most keys go in a sweep, and the rest as parts. */
-function eachKey({ span, ...write }: KeyWrite): Action["apply"] {
+function eachKey({ span, ...write }: KeyWrite): BulkAction["apply"] {
   const { command, onlyWithoutTtl, saves } = write;
   const fateOfReply = (reply: Resp): Fate => (reply === "1" ? "done" : reply === "0" ? "gone" : fateOf([reply]));
   return async (job, keys, pins) => {
@@ -96,7 +96,7 @@ export function jitterOf({ ttl_seconds = 0, jitter_seconds = Math.floor(ttl_seco
 const hasTtl = (pttl: Resp | undefined): boolean => numberOf(pttl) >= 0;
 const lacksTtl = (pttl: Resp | undefined): boolean => numberOf(pttl) === -1;
 
-function expireAction(order: Order, call: RedisCall): Action {
+function expireAction(order: Order, call: RedisCall): BulkAction {
   const { ttl_seconds = 0, overwrite_ttl } = order;
   const spread = jitterOf(order) * 1000;
   // Its undo must bring back the keys that go while its record is kept.
@@ -114,7 +114,7 @@ function expireAction(order: Order, call: RedisCall): Action {
   };
 }
 
-const persistAction: Action = {
+const persistAction: BulkAction = {
   takes: (call, keys) => keysWhere(call, keys, "PTTL", hasTtl),
   apply: eachKey({ command: "PERSIST", saves: "expiry" }),
   didRun: (job, keys) => keysWhere(job.call, keys, "PTTL", lacksTtl),
@@ -122,7 +122,7 @@ const persistAction: Action = {
 };
 
 /** `to` is the side that is written to. */
-export function actionOf(order: Order, call: RedisCall, to: RedisCall): Action {
+export function actionOf(order: Order, call: RedisCall, to: RedisCall): BulkAction {
   switch (order.action) {
     case "delete":
       return { apply: order.undo === false ? deleteTogether : deleteEach, didRun: wereDeleted, savesValues: true };

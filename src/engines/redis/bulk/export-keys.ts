@@ -3,7 +3,7 @@ import { Failure, invalid } from "../../../core/failure.ts";
 import { MB } from "../../../core/format.ts";
 import type { Reply } from "../../../core/tool.ts";
 import type { RedisCall } from "../dialect.ts";
-import { pagesOf, requireUnchanged, sizeOf, startSweep } from "../read/sweep.ts";
+import { pagesOf, requireUnchanged, sizeOf, startKeyspaceScan } from "../read/keyspace-scan.ts";
 import { show } from "../replies.ts";
 import { createRepeatFilter } from "./done-keys.ts";
 import { footerLine, headerLine, isExportFile } from "./portable/export-file.ts";
@@ -17,14 +17,14 @@ async function requireReplaceable(path: string): Promise<void> {
 }
 
 async function writeKeys(call: RedisCall, pattern: string, file: number): Promise<Reply> {
-  const sweep = await startSweep(call, pattern);
+  const scan = await startKeyspaceScan(call, pattern);
   const isFirstSight = createRepeatFilter();
   const faults: Reply[] = [];
   let [keys, faulty] = [0, 0];
   let lines = headerLine({ time: new Date().toISOString(), pattern });
   for await (const page of pagesOf(
     call,
-    sweep,
+    scan,
     () => true,
     async (names) => names.filter(isFirstSight),
   )) {
@@ -39,12 +39,12 @@ async function writeKeys(call: RedisCall, pattern: string, file: number): Promis
         }
         if (read.fault && ++faulty <= MAX_LISTED) faults.push({ key: show(read.key), reason: read.fault });
       }
-      call.progress(keys, sweep.match === "*" ? sizeOf(sweep) : undefined);
+      call.progress(keys, scan.match === "*" ? sizeOf(scan) : undefined);
       if (call.signal.aborted) break;
     }
   }
   if (call.signal.aborted) throw new Failure("timeout", "The export was stopped, and no file was written.");
-  await requireUnchanged(call, sweep).catch(() => {
+  await requireUnchanged(call, scan).catch(() => {
     throw new Failure(
       "conflict",
       "A server restarted or keys moved during the export, so it could lack some.",

@@ -9,14 +9,14 @@ import type { Fate, Job } from "./action.ts";
 import { createPace } from "./pace.ts";
 import { readExport } from "./portable/export-file.ts";
 import { argOf } from "./portable/form.ts";
-import type { Piece } from "./portable/pieces.ts";
+import type { ExportPiece } from "./portable/pieces.ts";
 import { abilitiesOf, EXISTS, putLargeKey, putSmallKeys } from "./portable/put-keys.ts";
 import { skippedRow } from "./run.ts";
 
 const BATCH = { keys: 2_000, bytes: MB };
 const EXPIRED: Fate = { skipped: "It has expired." };
 
-type Input = { file: string; replace: boolean; undo: boolean };
+type ImportInput = { file: string; replace: boolean; undo: boolean };
 
 function versionOf(file: string): string {
   const stats = statSync(file, { throwIfNoEntry: false });
@@ -41,16 +41,16 @@ async function checkFile(file: string, call: RedisCall): Promise<number> {
   return keys;
 }
 
-function expiringFields({ type, value }: Piece): number {
+function expiringFields({ type, value }: ExportPiece): number {
   return type === "hash" && Array.isArray(value) ? value.filter((field) => field[2] > Date.now()).length : 0;
 }
 
-async function importKeys(job: Job, { file, replace }: Input): Promise<Reply> {
+async function importKeys(job: Job, { file, replace }: ImportInput): Promise<Reply> {
   const lines = readExport(file);
   const pace = createPace(job.call);
   const { fieldExpiry } = await abilitiesOf(job.call);
   const totals = { expired: 0, existing: 0, fieldsKeptForGood: 0 };
-  let batch: [Arg, Piece][] = [];
+  let batch: [Arg, ExportPiece][] = [];
   let batchBytes = 0;
 
   function tally(key: Arg, fate: Fate | undefined): void {
@@ -71,7 +71,7 @@ async function importKeys(job: Job, { file, replace }: Input): Promise<Reply> {
 
   let isInsideKey = false;
   /** The rest of a key's pieces. Leaving it early must not close the file. */
-  async function* piecesFrom(first: Piece): AsyncGenerator<Piece> {
+  async function* piecesFrom(first: ExportPiece): AsyncGenerator<ExportPiece> {
     yield first;
     while (isInsideKey) {
       const { piece } = (await lines.next()).value;
@@ -102,7 +102,7 @@ async function importKeys(job: Job, { file, replace }: Input): Promise<Reply> {
   };
 }
 
-export async function planImport(input: Input, call: RedisCall): Promise<JobPlan<Redis>> {
+export async function planImport(input: ImportInput, call: RedisCall): Promise<JobPlan<Redis>> {
   const { file, replace, undo } = input;
   const version = versionOf(file);
   const keys = await checkFile(file, call);

@@ -3,12 +3,12 @@ import { gives, pack } from "../conditions.ts";
 import { layoutOf, type RedisCall } from "../dialect.ts";
 import { slotOf } from "../driver/cluster.ts";
 import { checkPrefix } from "../guard/limits.ts";
-import type { Part } from "../write/change.ts";
-import type { Action, Fate, Job, Pins } from "./action.ts";
+import type { ChangePart } from "../write/change.ts";
+import type { BulkAction, Fate, Job, Pins } from "./action.ts";
 import { namerOf, type Order } from "./order.ts";
 import { dumpsOf, isAsDumped, restoring, TOO_LARGE } from "./pins.ts";
 import { compareKeys } from "./portable/compare.ts";
-import type { Piece } from "./portable/pieces.ts";
+import type { ExportPiece } from "./portable/pieces.ts";
 import { BUILDING_MARK, EXISTS, putLargeKey, putSmallKeys } from "./portable/put-keys.ts";
 import { readKeys } from "./portable/read-keys.ts";
 import { keysWhere } from "./selection.ts";
@@ -26,7 +26,7 @@ function moving(
   order: Order,
   to: RedisCall,
   move: (mover: Mover, keys: Buffer[], pins: Pins) => Promise<void>,
-): Omit<Action, "didRun" | "savesValues"> & Pick<Mover, "nameOf"> {
+): Omit<BulkAction, "didRun" | "savesValues"> & Pick<Mover, "nameOf"> {
   const newName = namerOf(order);
   const nameOf = (key: Buffer): Buffer => newName(key) ?? key;
   return {
@@ -47,7 +47,7 @@ function moving(
 
 async function copyKeys({ job, nameOf, fates }: Mover, keys: Buffer[], replace: boolean): Promise<void> {
   for await (const group of readKeys(job.call, keys)) {
-    const small: { key: Buffer; piece: Piece }[] = [];
+    const small: { key: Buffer; piece: ExportPiece }[] = [];
     for (const read of group) {
       const { key, pieces } = read;
       const isSound = (): Fate => (read.fault ? { skipped: read.fault } : "done");
@@ -76,7 +76,7 @@ async function alreadyCopied(job: Job, keys: Buffer[], nameOf: Mover["nameOf"]):
   return keys.filter((_, at) => likeness[at] === "same");
 }
 
-export function copyAction(order: Order, call: RedisCall, to: RedisCall): Action {
+export function copyAction(order: Order, call: RedisCall, to: RedisCall): BulkAction {
   const { nameOf, ...shared } = moving(order, to, (mover, keys) => copyKeys(mover, keys, order.replace === true));
   return {
     ...shared,
@@ -89,11 +89,11 @@ export function copyAction(order: Order, call: RedisCall, to: RedisCall): Action
 
 /** Nothing is lost by a rename, so its way back is another rename, whatever the key's size. */
 async function renameInSlot({ job, nameOf, fates }: Mover, keys: Buffer[], pins: Pins): Promise<void> {
-  const renaming = (from: Buffer, to: Buffer): Required<Pick<Part, "commands" | "when">> => ({
+  const renaming = (from: Buffer, to: Buffer): Required<Pick<ChangePart, "commands" | "when">> => ({
     commands: [["RENAMENX", from, to]],
     when: [gives(["EXISTS", from], "1"), gives(["EXISTS", to], "0")],
   });
-  const parts = keys.map((key): Part => {
+  const parts = keys.map((key): ChangePart => {
     const { commands, when } = renaming(key, nameOf(key));
     return { commands, when: [...when, ...pins(key)], inverse: { ...renaming(nameOf(key), key), name: key } };
   });
@@ -111,9 +111,9 @@ async function renameInSlot({ job, nameOf, fates }: Mover, keys: Buffer[], pins:
 /** Copies first, and deletes the source only if that is unchanged. Otherwise the copy goes again. */
 async function renameAcrossSlots(mover: Mover, keys: Buffer[], pins: Pins): Promise<void> {
   const { job, nameOf, fates } = mover;
-  async function finish(copied: { key: Buffer; when: Part["when"] }[]): Promise<void> {
+  async function finish(copied: { key: Buffer; when: ChangePart["when"] }[]): Promise<void> {
     const removing = copied.map(
-      ({ key, when = [] }): Part => ({ commands: [["UNLINK", key]], when: [...when, ...pins(key)] }),
+      ({ key, when = [] }): ChangePart => ({ commands: [["UNLINK", key]], when: [...when, ...pins(key)] }),
     );
     const found = (await writeParts(job, removing)).map(fateOf).map((fate) => (fate === "untried" ? "unknown" : fate));
     setFates(fates, copied, found);
@@ -126,7 +126,7 @@ async function renameAcrossSlots(mover: Mover, keys: Buffer[], pins: Pins): Prom
 
   for await (const dumped of dumpsOf(job.call, keys)) {
     const copying = dumped.map(
-      (each): Part => ({
+      (each): ChangePart => ({
         commands: restoring(nameOf(each.key), each),
         when: [gives(["EXISTS", nameOf(each.key)], "0")],
       }),
@@ -152,7 +152,7 @@ async function renameAcrossSlots(mover: Mover, keys: Buffer[], pins: Pins): Prom
   }
 }
 
-export function renameAction(order: Order, call: RedisCall): Action {
+export function renameAction(order: Order, call: RedisCall): BulkAction {
   const { nameOf, ...shared } = moving(order, call, async (mover, keys, pins) => {
     const isCluster = (await layoutOf(mover.job.call)).kind === "cluster";
     const { near = [], far = [] } = Object.groupBy(keys, (key) =>

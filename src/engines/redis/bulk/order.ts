@@ -1,6 +1,6 @@
 import type { Settings } from "../../../config/table.ts";
 import { invalid } from "../../../core/failure.ts";
-import type { Condition } from "../../../core/values/filter/condition.ts";
+import type { WhereCondition } from "../../../core/values/filter/condition.ts";
 import { bytesOf } from "../command.ts";
 import { narrowPattern } from "../guard/pattern.ts";
 import { keyTypeOf } from "../keys/index.ts";
@@ -12,7 +12,7 @@ export type Order = {
   action: ActionName;
   pattern: string;
   type?: string;
-  where?: Condition[];
+  where?: WhereCondition[];
   ttl_seconds?: number;
   jitter_seconds?: number;
   overwrite_ttl?: boolean;

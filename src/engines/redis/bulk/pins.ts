@@ -1,6 +1,6 @@
 import { MB } from "../../../core/format.ts";
 import type { Arg, Command } from "../command.ts";
-import { type Condition, markOfDump, pack } from "../conditions.ts";
+import { markOfDump, type Precondition, pack } from "../conditions.ts";
 import { ask, featuresOf, type RedisCall, serverTime } from "../dialect.ts";
 import { numberOf, optionalNumber } from "../replies.ts";
 import { inBatches } from "../write/queries.ts";
@@ -10,10 +10,10 @@ export const NO_PINS: Pins = () => [];
 
 export const TOO_LARGE: Fate = { skipped: "It is above 1 MB, and so too large to save." };
 
-export type Dumped = { key: Buffer; dump: Buffer; expiresAt?: number };
+export type DumpedKey = { key: Buffer; dump: Buffer; expiresAt?: number };
 
 /** Dumps the keys of up to 1 MB, a few megabytes at a time. The others, and those that have gone, are left out. */
-export async function* dumpsOf(call: RedisCall, keys: Buffer[]): AsyncGenerator<Dumped[]> {
+export async function* dumpsOf(call: RedisCall, keys: Buffer[]): AsyncGenerator<DumpedKey[]> {
   const { memoryUsage, dump: canDump, expireTime } = await featuresOf(call, keys[0] ?? "");
   if (!memoryUsage || !canDump || keys.length === 0) return;
   const sizes = await ask(
@@ -38,17 +38,17 @@ export async function* dumpsOf(call: RedisCall, keys: Buffer[]): AsyncGenerator<
   }
 }
 
-export function restoring(name: Arg, { dump, expiresAt }: Dumped): Command[] {
+export function restoring(name: Arg, { dump, expiresAt }: DumpedKey): Command[] {
   return [["RESTORE", name, "0", dump], ...(expiresAt ? [["PEXPIREAT", name, String(expiresAt)]] : [])];
 }
 
-export function isAsDumped({ key, dump }: Dumped): Condition {
+export function isAsDumped({ key, dump }: DumpedKey): Precondition {
   return { command: ["DUMP", key], oneOf: [markOfDump(pack(dump))] };
 }
 
 /** Notes what the keys hold now, so that a write can insist on it. */
 export async function pinKeys(call: RedisCall, keys: Buffer[]): Promise<Pins> {
-  const pins = new Map<string, Condition[]>();
+  const pins = new Map<string, Precondition[]>();
   for await (const group of dumpsOf(call, keys)) for (const each of group) pins.set(pack(each.key), [isAsDumped(each)]);
   return (key) => pins.get(pack(key)) ?? [];
 }

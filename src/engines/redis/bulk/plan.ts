@@ -9,7 +9,7 @@ import { isRenaming, type Order, orderOf } from "./order.ts";
 import { previewBulk } from "./preview.ts";
 import { runBulk } from "./run.ts";
 
-type Input = Partial<Order> & { job_id?: string; db?: number };
+type BulkInput = Partial<Order> & { job_id?: string; db?: number };
 
 const NO_UNDO = "undo is false: nothing is saved, no key is skipped for its size, and none of this can be taken back.";
 
@@ -21,7 +21,7 @@ async function stoppedJob(call: RedisCall, id: string): Promise<JobRecord> {
 }
 
 /** The rest of a job may go at another pace, or without undo. Anything else would make it another job. */
-function resumedOrder(job: JobRecord, { keys_per_second, undo, ...others }: Input): Partial<Order> {
+function resumedOrder(job: JobRecord, { keys_per_second, undo, ...others }: BulkInput): Partial<Order> {
   const stored: Reply = { ...job.details, ...job.scope };
   const differing = Object.entries(others).find(
     ([name, value]) => name !== "job_id" && !name.endsWith("token") && !Bun.deepEquals(value, stored[name]),
@@ -45,8 +45,8 @@ async function destinationOf(call: RedisCall, order: Order): Promise<RedisCall> 
   return to;
 }
 
-export async function planBulk(input: Input, home: RedisCall): Promise<JobPlan<Redis>> {
-  const { job_id, db: _, confirmation_token: __, ...given } = input as Input & { confirmation_token?: string };
+export async function planBulk(input: BulkInput, home: RedisCall): Promise<JobPlan<Redis>> {
+  const { job_id, db: _, confirmation_token: __, ...given } = input as BulkInput & { confirmation_token?: string };
   const resumes = job_id ? await stoppedJob(home, job_id) : undefined;
   const order = orderOf(resumes ? resumedOrder(resumes, input) : given, home.settings);
   const where = resumes?.scope ?? home.scope;

@@ -8,9 +8,9 @@ import { labelOf, MAX_NAME_BYTES, withConstants } from "../diagnosis/keyspace/sh
 import { addKey } from "../diagnosis/keyspace/tally.ts";
 import { ask, featuresOf, type RedisCall } from "../dialect.ts";
 import { freeingWarning } from "../guard/cost/freeing.ts";
-import { coverageOf, isFinished, pagesOf, startSweep } from "../read/sweep.ts";
+import { coverageOf, isFinished, pagesOf, startKeyspaceScan } from "../read/keyspace-scan.ts";
 import { optionalNumber } from "../replies.ts";
-import type { Action } from "./action.ts";
+import type { BulkAction } from "./action.ts";
 import { createRepeatFilter, readNotes } from "./done-keys.ts";
 import { namerOf, type Order } from "./order.ts";
 import { compareKeys, type Likeness } from "./portable/compare.ts";
@@ -26,7 +26,7 @@ const SHOWN = { keys: 5, patterns: 8, chars: 120 };
 const RECORD_BYTES_PER_KEY = 80;
 
 type Sampled = { key: Buffer; bytes?: number; weight: number };
-type Census = {
+type MatchCounts = {
   count: number;
   notSearched: number;
   sample: Sampled[];
@@ -50,13 +50,13 @@ async function measure(call: RedisCall, keys: Buffer[], weight: number): Promise
   }));
 }
 
-async function takeCensus(
+async function countMatches(
   call: RedisCall,
   to: RedisCall,
   order: Order,
   select: Select,
-): Promise<Census & { share: number }> {
-  const census: Census = {
+): Promise<MatchCounts & { share: number }> {
+  const census: MatchCounts = {
     count: 0,
     notSearched: 0,
     sample: [],
@@ -65,7 +65,7 @@ async function takeCensus(
   };
   const started = performance.now();
   const nameOf = namerOf(order);
-  const sweep = await startSweep(call, order.pattern);
+  const scan = await startKeyspaceScan(call, order.pattern);
   const isInTime = (): boolean => performance.now() - started < COUNT_MS;
   async function read(matching: Buffer[]): Promise<Sampled[]> {
     const { keys, notSearched } = await select(call, matching);
@@ -85,12 +85,12 @@ async function takeCensus(
     const some = census.sample.length < SAMPLE.most ? keys.filter((_, at) => (before + at) % SAMPLE.oneIn === 0) : [];
     return measure(call, some, SAMPLE.oneIn);
   }
-  for await (const sample of pagesOf(call, sweep, isInTime, read)) {
+  for await (const sample of pagesOf(call, scan, isInTime, read)) {
     census.sample.push(...sample);
     call.progress(census.count);
   }
   call.signal.throwIfAborted();
-  return { ...census, share: isFinished(sweep) ? 1 : (coverageOf(sweep) ?? 0.999) };
+  return { ...census, share: isFinished(scan) ? 1 : (coverageOf(scan) ?? 0.999) };
 }
 
 /** The families of names that the glob takes in, from all keys, so that a small one that was not meant shows too. */
@@ -114,7 +114,7 @@ export async function previewBulk(
   call: RedisCall,
   to: RedisCall,
   order: Order,
-  action: Action,
+  action: BulkAction,
   jobId: string | undefined,
 ): Promise<{ shown: Reply; count: number; undoBytes: number }> {
   const done = jobId ? (await readNotes(call, jobId)).done : undefined;
@@ -125,7 +125,7 @@ export async function previewBulk(
       call,
       keys.filter((key) => isFirstSight(key) && !done?.has(key)),
     );
-  const { sample, compared, share, notSearched, ...census } = await takeCensus(call, to, order, select);
+  const { sample, compared, share, notSearched, ...census } = await countMatches(call, to, order, select);
   const count = Math.round(census.count / share);
   const limit = Math.min(call.settings["redis.max-bulk-keys"], to.settings["redis.max-bulk-keys"]);
   if (count > limit) {

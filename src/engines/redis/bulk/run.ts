@@ -2,10 +2,10 @@ import { Failure } from "../../../core/failure.ts";
 import { count } from "../../../core/format.ts";
 import type { Reply } from "../../../core/tool.ts";
 import { matchesGlob, parseGlob } from "../guard/glob.ts";
+import { isFinished, pagesOf, requireUnchanged, startKeyspaceScan } from "../read/keyspace-scan.ts";
 import { SeenNames } from "../read/seen-names.ts";
-import { isFinished, pagesOf, requireUnchanged, startSweep } from "../read/sweep.ts";
 import { groupsOf } from "../replies.ts";
-import type { Action, Fate, Job } from "./action.ts";
+import type { BulkAction, Fate, Job } from "./action.ts";
 import { createRepeatFilter, noteOfDone, noteOfSent, readNotes } from "./done-keys.ts";
 import type { Order } from "./order.ts";
 import { createPace } from "./pace.ts";
@@ -31,7 +31,7 @@ export function skippedRow(job: Job, key: Buffer, reason: string): Reply {
 export async function runBulk(
   job: Job,
   order: Order,
-  action: Action,
+  action: BulkAction,
   { allowed, isResumed }: { allowed: number; isResumed: boolean },
 ): Promise<undefined> {
   const { call } = job;
@@ -113,11 +113,11 @@ export async function runBulk(
   }
 
   async function scanOnce(): Promise<boolean> {
-    const sweep = await startSweep(call, order.pattern);
+    const scan = await startKeyspaceScan(call, order.pattern);
     const isFirstSight = createRepeatFilter();
     const pages = pagesOf(
       call,
-      sweep,
+      scan,
       () => true,
       (keys) => select(call, keys.filter(isFirstSight)),
     );
@@ -131,7 +131,7 @@ export async function runBulk(
           unread,
           unread.map(() => NOT_SEARCHED),
         );
-      for (const batch of groupsOf(keys, Math.min(pace.batchSize, BATCH_KEYS * sweep.legs.length))) {
+      for (const batch of groupsOf(keys, Math.min(pace.batchSize, BATCH_KEYS * scan.primaries.length))) {
         const covered = batch.slice(0, allowed - taken);
         taken += covered.length;
         await pace.admit(covered.length);
@@ -144,8 +144,8 @@ export async function runBulk(
     await Promise.all(sending.splice(0));
     call.signal.throwIfAborted();
     return (
-      isFinished(sweep) &&
-      requireUnchanged(call, sweep).then(
+      isFinished(scan) &&
+      requireUnchanged(call, scan).then(
         () => true,
         () => false,
       )

@@ -2,7 +2,7 @@ import type { Command, Resp } from "../command.ts";
 import { ask, type RedisCall } from "../dialect.ts";
 import { keyFilterOf } from "../find/filter-keys.ts";
 import { stringOf } from "../replies.ts";
-import type { Action } from "./action.ts";
+import type { BulkAction } from "./action.ts";
 import type { Order } from "./order.ts";
 
 export type Selected = {
@@ -30,7 +30,7 @@ export async function keysWhere(
 }
 
 /** Narrows the keys that match the pattern to those that the job is for. The preview and the job both use it. */
-export function selectorOf({ type, where }: Order, action: Action): Select {
+export function selectorOf({ type, where }: Order, action: BulkAction): Select {
   const filter = where?.length ? keyFilterOf(where) : undefined;
   const wanted = type?.toLowerCase();
   return async (call, matching) => {

@@ -1,5 +1,5 @@
 import type { Resp } from "../command.ts";
-import { type Change, type Part, Skipped } from "../write/change.ts";
+import { type Change, type ChangePart, Skipped } from "../write/change.ts";
 import type { Fate, Job } from "./action.ts";
 
 const FATES: Record<Exclude<Skipped["reason"], "unsaved">, Fate> = {
@@ -16,7 +16,7 @@ export function fateOf(replies: Resp[]): Fate {
 }
 
 /** Writes independent parts as one batch of a job, and gives each one's replies. */
-export async function writeParts(job: Job, parts: Part[], saves?: Change["saves"]): Promise<Resp[][]> {
+export async function writeParts(job: Job, parts: ChangePart[], saves?: Change["saves"]): Promise<Resp[][]> {
   if (parts.length === 0) return [];
   const written = await job.write({ kind: "change", origin: "internal", parts, expect: [], skips: true, saves });
   const replies = Array.isArray(written) ? written : [];

@@ -21,8 +21,8 @@ import { sentinel } from "./checks/sentinel.ts";
 import { type Info, keyCounts } from "./info.ts";
 import { type Nodes, nodesOf, outageOf } from "./outages.ts";
 import { commandsPerSecond } from "./own-load.ts";
-import { type CheckResult, type Found, optional, type Server, serverAt, Unchecked } from "./server.ts";
-import { type Reader, wordedFor } from "./wording.ts";
+import { type CheckedServer, type CheckResult, type DraftFinding, optional, serverAt, Unchecked } from "./server.ts";
+import { type Audience, wordedFor } from "./wording.ts";
 
 const WINDOW_MS = 500;
 const QUEUE_SEARCH_MS = 3_000;
@@ -55,7 +55,7 @@ async function attempt(check: CheckName, work: () => Promise<CheckResult>, call:
   }
 }
 
-function appliesTo(name: CheckName, { node }: Server, layout: Nodes): boolean {
+function appliesTo(name: CheckName, { node }: CheckedServer, layout: Nodes): boolean {
   const isSentinel = layout.sentinels.includes(node);
   return name === "sentinel" ? isSentinel : !isSentinel && (name !== "cluster" || layout.kind === "cluster");
 }
@@ -123,7 +123,7 @@ function overviewOf(infos: Info[]): Reply {
   };
 }
 
-export async function diagnose(asked: CheckName[] | undefined, call: RedisCall, reader: Reader): Promise<Reply> {
+export async function diagnose(asked: CheckName[] | undefined, call: RedisCall, audience: Audience): Promise<Reply> {
   const names = CHECKS.filter((name) => !asked?.length || asked.includes(name));
   const layout = await nodesOf(call);
   const nodes = [...layout.primaries, ...layout.replicas, ...layout.sentinels];
@@ -132,9 +132,9 @@ export async function diagnose(asked: CheckName[] | undefined, call: RedisCall, 
   const servers = all.filter((_, at) => !outages[at]);
   const primaries = servers.filter(({ node }) => layout.primaries.includes(node));
 
-  function run(check: CheckName, work: () => Promise<Found[]>, node?: string): Promise<CheckResult> {
+  function run(check: CheckName, work: () => Promise<DraftFinding[]>, node?: string): Promise<CheckResult> {
     const named = nodes.length > 1 ? node : undefined;
-    const complete = (each: Found): Finding => ({ check, ...each, evidence: { node: named, ...each.evidence } });
+    const complete = (each: DraftFinding): Finding => ({ check, ...each, evidence: { node: named, ...each.evidence } });
     return attempt(check, async () => ({ findings: (await work()).map(complete), notChecked: [] }), call);
   }
 
@@ -167,7 +167,7 @@ export async function diagnose(asked: CheckName[] | undefined, call: RedisCall, 
   const ofOutages = [layout.outage, ...outages].filter((outage) => outage !== undefined);
   const findings = ranked(joinAlike([...ofOutages, ...outcomes.flatMap((outcome) => outcome.findings)]));
   return {
-    findings: wordedFor(reader, findings.slice(0, MAX_FINDINGS)),
+    findings: wordedFor(audience, findings.slice(0, MAX_FINDINGS)),
     omitted_findings: findings.length > MAX_FINDINGS ? findings.length - MAX_FINDINGS : undefined,
     not_checked: joinReasons(outcomes.flatMap((outcome) => outcome.notChecked)),
     topology: layout.kind,

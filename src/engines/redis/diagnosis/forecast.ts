@@ -2,8 +2,8 @@ import * as v from "valibot";
 import type { Severity } from "../../../core/findings.ts";
 import { duration, size } from "../../../core/format.ts";
 import { topOf } from "../../../core/totals.ts";
-import { canEvict, usedOf } from "./facts.ts";
 import type { Info } from "./info.ts";
+import { canEvict, usedOf } from "./server-facts.ts";
 
 const WEEK = 7 * 86_400;
 

@@ -3,7 +3,7 @@ import type { Finding } from "../../../core/findings.ts";
 import { type Layout, layoutOf, type RedisCall } from "../dialect.ts";
 import { seedsOf } from "../driver/address.ts";
 import { codeOf } from "../errors.ts";
-import { type Server, serverAt } from "./server.ts";
+import { type CheckedServer, serverAt } from "./server.ts";
 
 /** The servers to check. `outage` is why their primary is not among them. */
 export type Nodes = Pick<Layout, "kind" | "primaries" | "replicas" | "sentinels"> & { outage?: Finding };
@@ -13,13 +13,13 @@ function isOutage(error: unknown): error is Failure {
 }
 
 /** A server that takes connections and does not answer is paused, or runs one long command. */
-function explained(error: Failure, { cli }: Server): Failure {
+function explained(error: Failure, { cli }: CheckedServer): Failure {
   if (error.code !== "timeout") return error;
   const hint = `Nothing was checked. Redis is out of reach, runs one long command, or is under CLIENT PAUSE ALL, which ends only with its time. Call again once ${cli("PING")} answers.`;
   return new Failure(error.code, error.message, hint);
 }
 
-function blockedByScript({ node, cli }: Server): Finding {
+function blockedByScript({ node, cli }: CheckedServer): Finding {
   return {
     check: "latency",
     severity: "critical",
@@ -56,7 +56,7 @@ export async function nodesOf(call: RedisCall): Promise<Nodes> {
 }
 
 /** A finding for a server that gives no answers. For the only one, that is an error. */
-export async function outageOf(server: Server, nodes: Nodes): Promise<Finding | undefined> {
+export async function outageOf(server: CheckedServer, nodes: Nodes): Promise<Finding | undefined> {
   const { node, call } = server;
   const error = await server.read("INFO", "all").then(
     () => undefined,

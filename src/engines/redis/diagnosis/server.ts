@@ -10,11 +10,11 @@ import { type ClientList, listClients } from "./client-list.ts";
 import { type Fields, flatInfo, type Info, infoOf } from "./info.ts";
 
 /** A finding, before it is known which check and node it belongs to. */
-export type Found = Omit<Finding, "check">;
+export type DraftFinding = Omit<Finding, "check">;
 export type CheckResult = { findings: Finding[]; notChecked: NotChecked[] };
 
 /** One server as the checks see it. Whatever it denies throws Unchecked. */
-export type Server = {
+export type CheckedServer = {
   call: RedisCall;
   node: string;
   info(): Promise<Info>;
@@ -43,7 +43,13 @@ export class Unchecked extends Error {
   }
 }
 
-export function found(severity: Severity, summary: string, evidence: Reply, next: string, advice?: string): Found[] {
+export function found(
+  severity: Severity,
+  summary: string,
+  evidence: Reply,
+  next: string,
+  advice?: string,
+): DraftFinding[] {
   return [{ severity, summary, evidence, next, advice }];
 }
 
@@ -57,7 +63,7 @@ function refusal(command: Command, error: Error): Error {
 }
 
 /** Rates are measured over `windowMs`, which starts at the first use of `info`. */
-export function serverAt(call: RedisCall, node: string, windowMs: number): Server {
+export function serverAt(call: RedisCall, node: string, windowMs: number): CheckedServer {
   const replies = new Map<string, Promise<Exclude<Resp, Error>>>();
   let info: Promise<Info> | undefined;
   let clientList: Promise<ClientList> | undefined;
@@ -88,7 +94,7 @@ export function serverAt(call: RedisCall, node: string, windowMs: number): Serve
   }
 
   const firstInfo = async (): Promise<Fields> => flatInfo(await read("INFO", "all"));
-  const server: Server = {
+  const server: CheckedServer = {
     call,
     node,
     read,

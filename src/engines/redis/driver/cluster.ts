@@ -65,10 +65,10 @@ export function clusterFrom(reply: Resp | undefined, asked: string, server: Serv
   };
 }
 
-type Ask = (address: string, commands: Command[]) => Promise<Resp[]>;
+type AskNode = (address: string, commands: Command[]) => Promise<Resp[]>;
 
 /** The lines of CLUSTER NODES, as words. Only a node's own line lists the slots that it is handing over. */
-async function nodeLines(address: string, ask: Ask): Promise<string[][]> {
+async function nodeLines(address: string, ask: AskNode): Promise<string[][]> {
   // Whoever needs a node that is down meets its fault soon enough.
   const [reply] = await ask(address, [["CLUSTER", "NODES"]]).catch(() => []);
   const lines = reply instanceof Buffer ? String(reply).split("\n") : [];
@@ -76,7 +76,7 @@ async function nodeLines(address: string, ask: Ask): Promise<string[][]> {
 }
 
 /** What each of these primaries says about the cluster. */
-export async function askPrimaries(primaries: string[], ask: Ask): Promise<Map<string, string[][]>> {
+export async function askPrimaries(primaries: string[], ask: AskNode): Promise<Map<string, string[][]>> {
   return new Map(await Promise.all(primaries.map(async (each) => [each, await nodeLines(each, ask)] as const)));
 }
 
@@ -95,7 +95,7 @@ function addressOfNode(id: string | undefined, views: Map<string, string[][]>, a
  * Keys move while their slot still has its old owner, and may go to a node that has no slot yet. So that node counts
  * as a primary, and the stamp covers how many keys have arrived.
  */
-export async function withMigrations(cluster: Cluster, views: Map<string, string[][]>, ask: Ask): Promise<Cluster> {
+export async function withMigrations(cluster: Cluster, views: Map<string, string[][]>, ask: AskNode): Promise<Cluster> {
   const claims: string[] = [];
   const arrivals = new Map<string, Set<string>>();
   const expect = (address: string, slot: string): unknown =>

@@ -26,7 +26,7 @@ const PLAIN_CLIENT = {
 } as const;
 
 /** What is needed to reach one server. */
-export type Access = { address: string; credentials(): Promise<Credentials>; settings: Settings; log: Log };
+export type NodeAccess = { address: string; credentials(): Promise<Credentials>; settings: Settings; log: Log };
 
 /** How long a new connection may take to answer. */
 export function greetingTimeout(settings: Settings): number {
@@ -52,7 +52,7 @@ async function clientOn({ stream }: Socket): Promise<Redis> {
  * Connects and sends AUTH, without waiting for its reply. If the server turns the login down, whatever was sent
  * behind it fails unseen. So only reads may be sent before a reply has come.
  */
-export async function connect({ address, credentials, settings, log }: Access): Promise<Connection> {
+export async function connect({ address, credentials, settings, log }: NodeAccess): Promise<Connection> {
   const { username, password } = await credentials();
   const socket = await openSocket(address, settings);
   const client = await clientOn(socket).catch((error: Error) => {

@@ -9,7 +9,7 @@ const MAX_REPLY_BYTES = 4 * 1024 * 1024 + 64 * 1024;
 /** A reply above this is of no use in part, so its bytes are not kept while it comes. */
 const MAX_KEPT_BYTES = 10 * 1024 * 1024;
 
-export type Limits = {
+export type ReplyLimits = {
   maxBytes?: number;
   timeoutMs?: number;
   /** Sees each error as it comes. A failure that it gives ends the connection before any later reply is taken. */
@@ -22,7 +22,7 @@ export type Limits = {
 export type Connection = {
   address: string;
   /** Sends the commands together, with nothing between them. The server's errors come back as values. */
-  send(db: number, commands: Command[], limits?: Limits): Promise<Resp[]>;
+  send(db: number, commands: Command[], limits?: ReplyLimits): Promise<Resp[]>;
   /** Sends a command after which the server talks unasked, and passes on its bytes. Gives the cause of the end. */
   stream(command: Command, onData: (chunk: Buffer) => void): Promise<Failure>;
   /** Whether the server has confirmed this database, so that commands for it need no SELECT. */
@@ -31,20 +31,20 @@ export type Connection = {
   close(): void;
 };
 
-type Batch = {
+type SentBatch = {
   replies: Resp[];
   expected: number;
   bytes: number;
   maxBytes: number;
   deadline: number;
   timeoutMs: number;
-  limits: Limits;
+  limits: ReplyLimits;
   /** The SELECT that this batch relies on, which may have been sent for an earlier one. */
-  selection: Selection;
+  selection: SelectedDb;
   resolve(replies: Resp[]): void;
   reject(failure: Failure): void;
 };
-type Selection = { db: number; error?: Error };
+type SelectedDb = { db: number; error?: Error };
 
 function selectFailure(error: Error, db: number): Failure {
   const code = codeOf(error);
@@ -61,8 +61,8 @@ export function takeOver(
   neverAnswered: () => Failure | undefined,
 ): Connection {
   const { stream } = client;
-  const waiting: Batch[] = [];
-  let selection: Selection = { db: 0 };
+  const waiting: SentBatch[] = [];
+  let selection: SelectedDb = { db: 0 };
   let actualDb = 0;
   let ended: Failure | undefined;
   let hasAnswered = false;
@@ -89,7 +89,7 @@ export function takeOver(
     return failure;
   }
 
-  function cutOff({ maxBytes, limits }: Batch): void {
+  function cutOff({ maxBytes, limits }: SentBatch): void {
     limits.measured?.(maxBytes);
     const partial = kept && readPartialReply(Buffer.concat(kept.chunks), kept.replies);
     const others = new Interrupted(`The connection to Redis at ${address} was closed over a huge reply.`);
@@ -133,7 +133,7 @@ export function takeOver(
   }
 
   function select(db: number): void {
-    const wanted: Selection = { db };
+    const wanted: SelectedDb = { db };
     selection = wanted;
     enqueue([["SELECT", String(db)]], (reply) => {
       if (kept) kept.replies++;

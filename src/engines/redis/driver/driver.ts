@@ -18,7 +18,7 @@ const FEATURES_REFRESH_MS = 60_000;
 const MAX_REDIRECTS = 3;
 const MAX_MIGRATED_KEYS = 10_000;
 
-export type Reading = ReadLimits & {
+export type RoutedRead = ReadLimits & {
   db: number;
   commands: Command[];
   /** The key that routes each command in a cluster. */
@@ -36,7 +36,7 @@ export type Driver = {
   /** `near` is a key that the user may reach. */
   features(db: number, near: Arg): Promise<Features>;
   /** Only for commands that may safely run twice: it tries again when an old connection turns out to be dead. */
-  read(reading: Reading): Promise<Resp[]>;
+  read(reading: RoutedRead): Promise<Resp[]>;
   /** Refuses a write that this server cannot run, before any of it is sent. Gives the server. */
   admit(databases: number[], commands: Command[]): Promise<Server>;
   /** Lends a connection to the primary that holds `key`. Nothing is ever sent twice. */
@@ -110,7 +110,7 @@ export function createDriver(settings: Settings, log: Log): Driver {
     first: Resp,
     from: string,
     command: Command,
-    reading: Reading,
+    reading: RoutedRead,
     key?: Arg,
   ): Promise<Resp> {
     let reply = first;
@@ -128,7 +128,7 @@ export function createDriver(settings: Settings, log: Log): Driver {
     return reply;
   }
 
-  async function readFromCluster(cluster: Topology, reading: Reading): Promise<Resp[]> {
+  async function readFromCluster(cluster: Topology, reading: RoutedRead): Promise<Resp[]> {
     const { db, commands, node } = reading;
     const replies: Resp[] = new Array(commands.length);
     const byNode = Map.groupBy(commands.entries(), ([index]) => node ?? primaryOf(cluster, reading.keyOf(index)));

@@ -25,11 +25,11 @@ export type Features = Server & {
 };
 
 /** Sends commands on a connection that nobody else is using. */
-export type Probe = (commands: Command[]) => Promise<Resp[]>;
+export type SendProbe = (commands: Command[]) => Promise<Resp[]>;
 
 /** Writes are never tried out. The server is asked whether it has them, and whether this user may run them. */
 const WRITES = ["RESTORE", "PEXPIREAT", "UNLINK"] as const;
-type Write = (typeof WRITES)[number];
+type ProbedWrite = (typeof WRITES)[number];
 
 /** Gives 1 or 0 for each of `WRITES`, or nothing before Redis 7. It runs no command. */
 const PERMISSIONS_SCRIPT = `if not rawget(redis, 'acl_check_cmd') then return {} end
@@ -54,7 +54,7 @@ function isAllowedBy(rules: string, row: Resp | undefined): boolean {
 }
 
 /** For a server whose scripts cannot tell. Undefined if the user may not read its own rules either. */
-async function permissionsByRule(probe: Probe, user: string, rows: Resp[]): Promise<boolean[] | undefined> {
+async function permissionsByRule(probe: SendProbe, user: string, rows: Resp[]): Promise<boolean[] | undefined> {
   const [reply] = await probe([["ACL", "GETUSER", user]]);
   if (!Array.isArray(reply)) return undefined;
   const rules = String(reply[reply.findIndex((item) => String(item) === "commands") + 1]);
@@ -70,7 +70,7 @@ export function probeKey(near: Arg, isWanted: (key: Buffer) => boolean): Buffer 
 }
 
 /** One round trip of reads. It throws if the server cannot answer just now, so that a fault is not remembered. */
-export async function learnFeatures(server: Server, key: Buffer, user: string, probe: Probe): Promise<Features> {
+export async function learnFeatures(server: Server, key: Buffer, user: string, probe: SendProbe): Promise<Features> {
   const replies = await probe([
     ["MEMORY", "USAGE", key, "SAMPLES", "1"],
     ["DUMP", key],
@@ -92,7 +92,7 @@ export async function learnFeatures(server: Server, key: Buffer, user: string, p
   // A command of Redis 6.2 vouches for older ones, where the server hides its version or gives a low one.
   const isSince = (version: number): boolean =>
     isAtLeast(server, version) || ((!server.version || server.name === "kvrocks") && works(since62));
-  function has(write: Write, since: number, isLikelyAllowed = true): boolean {
+  function has(write: ProbedWrite, since: number, isLikelyAllowed = true): boolean {
     const at = WRITES.indexOf(write);
     const exists = rows ? Array.isArray(rows[at]) : since === 0 || isSince(since);
     return exists && (permissions?.[at] ?? isLikelyAllowed);

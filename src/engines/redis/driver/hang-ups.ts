@@ -1,6 +1,6 @@
 import type { Command, Resp } from "../command.ts";
 import { Dropped, isPassing, notReady, Unsupported } from "../errors.ts";
-import { type Access, closedAtOnce, connect } from "./connect.ts";
+import { closedAtOnce, connect, type NodeAccess } from "./connect.ts";
 import type { Connection } from "./connection.ts";
 
 /** A fault of the link would have to strike this often at the same command, each time just after a PING got through. */
@@ -39,7 +39,7 @@ export function unsupported(name: string): Unsupported {
   return new Unsupported(`This server or proxy lacks the command ${name}.`);
 }
 
-export function createHangUps(access: Access): HangUps {
+export function createHangUps(access: NodeAccess): HangUps {
   const lacking = new Set<string>();
   const trials = new Map<string, Promise<void>>();
   const nameOf = (command: Command): string => String(command[0]);

@@ -30,10 +30,10 @@ function boundOf(commands: Command[]): number | undefined {
   return bytes;
 }
 
-type Window = <T>(weigh: () => number, send: () => Promise<T>) => Promise<T>;
+type ByteWindow = <T>(weigh: () => number, send: () => Promise<T>) => Promise<T>;
 
 /** Starts sends in order, as there is room. One that is larger than the window runs alone. */
-function createWindow(): Window {
+function createWindow(): ByteWindow {
   const queue = new Set<{ weigh(): number; start(bytes: number): void; fail(error: unknown): void }>();
   let inFlight = 0;
 

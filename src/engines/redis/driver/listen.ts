@@ -14,10 +14,10 @@ const LONGEST_UNSEEN_MS = 1_000;
 const TYPES = { [RESP_TYPES.SIMPLE_STRING]: Buffer, [RESP_TYPES.BLOB_STRING]: Buffer, [RESP_TYPES.NUMBER]: String };
 
 /** Asks the same server, on another connection. */
-type Ask = (command: Command) => Promise<Resp | undefined>;
+type AskSameServer = (command: Command) => Promise<Resp | undefined>;
 
 /** Gives a function that reads how many bytes Redis holds for the listener. Without one there is no listening. */
-async function bufferReaderOf(listener: Connection, ask: Ask): Promise<() => Promise<number>> {
+async function bufferReaderOf(listener: Connection, ask: AskSameServer): Promise<() => Promise<number>> {
   const [id] = await listener.send(0, [["CLIENT", "ID"]]);
   const read = async (): Promise<number> =>
     Number(/ omem=(\d+)/.exec(String(await ask(["CLIENT", "LIST", "ID", String(id)])))?.[1]);
@@ -29,7 +29,7 @@ async function bufferReaderOf(listener: Connection, ask: Ask): Promise<() => Pro
  * Collects what MONITOR or PSUBSCRIBE sends, on a connection that it then closes. Redis buffers whatever the listener
  * has not read yet, and evicts keys to make room, so that buffer is followed and the listening ends when it grows.
  */
-export async function listen(op: Listen, listener: Connection, ask: Ask): Promise<Heard> {
+export async function listen(op: Listen, listener: Connection, ask: AskSameServer): Promise<Heard> {
   const { promise, resolve, reject } = Promise.withResolvers<Heard>();
   const messages: Resp[] = [];
   const timers: Timer[] = [];

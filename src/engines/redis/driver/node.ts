@@ -2,8 +2,8 @@ import { Failure, refused } from "../../../core/failure.ts";
 import type { Command, Resp } from "../command.ts";
 import { codeOf, Dropped, Interrupted, ReplyTooLarge, serverFailure, Unsupported } from "../errors.ts";
 import { REACH_ADVICE, seedsOf } from "./address.ts";
-import { type Access, closedAtOnce, connect, createGreeter } from "./connect.ts";
-import type { Connection, Limits } from "./connection.ts";
+import { closedAtOnce, connect, createGreeter, type NodeAccess } from "./connect.ts";
+import type { Connection, ReplyLimits } from "./connection.ts";
 import { createHangUps, unsupported } from "./hang-ups.ts";
 import { createInFlight } from "./in-flight.ts";
 import { createOrderedScan, type OrderedScan } from "./ordered-scan.ts";
@@ -11,7 +11,7 @@ import { createPool, type Greeted } from "./pool.ts";
 import { GREETING, SET_NAME, type Server } from "./server.ts";
 import { Unreachable } from "./socket.ts";
 
-export type ReadLimits = Pick<Limits, "maxBytes" | "timeoutMs"> & {
+export type ReadLimits = Pick<ReplyLimits, "maxBytes" | "timeoutMs"> & {
   /** About how large the replies will be, if the caller knows. */
   expectedBytes?: number;
   /** On a connection of its own, because a reply that is too large takes its connection with it. */
@@ -74,7 +74,7 @@ async function answered(connection: Greeted): Promise<Lent> {
 }
 
 /** `onFault` is told when the server failed, or is no longer what it was. */
-export function createNode(access: Access, onFault: () => void): Node {
+export function createNode(access: NodeAccess, onFault: () => void): Node {
   const { address, settings, log } = access;
   const hangUps = createHangUps(access);
   const inFlight = createInFlight();
@@ -145,7 +145,7 @@ export function createNode(access: Access, onFault: () => void): Node {
     }
   }
 
-  async function sendIn(db: number, connection: Greeted, commands: Command[], limits?: Limits): Promise<Resp[]> {
+  async function sendIn(db: number, connection: Greeted, commands: Command[], limits?: ReplyLimits): Promise<Resp[]> {
     requireDatabases(await connection.server, db);
     return connection.send(db, commands, limits);
   }
@@ -188,7 +188,7 @@ export function createNode(access: Access, onFault: () => void): Node {
 
   /** A write must never follow a SELECT that fails, since it would run in another database. */
   function forWrites(connection: Greeted, server: Server, onReadOnly: () => void): Lent {
-    async function send(db: number, commands: Command[], limits?: Limits): Promise<Resp[]> {
+    async function send(db: number, commands: Command[], limits?: ReplyLimits): Promise<Resp[]> {
       requireWrites(commands);
       const others = commands.filter(([name]) => name === "SELECT").map(([, other]) => Number(String(other)));
       for (const each of [...new Set(others), db]) {

@@ -5,7 +5,7 @@ import { scanStepOf } from "../replies.ts";
 /** Kvrocks itself forgets a cursor after about this many newer ones. */
 const MAX_CURSORS = 16_000;
 
-type Place = {
+type CursorPosition = {
   /** The key that the cursor stands for: the last one of its step. */
   key: Buffer;
   /** No name up to this one is given again. */
@@ -20,9 +20,9 @@ export type OrderedScan = (command: Command, send: (commands: Command[]) => Prom
  * has been deleted, it steps past the next one instead. So the step is then taken from an earlier cursor.
  */
 export function createOrderedScan(isSortedByName: boolean): OrderedScan {
-  const places = new Map<string, Place>();
+  const places = new Map<string, CursorPosition>();
 
-  function placeOf(cursor: string): Place | undefined {
+  function placeOf(cursor: string): CursorPosition | undefined {
     const place = places.get(cursor);
     if (place || cursor === "0") return place;
     const message = "The cursor is stale: on Kvrocks, a scan can go on only in the process that began it.";

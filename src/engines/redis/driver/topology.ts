@@ -15,7 +15,7 @@ export type Topology = Layout & {
   /** The connection that told all this. Once it is closed, another server may be at that address. */
   source: Lent;
 };
-export type Context = { settings: Settings; nodeAt(address: string): Node };
+export type DiscoveryContext = { settings: Settings; nodeAt(address: string): Node };
 
 /** The first answer. If none comes, the failure that `isTelling`, or else the first one. */
 async function firstOf<T>(attempts: Promise<T>[], isTelling = (_: number): boolean => true): Promise<T> {
@@ -27,7 +27,7 @@ async function firstOf<T>(attempts: Promise<T>[], isTelling = (_: number): boole
   }
 }
 
-function ask(address: string, commands: Command[], { nodeAt, settings }: Context): Promise<Resp[]> {
+function ask(address: string, commands: Command[], { nodeAt, settings }: DiscoveryContext): Promise<Resp[]> {
   return nodeAt(address).read(0, commands, { timeoutMs: greetingTimeout(settings) });
 }
 
@@ -38,7 +38,7 @@ function singleServer(kind: Layout["kind"], source: Lent, ids: (string | undefin
 }
 
 /** A sentinel can be behind the others, so the server that it names must call itself the primary. */
-async function confirmPrimary(address: string, context: Context): Promise<Topology> {
+async function confirmPrimary(address: string, context: DiscoveryContext): Promise<Topology> {
   let [role, info] = await ask(address, [["ROLE"], ["INFO", "replication"]], context);
   if (isMissing(role)) {
     const [hello] = await ask(address, [["HELLO", "2"]], context);
@@ -55,7 +55,7 @@ async function confirmPrimary(address: string, context: Context): Promise<Topolo
   return { ...found, sentinels: seedsOf(context.settings) };
 }
 
-async function askSentinel(sentinel: string, context: Context): Promise<string> {
+async function askSentinel(sentinel: string, context: DiscoveryContext): Promise<string> {
   const name = context.settings["redis.sentinel-master"];
   const [reply] = await ask(sentinel, [["SENTINEL", "get-master-addr-by-name", name]], context);
   if (Array.isArray(reply)) return announcedAddress(String(reply[0]), String(reply[1]), sentinel);
@@ -64,7 +64,7 @@ async function askSentinel(sentinel: string, context: Context): Promise<string> 
   throw new Failure("unavailable", `The sentinel at ${sentinel} ${cause}`, advice);
 }
 
-async function findPrimary(earlier: Topology | undefined, context: Context): Promise<Topology> {
+async function findPrimary(earlier: Topology | undefined, context: DiscoveryContext): Promise<Topology> {
   const confirmations = new Map<string, Promise<Topology>>();
   function confirm(address: string): Promise<Topology> {
     const confirmation = confirmations.get(address) ?? confirmPrimary(address, context);
@@ -88,7 +88,7 @@ async function findPrimary(earlier: Topology | undefined, context: Context): Pro
 }
 
 /** The slots are asked for beside the greeting, which saves a cluster a round trip. Others answer with an error. */
-async function identify(address: string, context: Context): Promise<Topology> {
+async function identify(address: string, context: DiscoveryContext): Promise<Topology> {
   const { settings, nodeAt } = context;
   const slots = ask(address, [["CLUSTER", "SLOTS"]], context);
   slots.catch(() => {});
@@ -111,7 +111,7 @@ async function identify(address: string, context: Context): Promise<Topology> {
 }
 
 /** Asks the node that answered last time, and after a fault two others with it. If they fail, it asks all the rest. */
-async function remapCluster(earlier: Topology, afterFault: boolean, context: Context): Promise<Topology> {
+async function remapCluster(earlier: Topology, afterFault: boolean, context: DiscoveryContext): Promise<Topology> {
   async function map(address: string): Promise<Topology> {
     const [slots] = await ask(address, [["CLUSTER", "SLOTS"]], context);
     const source = await context.nodeAt(address).greeted();
@@ -128,7 +128,11 @@ async function remapCluster(earlier: Topology, afterFault: boolean, context: Con
 }
 
 /** Finds out what the settings point at. `earlier` is what was found last time. */
-export function discover(earlier: Topology | undefined, afterFault: boolean, context: Context): Promise<Topology> {
+export function discover(
+  earlier: Topology | undefined,
+  afterFault: boolean,
+  context: DiscoveryContext,
+): Promise<Topology> {
   if (context.settings["redis.sentinel-master"]) return findPrimary(earlier, context);
   const anew = (): Promise<Topology> => firstOf(seedsOf(context.settings).map((seed) => identify(seed, context)));
   if (earlier?.kind !== "cluster") return anew();
@@ -143,7 +147,7 @@ export function discover(earlier: Topology | undefined, afterFault: boolean, con
 export async function discoverMigrations(
   last: Topology,
   fresh: Promise<Topology>,
-  context: Context,
+  context: DiscoveryContext,
 ): Promise<Topology> {
   const send = (address: string, commands: Command[]): Promise<Resp[]> => ask(address, commands, context);
   const [found, early] = await Promise.all([fresh, askPrimaries(last.primaries, send)]);

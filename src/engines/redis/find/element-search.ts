@@ -1,7 +1,7 @@
 import type { Reply } from "../../../core/dialect.ts";
 import { KB } from "../../../core/format.ts";
 import { sumOf } from "../../../core/totals.ts";
-import { type Stored, Subject } from "../../../core/values/filter/subject.ts";
+import { type StoredTree, Subject } from "../../../core/values/filter/subject.ts";
 import type { Tally } from "../../../core/values/filter/tally.ts";
 import type { Arg, Command, Resp } from "../command.ts";
 import { ask, type RedisCall, stampOf } from "../dialect.ts";
@@ -11,14 +11,14 @@ import { staleCursor } from "../keys/paging/scan.ts";
 import { SeenNames } from "../read/seen-names.ts";
 import { buffersOf, groupsOf, optionalNumber, scanStepOf, show, showScore, streamEntriesOf } from "../replies.ts";
 import { mapOf } from "./key-reader.ts";
-import type { Search } from "./search.ts";
+import type { ValueSearch } from "./search.ts";
 
 /** One step keeps Redis for a millisecond or two. */
 const STEP = { elements: 1_000, bytes: 512 * KB, firstElements: 16, growth: 8 };
 const MAX_LABEL_CHARS = 120;
 
-type Element = {
-  stored: Stored;
+type SearchedElement = {
+  stored: StoredTree;
   bytes: number;
   /** What a scan could give twice. */
   identity?: Buffer;
@@ -32,12 +32,12 @@ type Walk = {
   /** How many items of a reply are one element. */
   itemsEach: number;
   command(key: Arg, place: string, count: string): Command;
-  step(reply: Resp | undefined, place: string, count: number): { elements: Element[]; next?: string };
+  step(reply: Resp | undefined, place: string, count: number): { elements: SearchedElement[]; next?: string };
   /** The place after an element that is too large to fetch. It throws the error again if that cannot be told. */
   placeAfter(cut: ReplyTooLarge, place: string): string | undefined;
 };
 
-function scanWalk(name: string, size: number, elementOf: (first: Buffer, second: Buffer) => Element): Walk {
+function scanWalk(name: string, size: number, elementOf: (first: Buffer, second: Buffer) => SearchedElement): Walk {
   return {
     start: "0",
     itemsEach: size,
@@ -62,7 +62,7 @@ function idAfter(id: string): string {
   return BigInt(sequence) === 2n ** 64n - 1n ? `${BigInt(time) + 1n}-0` : `${time}-${BigInt(sequence) + 1n}`;
 }
 
-const memberOf = (member: Buffer, label: Reply): Element => ({
+const memberOf = (member: Buffer, label: Reply): SearchedElement => ({
   stored: member,
   bytes: member.length,
   identity: member,
@@ -116,7 +116,7 @@ const WALKS: Record<string, Walk> = {
 };
 
 /** The elements of one collection. Undefined for any other type. `showsValue` puts the start of each in its row. */
-export function elementSearch(key: Arg, type: string, tally: Tally, showsValue: boolean): Search | undefined {
+export function elementSearch(key: Arg, type: string, tally: Tally, showsValue: boolean): ValueSearch | undefined {
   const walk = WALKS[type];
   if (!walk) return undefined;
   const seen = new SeenNames();
@@ -124,7 +124,7 @@ export function elementSearch(key: Arg, type: string, tally: Tally, showsValue: 
   let count = STEP.firstElements;
   let stamp: string | undefined;
 
-  function add({ masks }: RedisCall, { stored, identity, field, label }: Element): void {
+  function add({ masks }: RedisCall, { stored, identity, field, label }: SearchedElement): void {
     if (identity && !seen.isNew(identity)) return;
     const names = [key, field];
     tally.add(new Subject(stored, names, masks), () => {

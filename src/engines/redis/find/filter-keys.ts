@@ -1,4 +1,4 @@
-import type { Condition } from "../../../core/values/filter/condition.ts";
+import type { WhereCondition } from "../../../core/values/filter/condition.ts";
 import { filterOf } from "../../../core/values/filter/where.ts";
 import type { Arg } from "../command.ts";
 import type { RedisCall } from "../dialect.ts";
@@ -10,7 +10,7 @@ export type KeyFilter = <Key extends Arg>(
 ) => Promise<{ matched: Key[]; notSearched: Key[] }>;
 
 /** Checks `where`, and gives a function that narrows batch after batch of keys by it. A key that has gone is dropped. */
-export function keyFilterOf(where: Condition[]): KeyFilter {
+export function keyFilterOf(where: WhereCondition[]): KeyFilter {
   const filter = filterOf(where);
   const reader = new KeyReader(filter.paths);
   return async <Key extends Arg>(call: RedisCall, keys: Key[]) => {

@@ -1,20 +1,20 @@
 import type { Reply } from "../../../core/dialect.ts";
 import { invalid } from "../../../core/failure.ts";
 import { replyRoom } from "../../../core/reply-budget.ts";
-import { type Question, Tally } from "../../../core/values/filter/tally.ts";
+import { type FindQuestion, Tally } from "../../../core/values/filter/tally.ts";
 import type { Arg } from "../command.ts";
 import { paging } from "../cursor.ts";
 import { type RedisCall, typeOf } from "../dialect.ts";
-import { type Runs, withRun } from "../read/runs.ts";
+import { type HeldScans, withHeldScan } from "../read/held-scans.ts";
 import { elementSearch } from "./element-search.ts";
 import { listedSearch, patternSearch } from "./key-search.ts";
-import type { Search } from "./search.ts";
+import type { ValueSearch } from "./search.ts";
 
 const DEFAULT_COUNT = { rows: 10, selectedRows: 20, groups: 20 };
 /** For everything in a result but its rows and groups. */
 const TOTALS_BYTES = 1_500;
 
-export type FindInput = Question & {
+export type FindInput = FindQuestion & {
   pattern?: string;
   keys?: Arg[];
   key?: Arg;
@@ -23,9 +23,9 @@ export type FindInput = Question & {
   cursor?: string;
 };
 
-type Finding = { tally: Tally; search: Search; isFinished: boolean };
+type RunningFind = { tally: Tally; search: ValueSearch; isFinished: boolean };
 
-const held: Runs<Finding> = new WeakMap();
+const held: HeldScans<RunningFind> = new WeakMap();
 
 function tallyFor(input: FindInput, { settings }: RedisCall): Tally {
   const { keys, where, group_by: groupBy, sum, count } = input;
@@ -38,13 +38,17 @@ function tallyFor(input: FindInput, { settings }: RedisCall): Tally {
   return new Tally({ ...input, select }, { rows, rowBytes, chars: settings["redis.max-value-chars"] });
 }
 
-async function searchFor({ pattern, keys, key, select }: FindInput, call: RedisCall, tally: Tally): Promise<Search> {
+async function searchFor(
+  { pattern, keys, key, select }: FindInput,
+  call: RedisCall,
+  tally: Tally,
+): Promise<ValueSearch> {
   if (keys) return listedSearch(keys, tally);
   if (key === undefined) return patternSearch(call, pattern || "*", tally);
   return elementSearch(key, await typeOf(call, key), tally, !select?.length) ?? listedSearch([key], tally);
 }
 
-function hintFor(input: FindInput, { tally, isFinished }: Finding, omitted: number): string | undefined {
+function hintFor(input: FindInput, { tally, isFinished }: RunningFind, omitted: number): string | undefined {
   if (!isFinished) return "These are the totals so far. Repeat this call with cursor set to next_cursor to go on.";
   if (tally.notSearched > 0) {
     return "Values under not_searched are too large, in no known format, denied, or secrets. Read one with redis_get_value.";
@@ -63,12 +67,12 @@ export function find(input: FindInput, call: RedisCall): Promise<Reply> {
   const deadline = performance.now() + seconds * 1000;
   const goesOn = (): boolean => performance.now() < deadline && !call.signal.aborted;
 
-  async function start(): Promise<Finding> {
+  async function start(): Promise<RunningFind> {
     const tally = tallyFor(input, call);
     return { tally, search: await searchFor(input, call, tally), isFinished: false };
   }
 
-  return withRun(call, { held, job, cursor, start }, async (finding, id) => {
+  return withHeldScan(call, { held, job, cursor, start }, async (finding, id) => {
     const { tally, search } = finding;
     finding.isFinished ||= await search.advance(call, goesOn);
     const { matched, rows } = tally;

@@ -1,19 +1,19 @@
 import { MB } from "../../../core/format.ts";
-import { labelFieldsOf, type Stored, Subject } from "../../../core/values/filter/subject.ts";
+import { labelFieldsOf, type StoredTree, Subject } from "../../../core/values/filter/subject.ts";
 import type { Arg, Command, Resp } from "../command.ts";
 import { ask, type RedisCall } from "../dialect.ts";
 import { codeOf, ReplyTooLarge } from "../errors.ts";
 import { keyTypeOf } from "../keys/index.ts";
 import { bufferOf, bufferPairsOf, buffersOf, groupsOf, streamEntriesOf } from "../replies.ts";
 import { inBatches } from "../write/queries.ts";
-import { answerOf, type Sized, sizeKeys, type TypeGuess } from "./sizing.ts";
+import { answerOf, type SizedKey, sizeKeys, type TypeGuess } from "./sizing.ts";
 
 const BATCH_BYTES = MB;
 
 /** Gets each key that exists, with no subject if it could not be read. */
 export type Visit<Key extends Arg> = (key: Key, subject: Subject | undefined) => void;
 
-export function mapOf(pairs: [name: Buffer, value: Buffer][]): Map<string, Stored> {
+export function mapOf(pairs: [name: Buffer, value: Buffer][]): Map<string, StoredTree> {
   return new Map(pairs.map(([name, value]) => [name.toString(), value]));
 }
 
@@ -35,7 +35,7 @@ export class KeyReader {
     goesOn = (): boolean => true,
   ): Promise<Key[]> {
     if (keys.length === 0) return [];
-    const readable: Sized<Key>[] = [];
+    const readable: SizedKey<Key>[] = [];
     for (const each of await sizeKeys(call, keys, this.guess, this.fields)) {
       if (each.bytes < Infinity && keyTypeOf(each.type)?.contents) readable.push(each);
       else if (each.type !== "none") visit(each.key, undefined);
@@ -48,16 +48,16 @@ export class KeyReader {
     return [];
   }
 
-  private commandOf({ key, type }: Sized<Arg>): Command {
+  private commandOf({ key, type }: SizedKey<Arg>): Command {
     if (type === "hash" && this.fields) return ["HMGET", key, ...this.fields];
     return keyTypeOf(type)?.contents?.(key) ?? [];
   }
 
   /** Undefined for a key that has gone since it was sized. */
-  private storedOf(type: string, reply: Resp): Stored | undefined {
+  private storedOf(type: string, reply: Resp): StoredTree | undefined {
     if (!Array.isArray(reply)) return reply === null ? undefined : bufferOf(reply);
     if (type === "hash" && this.fields) {
-      const found = new Map<string, Stored>();
+      const found = new Map<string, StoredTree>();
       for (let at = 0; at < reply.length; at++) {
         const value = reply[at];
         if (value instanceof Buffer) found.set(this.fields[at] ?? "", value);
@@ -69,7 +69,7 @@ export class KeyReader {
     return type === "hash" ? mapOf(bufferPairsOf(reply)) : buffersOf(reply);
   }
 
-  private async readBatch<Key extends Arg>(call: RedisCall, batch: Sized<Key>[], visit: Visit<Key>): Promise<void> {
+  private async readBatch<Key extends Arg>(call: RedisCall, batch: SizedKey<Key>[], visit: Visit<Key>): Promise<void> {
     let replies: Resp[];
     try {
       replies = await ask(

@@ -3,12 +3,12 @@ import { Subject } from "../../../core/values/filter/subject.ts";
 import type { Tally } from "../../../core/values/filter/tally.ts";
 import type { Arg } from "../command.ts";
 import type { RedisCall } from "../dialect.ts";
+import { coverageOf, isFinished, pagesOf, requireUnchanged, sizeOf, startKeyspaceScan } from "../read/keyspace-scan.ts";
 import { showName } from "../read/names.ts";
 import { SeenNames } from "../read/seen-names.ts";
-import { coverageOf, isFinished, pagesOf, requireUnchanged, sizeOf, startSweep } from "../read/sweep.ts";
 import { show } from "../replies.ts";
 import { KeyReader, type Visit } from "./key-reader.ts";
-import type { Search } from "./search.ts";
+import type { ValueSearch } from "./search.ts";
 
 const MAX_MISSING_SHOWN = 20;
 
@@ -17,17 +17,17 @@ function adderOf({ masks }: RedisCall, tally: Tally): Visit<Arg> {
 }
 
 /** Every key that matches, on every primary. */
-export async function patternSearch(start: RedisCall, pattern: string, tally: Tally): Promise<Search> {
-  const sweep = await startSweep(start, pattern);
+export async function patternSearch(start: RedisCall, pattern: string, tally: Tally): Promise<ValueSearch> {
+  const scan = await startKeyspaceScan(start, pattern);
   const reader = new KeyReader(tally.paths);
-  let seen = new SeenNames(sizeOf(sweep));
+  let seen = new SeenNames(sizeOf(scan));
   /** Scanned, but not read before the time was up. */
   let unread: Arg[] = [];
   let isResumed = false;
 
   return {
     async advance(call, goesOn) {
-      if (isResumed) await requireUnchanged(call, sweep);
+      if (isResumed) await requireUnchanged(call, scan);
       isResumed = true;
       const visit = adderOf(call, tally);
       const anyValue = new Subject([], [], call.masks);
@@ -40,21 +40,21 @@ export async function patternSearch(start: RedisCall, pattern: string, tally: Ta
       }
       unread = await reader.read(call, unread, visit, goesOn);
       if (unread.length > 0) return false;
-      for await (const left of pagesOf(call, sweep, goesOn, readPage)) {
+      for await (const left of pagesOf(call, scan, goesOn, readPage)) {
         unread = unread.concat(left);
-        const total = sizeOf(sweep);
-        call.progress(total ? Math.floor(total * (coverageOf(sweep) ?? 0)) : tally.scanned, total);
+        const total = sizeOf(scan);
+        call.progress(total ? Math.floor(total * (coverageOf(scan) ?? 0)) : tally.scanned, total);
       }
-      await requireUnchanged(call, sweep);
-      if (isFinished(sweep)) seen = new SeenNames();
-      return isFinished(sweep) && unread.length === 0;
+      await requireUnchanged(call, scan);
+      if (isFinished(scan)) seen = new SeenNames();
+      return isFinished(scan) && unread.length === 0;
     },
-    shown: () => (isFinished(sweep) ? {} : { share_scanned: Number(coverageOf(sweep)?.toFixed(3)) || undefined }),
+    shown: () => (isFinished(scan) ? {} : { share_scanned: Number(coverageOf(scan)?.toFixed(3)) || undefined }),
   };
 }
 
 /** These keys, each once. */
-export function listedSearch(keys: Arg[], tally: Tally): Search {
+export function listedSearch(keys: Arg[], tally: Tally): ValueSearch {
   const reader = new KeyReader(tally.paths);
   const seen = new SeenNames();
   let unread = keys.filter((key) => seen.isNew(Buffer.from(key)));

@@ -20,7 +20,7 @@ const MEASURED_AT_ONCE = 4 * MB;
 const KEYS_OF_ONE_TYPE = 1_000;
 
 /** `bytes` is Infinity for a key that is too large to read, and `type` is `none` for one that is gone. */
-export type Sized<Key extends Arg> = { key: Key; type: string; bytes: number; isGuessed: boolean };
+export type SizedKey<Key extends Arg> = { key: Key; type: string; bytes: number; isGuessed: boolean };
 
 /** What the keys so far say about the next ones. */
 export type TypeGuess = { type?: string; count: number; isMixed: boolean };
@@ -46,10 +46,10 @@ async function askEach<Item>(call: RedisCall, items: Item[], commandOf: (item: I
 }
 
 /** Counts the elements of keys that are not plainly small, and sizes every element, since a sample can miss a huge one. */
-async function measure<Key extends Arg>(call: RedisCall, keys: Sized<Key>[]): Promise<void> {
+async function measure<Key extends Arg>(call: RedisCall, keys: SizedKey<Key>[]): Promise<void> {
   const counted = keys.filter(({ type }) => lengthCommand(type, "").length > 0);
   const lengths = await askEach(call, counted, ({ type, key }) => lengthCommand(type, key).flat());
-  const sampled: Sized<Key>[] = [];
+  const sampled: SizedKey<Key>[] = [];
   for (const [at, each] of counted.entries()) {
     const length = optionalNumber(answerOf(lengths[at])) ?? Infinity;
     if (each.type === "string") each.bytes = length;
@@ -69,7 +69,11 @@ async function measure<Key extends Arg>(call: RedisCall, keys: Sized<Key>[]): Pr
 }
 
 /** A hash of any size can be read if only some of its fields are wanted, and those are small. */
-async function measureFields<Key extends Arg>(call: RedisCall, hashes: Sized<Key>[], fields: string[]): Promise<void> {
+async function measureFields<Key extends Arg>(
+  call: RedisCall,
+  hashes: SizedKey<Key>[],
+  fields: string[],
+): Promise<void> {
   const wanted = hashes.flatMap(({ key }) => fields.map((field): Command => ["HSTRLEN", key, field]));
   const lengths = groupsOf(await askEach(call, wanted, (command) => command), fields.length);
   for (const [at, hash] of hashes.entries()) {
@@ -84,11 +88,11 @@ export async function sizeKeys<Key extends Arg>(
   keys: Key[],
   guess: TypeGuess,
   fields: string[] | undefined,
-): Promise<Sized<Key>[]> {
+): Promise<SizedKey<Key>[]> {
   const { memoryUsage } = await featuresOf(call, keys[0] ?? "");
   const sizes = memoryUsage ? await askEach(call, keys, (key) => ["MEMORY", "USAGE", key, "SAMPLES", SAMPLES]) : [];
   const guessed = guess.count >= KEYS_OF_ONE_TYPE && !guess.isMixed ? guess.type : undefined;
-  const untyped: Sized<Key>[] = [];
+  const untyped: SizedKey<Key>[] = [];
   const sized = keys.map((key, at) => {
     const size = sizes[at];
     const bytes = typeof size === "string" ? Number(size) : size === null ? 0 : Number.NaN;
@@ -102,7 +106,7 @@ export async function sizeKeys<Key extends Arg>(
     each.type = String(answerOf(types[at]) ?? "unknown");
     if (each.type !== "none") noteType(guess, each.type);
   }
-  const isKnown = ({ type, bytes }: Sized<Key>): boolean =>
+  const isKnown = ({ type, bytes }: SizedKey<Key>): boolean =>
     bytes <= (type === "string" ? MAX.stringBytes : SMALL_BYTES);
   await measure(
     call,

@@ -1,7 +1,7 @@
 import type { Settings } from "../../../config/table.ts";
 import type { Command } from "../command.ts";
 import { checkCommand, isInsidePrefix } from "./check.ts";
-import type { Classified, Origin } from "./types.ts";
+import type { Classified, Origin } from "./classified.ts";
 
 /** The place of the key in a read that has just one, straight after its name. Otherwise -1. */
 function keyPlaceOf({ name, command, effect, keys }: Classified): number {

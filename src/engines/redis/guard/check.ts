@@ -2,13 +2,13 @@ import type { Settings } from "../../../config/table.ts";
 import { Failure, invalid, refused } from "../../../core/failure.ts";
 import { type Arg, bytesOf, type Command } from "../command.ts";
 import { show } from "../replies.ts";
+import type { Classified, KeyUse, Origin } from "./classified.ts";
 import { refusalOf } from "./commands/refused.ts";
 import { classifyWrite, keysOf } from "./effects.ts";
 import { checkKey, checkPrefix, checkValue, isInsidePrefix, namePrefixes } from "./limits.ts";
 import { argsNamed, hasOption, keywordOf, type Parsed, parseCommand } from "./parse.ts";
 import { checkGlob, checkReach, narrowPattern } from "./pattern.ts";
 import { entryOf, subcommandsOf } from "./table.ts";
-import type { Classified, KeyUse, Origin } from "./types.ts";
 
 export { checkKey, checkValue, isInsidePrefix };
 

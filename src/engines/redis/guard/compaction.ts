@@ -2,14 +2,14 @@ import type { Settings } from "../../../config/table.ts";
 import { refused } from "../../../core/failure.ts";
 import { pairsOf } from "../replies.ts";
 import { audited } from "./check.ts";
-import { answerOf, type Read } from "./cost/sizing.ts";
+import type { Classified } from "./classified.ts";
+import { answerOf, type SizingRead } from "./cost/sizing.ts";
 import { isInsidePrefix } from "./limits.ts";
-import type { Classified } from "./types.ts";
 
 /** A time series passes its changes on to those that it feeds, which may lie outside the key prefix. */
 export async function checkCompaction(
   { name, keys, parsed }: Classified,
-  read: Read,
+  read: SizingRead,
   settings: Settings,
 ): Promise<void> {
   if (!parsed?.entry.traits.feedsCompaction || settings["redis.key-prefix"].length === 0) return;

@@ -1,5 +1,6 @@
 import { refused } from "../../../core/failure.ts";
 import { audited } from "./check.ts";
+import type { Classified, Origin } from "./classified.ts";
 import { ARRAY_RULES } from "./cost/arrays.ts";
 import { COLLECTION_RULES } from "./cost/collections.ts";
 import { checkReplacing } from "./cost/freeing.ts";
@@ -8,21 +9,20 @@ import { JSON_RULES } from "./cost/json.ts";
 import { KEY_RULES } from "./cost/keys.ts";
 import { LIST_RULES } from "./cost/lists.ts";
 import { MODULE_RULES } from "./cost/modules.ts";
-import { limit, type Read, type Rule, sizingOf } from "./cost/sizing.ts";
+import { type CostRule, limit, type SizingRead, sizingOf } from "./cost/sizing.ts";
 import { STREAM_RULES } from "./cost/streams.ts";
 import { STRING_RULES } from "./cost/strings.ts";
 import { TIME_SERIES_RULES } from "./cost/time-series.ts";
 import { VECTOR_RULES } from "./cost/vectors.ts";
 import { parseCommand } from "./parse.ts";
 import { entryNamed } from "./table.ts";
-import type { Classified, Origin } from "./types.ts";
 
 /** The numbers of a vector cost far less than members, each of which is looked up. */
 const MAX_ARGUMENTS = { ordinary: 2_000, vector: 10_000 };
 
-let rules: Map<string, Rule> | undefined;
+let rules: Map<string, CostRule> | undefined;
 
-function costRuleOf(name: string): Rule | undefined {
+function costRuleOf(name: string): CostRule | undefined {
   rules ??= new Map(
     [
       KEY_RULES,
@@ -44,7 +44,7 @@ function costRuleOf(name: string): Rule | undefined {
 }
 
 /** Sizes a command whose cost grows with its keys or arguments, and refuses it if it would stall Redis. */
-export async function checkCost(classified: Classified, read: Read, origin: Origin = "raw"): Promise<void> {
+export async function checkCost(classified: Classified, read: SizingRead, origin: Origin = "raw"): Promise<void> {
   const { name, command, keys } = classified;
   const entry = entryNamed(name);
   if (!entry) throw refused(`${name} is not in the command table.`);

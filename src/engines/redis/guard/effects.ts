@@ -1,6 +1,6 @@
 import type { Command } from "../command.ts";
+import type { Classified, KeyUse } from "./classified.ts";
 import { argsNamed, hasOption, type Parsed, textOf } from "./parse.ts";
-import type { Classified, KeyUse } from "./types.ts";
 
 const ROLES = { "": "read", "+": "add", "-": "lose", "!": "lose" } as const;
 

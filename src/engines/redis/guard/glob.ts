@@ -1,7 +1,7 @@
 /** `*`, or a test for one byte. `isLiteral` is set when only one byte passes, and `ranges` for a class. */
-export type Piece = "*" | { accepts(byte: number): boolean; isLiteral?: boolean; ranges?: number };
+export type GlobToken = "*" | { accepts(byte: number): boolean; isLiteral?: boolean; ranges?: number };
 
-const ANY: Piece = { accepts: () => true };
+const ANY: GlobToken = { accepts: () => true };
 
 /** Redis compares the ends of a range as C's signed char. */
 function signed(byte: number): number {
@@ -9,7 +9,7 @@ function signed(byte: number): number {
 }
 
 /** `inside` is the text between the brackets, without a leading `^`. */
-function classOf(inside: string, isNegated: boolean): Piece {
+function classOf(inside: string, isNegated: boolean): GlobToken {
   const ranges = [...inside.matchAll(/\\(.)|(.)-(.)|(.)/gs)].map(([, escaped, from, to, single]) => {
     const one = escaped ?? single ?? "";
     return [signed((from ?? one).charCodeAt(0)), signed((to ?? one).charCodeAt(0))];
@@ -20,9 +20,9 @@ function classOf(inside: string, isNegated: boolean): Piece {
 }
 
 /** Reads a glob as Redis does: by bytes, with a class that may lack its `]`, or have one as the end of a range. */
-export function parseGlob(pattern: Buffer): Piece[] {
+export function parseGlob(pattern: Buffer): GlobToken[] {
   const pieces = pattern.toString("latin1").matchAll(/\*+|\?|\[(\^?)((?:\\.|[^\]]-.|[^\]])*)\]?|\\?(.)/gs);
-  return [...pieces].map(([text, negation, inside, literal]): Piece => {
+  return [...pieces].map(([text, negation, inside, literal]): GlobToken => {
     if (literal !== undefined) return { accepts: (byte) => byte === literal.charCodeAt(0), isLiteral: true };
     if (inside !== undefined) return classOf(inside, negation === "^");
     return text === "?" ? ANY : "*";
@@ -30,7 +30,7 @@ export function parseGlob(pattern: Buffer): Piece[] {
 }
 
 /** Each way to match `start`, as the pieces that are left for the rest of a key. */
-export function remaindersAfter(pieces: Piece[], start: Buffer): Piece[][] {
+export function remaindersAfter(pieces: GlobToken[], start: Buffer): GlobToken[][] {
   const pastStars = (places: number[]): number[] => [
     ...new Set(places.flatMap((at) => (pieces[at] === "*" ? [at, at + 1] : [at]))),
   ];
@@ -48,7 +48,7 @@ export function remaindersAfter(pieces: Piece[], start: Buffer): Piece[][] {
 }
 
 /** Whether the glob takes the whole name. Only the last `*` is ever tried again, so long names stay cheap. */
-export function matchesGlob(pieces: Piece[], name: Buffer): boolean {
+export function matchesGlob(pieces: GlobToken[], name: Buffer): boolean {
   let [place, at, star, resume] = [0, 0, -1, 0];
   while (at < name.length) {
     const piece = pieces[place];

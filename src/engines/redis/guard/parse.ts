@@ -1,12 +1,12 @@
 import { type Failure, invalid, refused } from "../../../core/failure.ts";
 import type { Arg, Command } from "../command.ts";
-import type { Entry } from "./commands/group.ts";
+import type { CommandEntry } from "./commands/group.ts";
 import { type Choice, type KeyMark, type Repeat, type Slot, type Term, usageOf } from "./syntax.ts";
 
 /** One argument, with its name in the syntax and its place in the command. */
-export type Found = { name: string; arg: Arg; at: number; mark?: KeyMark };
-export type Parsed = { entry: Entry; found: Found[]; options: string[] };
-type Reader = Parsed & { command: Command; at: number; lastCount: number };
+export type ParsedArgument = { name: string; arg: Arg; at: number; mark?: KeyMark };
+export type Parsed = { entry: CommandEntry; found: ParsedArgument[]; options: string[] };
+type ArgumentReader = Parsed & { command: Command; at: number; lastCount: number };
 
 const INTEGER = { shape: /^-?\d{1,20}$/, what: "a whole number" };
 /**
@@ -39,17 +39,17 @@ export function hasOption({ options }: Parsed, ...names: string[]): boolean {
   return names.some((name) => options.includes(name));
 }
 
-function usageHint({ entry }: Reader): string {
+function usageHint({ entry }: ArgumentReader): string {
   return `Write it as: ${entry.name} ${usageOf(entry.syntax)}`.trimEnd();
 }
 
-function unexpected(reader: Reader): Failure {
+function unexpected(reader: ArgumentReader): Failure {
   const { entry, at, command } = reader;
   if (at >= command.length) return invalid(`${entry.name} needs more arguments.`, usageHint(reader));
   return refused(`Argument ${at} is not one that the guard allows for ${entry.name}.`, usageHint(reader));
 }
 
-function take(reader: Reader, name: string): Arg {
+function take(reader: ArgumentReader, name: string): Arg {
   const arg = reader.command[reader.at];
   if (arg === undefined) throw unexpected(reader);
   const expected = SHAPES.get(name);
@@ -61,12 +61,12 @@ function take(reader: Reader, name: string): Arg {
   return arg;
 }
 
-function readSlot(reader: Reader, { name, mark, isOptional }: Slot): void {
+function readSlot(reader: ArgumentReader, { name, mark, isOptional }: Slot): void {
   const { at } = reader;
   if (!isOptional || at < reader.command.length) reader.found.push({ name, arg: take(reader, name), at, mark });
 }
 
-function readChoice(reader: Reader, { branches, isRequired }: Choice): void {
+function readChoice(reader: ArgumentReader, { branches, isRequired }: Choice): void {
   do {
     const word = keywordOf(reader.command[reader.at]);
     const branch = branches.get(word);
@@ -83,12 +83,12 @@ function readChoice(reader: Reader, { branches, isRequired }: Choice): void {
 }
 
 /** A repeat ends with the arguments, at an option of the term that follows it, or with one left for a last slot. */
-function isOver({ command, at }: Reader, next: Term | undefined): boolean {
+function isOver({ command, at }: ArgumentReader, next: Term | undefined): boolean {
   if (next?.kind === "choice" && next.branches.has(keywordOf(command[at]))) return true;
   return at >= command.length - (next?.kind === "slot" ? 1 : 0);
 }
 
-function readRepeat(reader: Reader, { times, terms, isOptional }: Repeat, next: Term | undefined): void {
+function readRepeat(reader: ArgumentReader, { times, terms, isOptional }: Repeat, next: Term | undefined): void {
   if (times === "rest") {
     if (!isOptional) readTerms(reader, terms);
     while (!isOver(reader, next)) readTerms(reader, terms);
@@ -99,7 +99,7 @@ function readRepeat(reader: Reader, { times, terms, isOptional }: Repeat, next: 
   for (let left = reader.lastCount; left > 0; left--) readTerms(reader, terms);
 }
 
-function readTerms(reader: Reader, terms: Term[]): void {
+function readTerms(reader: ArgumentReader, terms: Term[]): void {
   let at = 0;
   for (const term of terms) {
     at++;
@@ -110,8 +110,8 @@ function readTerms(reader: Reader, terms: Term[]): void {
 }
 
 /** Accounts for every argument, or throws. */
-export function parseCommand(entry: Entry, command: Command): Parsed {
-  const reader: Reader = { entry, found: [], options: [], command, at: entry.words.length, lastCount: 0 };
+export function parseCommand(entry: CommandEntry, command: Command): Parsed {
+  const reader: ArgumentReader = { entry, found: [], options: [], command, at: entry.words.length, lastCount: 0 };
   readTerms(reader, entry.terms);
   if (reader.at < command.length) throw unexpected(reader);
   return reader;

@@ -2,7 +2,7 @@ import type { Settings } from "../../../config/table.ts";
 import { refused } from "../../../core/failure.ts";
 import { type Arg, bytesOf } from "../command.ts";
 import { escapeGlob } from "../mask-rules.ts";
-import { type Piece, parseGlob, remaindersAfter } from "./glob.ts";
+import { type GlobToken, parseGlob, remaindersAfter } from "./glob.ts";
 import { namePrefixes } from "./limits.ts";
 
 const MAX_PATTERN_BYTES = 2_048;
@@ -13,7 +13,7 @@ const RANGES_IN_A_TRY = 8;
 
 export { escapeGlob };
 
-function piecesOf(pattern: Arg): Piece[] {
+function piecesOf(pattern: Arg): GlobToken[] {
   const bytes = bytesOf(pattern);
   if (bytes.length > MAX_PATTERN_BYTES) throw refused(`A pattern may be at most ${MAX_PATTERN_BYTES} bytes long.`);
   return parseGlob(bytes);
@@ -76,7 +76,7 @@ export function narrowPattern(pattern: string, settings: Settings): string {
 }
 
 /** A class that takes every visible ASCII character is a `?` to the keys that people have. */
-function isWildcard(piece: Piece): boolean {
+function isWildcard(piece: GlobToken): boolean {
   for (let byte = 0x21; piece !== "*" && byte < 0x7f; byte++) if (!piece.accepts(byte)) return false;
   return true;
 }

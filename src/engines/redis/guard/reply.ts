@@ -1,7 +1,7 @@
 import type { Settings } from "../../../config/table.ts";
 import type { Resp } from "../command.ts";
+import type { Classified } from "./classified.ts";
 import { isInsidePrefix } from "./limits.ts";
-import type { Classified } from "./types.ts";
 
 /** Takes the names of keys outside the prefix out of a reply. */
 export function screenReply({ name }: Classified, reply: Resp, settings: Settings): Resp {

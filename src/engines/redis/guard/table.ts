@@ -1,21 +1,21 @@
 import type { Arg, Command } from "../command.ts";
+import type { Classified } from "./classified.ts";
 import { DATA_GROUPS } from "./commands/data.ts";
-import type { Entry, Row } from "./commands/group.ts";
+import type { CommandEntry, CommandRow } from "./commands/group.ts";
 import { INTERNAL_GROUP } from "./commands/internal.ts";
 import { MODULE_GROUPS } from "./commands/modules.ts";
 import { TRAITS } from "./commands/traits.ts";
 import { keywordOf } from "./parse.ts";
 import { compileSyntax } from "./syntax.ts";
-import type { Classified } from "./types.ts";
 
-export type Listed = { name: string; effect: Classified["effect"] };
+export type ListedCommand = { name: string; effect: Classified["effect"] };
 
-let rows: Map<string, Row> | undefined;
-const entries = new Map<string, Entry>();
-const lastByName = new Map<Arg | undefined, Entry>();
+let rows: Map<string, CommandRow> | undefined;
+const entries = new Map<string, CommandEntry>();
+const lastByName = new Map<Arg | undefined, CommandEntry>();
 
 /** Built at the first command, so that starting costs nothing. */
-function allRows(): Map<string, Row> {
+function allRows(): Map<string, CommandRow> {
   if (rows) return rows;
   rows = new Map();
   for (const group of [...DATA_GROUPS, ...MODULE_GROUPS, INTERNAL_GROUP]) {
@@ -30,7 +30,7 @@ function allRows(): Map<string, Row> {
   return rows;
 }
 
-export function entryNamed(name: string): Entry | undefined {
+export function entryNamed(name: string): CommandEntry | undefined {
   const row = entries.has(name) ? undefined : allRows().get(name);
   if (row) {
     const isInternal = row.group === INTERNAL_GROUP;
@@ -41,7 +41,7 @@ export function entryNamed(name: string): Entry | undefined {
   return entries.get(name);
 }
 
-export function entryOf([first, second]: Command): Entry | undefined {
+export function entryOf([first, second]: Command): CommandEntry | undefined {
   // The tools spell their commands as the table does, which spares folding their case.
   const known = lastByName.get(first);
   if (known && (known.words.length === 1 || known.words[1] === second)) return known;
@@ -57,18 +57,18 @@ export function subcommandsOf(name: string): string[] {
   return own.map((row) => row.name);
 }
 
-function list(isInternal: boolean): Listed[] {
+function list(isInternal: boolean): ListedCommand[] {
   return [...allRows().values()]
     .filter((row) => (row.group === INTERNAL_GROUP) === isInternal)
     .map(({ name, effect }) => ({ name: name.toLowerCase().replace(" ", "|"), effect }));
 }
 
 /** What raw calls may use, named as an ACL rule names it: `get`, `object|encoding`. A module's names have a dot. */
-export function allowedCommands(): Listed[] {
+export function allowedCommands(): ListedCommand[] {
   return list(false);
 }
 
 /** What only diagnosis and undo may use. */
-export function internalCommands(): Listed[] {
+export function internalCommands(): ListedCommand[] {
   return list(true);
 }

@@ -3,7 +3,7 @@ import { KB } from "../../../core/format.ts";
 import type { Plan } from "../../../core/tool.ts";
 import { segmentsOf } from "../../../core/values/exact-json.ts";
 import type { Arg, Command, Resp } from "../command.ts";
-import { type Condition, gives } from "../conditions.ts";
+import { gives, type Precondition } from "../conditions.ts";
 import { ask, type Redis, type RedisCall } from "../dialect.ts";
 import { checkValue } from "../guard/check.ts";
 import { JSON_TYPE } from "../keys/index.ts";
@@ -16,10 +16,10 @@ import type { Expectation } from "../write/change.ts";
 import { jsonTextOf, NO_PARENT, withMember } from "./text.ts";
 
 /** `earlier` is the JSON text that is replaced, if there is any. */
-type Edit = {
+type JsonEdit = {
   command: Command;
   earlier?: Arg;
-  unchanged?: Condition;
+  unchanged?: Precondition;
 };
 
 /** So much of a string is fetched with its type, which saves most edits two round trips. */
@@ -36,7 +36,7 @@ async function wholeString(
   return optionalBuffer(await askWhole(sourceOf(call, key), ["GET", key])) ?? Buffer.alloc(0);
 }
 
-function editString(stored: Buffer, key: Arg, path: string, value: string): Edit {
+function editString(stored: Buffer, key: Arg, path: string, value: string): JsonEdit {
   const { text, earlier } = withMember(jsonTextOf(stored), segmentsOf(path), value);
   // The whole text is written back, which must not undo what another client did to it meanwhile.
   return {
@@ -46,7 +46,7 @@ function editString(stored: Buffer, key: Arg, path: string, value: string): Edit
   };
 }
 
-async function editDocument(call: RedisCall, key: Arg, path: string, value: string): Promise<Edit> {
+async function editDocument(call: RedisCall, key: Arg, path: string, value: string): Promise<JsonEdit> {
   const place = await findPlace(sourceOf(call, key), path);
   const command = ["JSON.SET", key, place.path, value];
   if (place.type) return { command, earlier: (await textAt(sourceOf(call, key), place)) ?? "(too large to show)" };

@@ -4,12 +4,12 @@ import { gives, markOfPacked, type Packed, pack, unpack } from "../conditions.ts
 import type { Features } from "../driver/features.ts";
 import { bufferOf, groupsOf } from "../replies.ts";
 import type { ElementState, ElementsEdit } from "./edits.ts";
-import type { KeyNow, Picking, Recorder, Recording, Reversal, Undoing, UndoRow, Writing } from "./undo-row.ts";
+import type { CommandRecorder, KeyNow, Picking, Recording, Reversal, Undoing, UndoRow, Writing } from "./undo-row.ts";
 
 /** Elements in one command of ours. */
 const PIECE = 1_000;
 
-export type Element = { name: Arg; value: Arg; expiresAt?: number };
+export type NamedElement = { name: Arg; value: Arg; expiresAt?: number };
 
 /** How to read and write the elements of one type. */
 export type ElementAccess = {
@@ -17,7 +17,7 @@ export type ElementAccess = {
   readCommands(key: Arg, names: Arg[], features: Features): Command[];
   /** One state for each name, given the replies to `readCommands`. */
   statesOf(replies: Resp[], features: Features): ElementState[];
-  put(key: Arg, elements: Element[], features: Features): Command[];
+  put(key: Arg, elements: NamedElement[], features: Features): Command[];
   remove(key: Arg, names: Arg[]): Command;
   add?(key: Arg, name: Arg, amount: string, isFloat: boolean): Command;
 };
@@ -66,12 +66,12 @@ export async function recordNamed(
 }
 
 /** For commands that name their elements in arguments called `argument`. */
-export function changes(access: ElementAccess, argument: string): Recorder {
+export function changes(access: ElementAccess, argument: string): CommandRecorder {
   return (writing) => recordNamed(access, writing, writing.key, writing.args(argument));
 }
 
 /** For commands that add to a number. They lose nothing, so they run whatever the number is by then. */
-export function counts(access: ElementAccess, operands: (writing: Writing) => [Arg, string, boolean]): Recorder {
+export function counts(access: ElementAccess, operands: (writing: Writing) => [Arg, string, boolean]): CommandRecorder {
   return async (writing) => {
     const [name, amount, isFloat] = operands(writing);
     const { edits, reads } = await recordNamed(access, writing, writing.key, [name]);
@@ -122,7 +122,7 @@ export function picking(
 }
 
 function putBack(access: ElementAccess, edit: ElementsEdit, key: Arg, features: Features): Command[] {
-  const elements = edit.names.flatMap((name, at): Element[] => {
+  const elements = edit.names.flatMap((name, at): NamedElement[] => {
     const state = edit.before[at];
     return state ? [{ name: unpack(name), value: unpack(state[0]), expiresAt: state[1] }] : [];
   });

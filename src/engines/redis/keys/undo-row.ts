@@ -1,5 +1,5 @@
 import type { Arg, Command, Resp } from "../command.ts";
-import type { Condition } from "../conditions.ts";
+import type { Precondition } from "../conditions.ts";
 import type { Features } from "../driver/features.ts";
 import type { Correction, Edit, ElementEdit, Fingerprint } from "./edits.ts";
 
@@ -8,7 +8,7 @@ export const MAX_RECORDED_ELEMENTS = 20_000;
 /** How many more elements than needed a pop records on a busy key, since others take some before it runs. */
 export const SPARE_ELEMENTS = 200;
 
-type Surroundings = {
+type KeyAccess = {
   /** Reads in the key's database. Reads that start together share a round trip. */
   read(commands: Command[]): Promise<Resp[]>;
   features: Features;
@@ -17,7 +17,7 @@ type Surroundings = {
 };
 
 /** A command that is about to run. */
-export type Writing = Surroundings & {
+export type Writing = KeyAccess & {
   name: string;
   command: Command;
   key: Arg;
@@ -34,7 +34,7 @@ export type Writing = Surroundings & {
 export type Recording = {
   edits: Edit[];
   /** While these hold, the write removes nothing that `edits` lack. */
-  conditions?: Condition[];
+  conditions?: Precondition[];
   /** To run in place of the command. */
   commands?: Command[];
   /** To read right after it, before any other client can write. */
@@ -46,21 +46,21 @@ export type Recording = {
 /** In place of a command that picks its elements itself: removes recorded ones by name, each if it is still there. */
 export type Picking = {
   edits: Edit[];
-  picks: { conditions: Condition[]; commands: Command[] }[];
+  picks: { conditions: Precondition[]; commands: Command[] }[];
   /** Stop after this many. */
   limit?: number;
   settlePicks(wasTaken: boolean[]): { corrections: Correction[]; reply: Resp };
 };
 
 /** Undefined where only the whole key can be saved. */
-export type Recorder = (writing: Writing) => Promise<Recording | Picking | undefined>;
+export type CommandRecorder = (writing: Writing) => Promise<Recording | Picking | undefined>;
 
 export type KeyNow = { type: string; expiresAt: number; now: number };
-export type Undoing = Surroundings & { key: Arg; current: Promise<KeyNow> };
+export type Undoing = KeyAccess & { key: Arg; current: Promise<KeyNow> };
 
 /** What an undo can do about an edit, or about some of its elements. */
 export type Reversal = { edit: Edit } & (
-  | { verdict: "restore"; conditions: Condition[]; commands: Command[] }
+  | { verdict: "restore"; conditions: Precondition[]; commands: Command[] }
   /** `done`: it is as before the write. `expired`: it would be gone by now anyway. */
   | { verdict: "changed" | "done" | "expired" }
 );
@@ -75,7 +75,7 @@ export type UndoRow = {
   /** A key up to this size is saved whole beside its elements, since taking those back leaves traces. */
   alsoWholeBytes?: number;
   /** By command. Commands with the same recorder share a row: `HSET,HMSET`. */
-  recorders?: Record<string, Recorder>;
+  recorders?: Record<string, CommandRecorder>;
   /** Takes back the edits of one key, which are in the order of their writes. */
   reverse?(edits: ElementEdit[], undoing: Undoing): Promise<Reversal[]>;
   /** Writes what an edit saved into a new key. */

@@ -7,7 +7,7 @@ import { listUndo } from "./list/undo.ts";
 import { setUndo } from "./set/undo.ts";
 import { streamUndo } from "./stream/undo.ts";
 import { stringUndo } from "./string/undo.ts";
-import type { Recorder, UndoRow } from "./undo-row.ts";
+import type { CommandRecorder, UndoRow } from "./undo-row.ts";
 import { vectorsetUndo } from "./vectorset/undo.ts";
 import { zsetUndo } from "./zset/undo.ts";
 
@@ -34,7 +34,7 @@ export function undoRowOf(type: string | undefined): UndoRow {
   return ROWS.get(type ?? "") ?? WHOLE_ONLY;
 }
 
-export function recorderOf(commandName: string): Recorder | undefined {
+export function recorderOf(commandName: string): CommandRecorder | undefined {
   return RECORDERS.get(commandName);
 }
 

@@ -2,7 +2,7 @@ import type { Reply } from "../../../core/tool.ts";
 import type { Masks, Names } from "../../../core/values/masks.ts";
 import type { Arg, Command } from "../command.ts";
 import { groupsOf, showScore } from "../replies.ts";
-import type { Use } from "../write/tasks.ts";
+import type { KeyTouch } from "../write/tasks.ts";
 
 const SHOWN = { items: 20, chars: 200, valueChars: 2_000 };
 
@@ -24,15 +24,15 @@ export function showCommand(masks: Masks, command: Command): unknown[] {
 
 /** Shows what is written into one key. */
 type Shower = (arg: Arg | undefined, field?: Arg, maxChars?: number) => unknown;
-type Effect = (args: Arg[], show: Shower) => Reply | undefined;
+type CommandEffect = (args: Arg[], show: Shower) => Reply | undefined;
 
-const gone: Effect = () => ({ exists: false });
+const gone: CommandEffect = () => ({ exists: false });
 
-const setsFields: Effect = (args, show) => ({
+const setsFields: CommandEffect = (args, show) => ({
   sets: firstFew(groupsOf(args, 2), ([field, value]) => ({ field: show(field), value: show(value, field) })),
 });
 
-const setsValue: Effect = ([given, option, seconds, ...more], show) => {
+const setsValue: CommandEffect = ([given, option, seconds, ...more], show) => {
   const word = option === undefined ? undefined : String(option).toUpperCase();
   const value = show(given, undefined, SHOWN.valueChars);
   if (word === undefined) return { value, ttl_seconds: null };
@@ -40,12 +40,12 @@ const setsValue: Effect = ([given, option, seconds, ...more], show) => {
   return word === "EX" && more.length === 0 ? { value, ttl_seconds: Number(String(seconds)) } : undefined;
 };
 
-const expires: Effect = ([seconds, condition]) => {
+const expires: CommandEffect = ([seconds, condition]) => {
   const ttl = Number(String(seconds));
   return condition !== undefined ? undefined : ttl > 0 ? { ttl_seconds: ttl } : { exists: false };
 };
 
-const setsScores: Effect = (args, show) => {
+const setsScores: CommandEffect = (args, show) => {
   const isOption = /^[a-z]+$/i.test(String(args[0])) && !/^inf/i.test(String(args[0]));
   if (isOption) return undefined;
   return {
@@ -53,12 +53,12 @@ const setsScores: Effect = (args, show) => {
   };
 };
 
-function lists(name: string): Effect {
+function lists(name: string): CommandEffect {
   return (args, show) => ({ [name]: firstFew(args, (arg) => show(arg)) });
 }
 
 /** What a command leaves of its key, given the arguments after the key, where that needs no server to tell. */
-const EFFECTS: Record<string, Effect> = {
+const EFFECTS: Record<string, CommandEffect> = {
   DEL: gone,
   UNLINK: gone,
   GETDEL: gone,
@@ -79,7 +79,7 @@ const EFFECTS: Record<string, Effect> = {
 };
 
 /** What the write does to one key. A command with no simpler reading is shown as it is. */
-export function afterOf(masks: Masks, uses: Use[]): Reply {
+export function afterOf(masks: Masks, uses: KeyTouch[]): Reply {
   let after: Reply = {};
   for (const { by, key } of uses) {
     const show: Shower = (arg, field, maxChars) => brief(masks, arg, [key, field], maxChars);

@@ -3,13 +3,13 @@ import type { Command } from "../command.ts";
 import { gives } from "../conditions.ts";
 import type { Features } from "../driver/features.ts";
 import { must, ReplyTooLarge } from "../errors.ts";
-import type { Classified } from "../guard/types.ts";
+import type { Classified } from "../guard/classified.ts";
 import { keyTypeOf, lengthCommand } from "../keys/index.ts";
 import type { Expectation } from "../write/change.ts";
 import { type InspectedKey, type Inspection, MAX_UNDO_BYTES, MAX_UNDO_KEY_BYTES } from "../write/inspect.ts";
 import { dumpAll, fingerprintNow, type Look } from "../write/look.ts";
 import { MAX_ELEMENT_BYTES, type Send } from "../write/queries.ts";
-import { traitsOf, typeWanted, type Use } from "../write/tasks.ts";
+import { type KeyTouch, traitsOf, typeWanted } from "../write/tasks.ts";
 
 /** No preview can show a key above this, so its delete does not depend on its content. */
 const MAX_SHOWN_BYTES = 64 * 1024;
@@ -26,7 +26,7 @@ export function endTakenBy(by: Classified): "first" | "last" | undefined {
 }
 
 /** The read that shows just the elements that a pop takes. */
-function poppedBy({ by, key }: Use, type: string): Command | undefined {
+function poppedBy({ by, key }: KeyTouch, type: string): Command | undefined {
   const end = endTakenBy(by);
   if (!end || (type !== "list" && type !== "zset")) return undefined;
   const count = by.keys.length > 1 ? 1 : Math.max(1, Number(String(by.command[2] ?? 1)));

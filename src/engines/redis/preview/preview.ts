@@ -9,10 +9,10 @@ import { readValue } from "../read/value.ts";
 import { assess } from "../write/apply.ts";
 import type { Change } from "../write/change.ts";
 import { type Inspection, obstacleOfAll, recordBytesOf, TOO_BUSY } from "../write/inspect.ts";
-import { BATCH } from "../write/link.ts";
 import type { Look } from "../write/look.ts";
 import { MAX_FETCH_BYTES, type Send } from "../write/queries.ts";
-import { isWritten, tasksOf, type Use } from "../write/tasks.ts";
+import { isWritten, type KeyTouch, tasksOf } from "../write/tasks.ts";
+import { BATCH } from "../write/write-connection.ts";
 import { afterOf, brief, firstFew, showCommand } from "./effects.ts";
 import { endTakenBy, pinsOf } from "./pins.ts";
 
@@ -24,7 +24,12 @@ const FIELD_READS = ["HGET", "ZSCORE", "LINDEX"];
 /** Words a preview, given the keys as they stand. */
 export type Describe = (inspections: Inspection[], call: RedisCall) => Reply | Promise<Reply>;
 
-async function beforeOf(call: RedisCall, { db, key, type, bytes }: Look, uses: Use[], room: number): Promise<Reply> {
+async function beforeOf(
+  call: RedisCall,
+  { db, key, type, bytes }: Look,
+  uses: KeyTouch[],
+  room: number,
+): Promise<Reply> {
   if (type === "none") return { exists: false };
   const size = { type, bytes: Number.isFinite(bytes) ? bytes : undefined };
   if (db !== call.scope.db) return size;

@@ -25,7 +25,7 @@ const SCORE_BYTES = 48;
 
 export type Showing = { undo_id: string; cursor?: string; decode?: boolean };
 /** Part of one saved value. `next` is where the rest starts. */
-type Slice = { shown: Reply; next?: number };
+type SavedSlice = { shown: Reply; next?: number };
 
 const bufferOf = (packed: Packed): Buffer => bytesOf(unpack(packed));
 
@@ -55,7 +55,7 @@ function sliceOfString(
   from: number,
   room: number,
   decode?: boolean,
-): Slice {
+): SavedSlice {
   const opened = call.masks.open(value, [key], decode || !isUtf8(value) ? 16 * 1024 * 1024 : undefined);
   const maxChars = call.settings["redis.max-value-chars"];
   const { shown, used } = call.masks.cut(partOf(opened, from), { maxChars, maxBytes: room });
@@ -66,7 +66,14 @@ function sliceOfString(
   };
 }
 
-function sliceOf(call: RedisCall, key: Buffer, content: Dumped, from: number, room: number, decode?: boolean): Slice {
+function sliceOf(
+  call: RedisCall,
+  key: Buffer,
+  content: Dumped,
+  from: number,
+  room: number,
+  decode?: boolean,
+): SavedSlice {
   if (content.type === "string") return sliceOfString(call, key, content.value, from, room, decode);
   const { masks, settings } = call;
   const limit = settings["redis.max-list-values"];

@@ -17,7 +17,7 @@ import type { Showing } from "./saved.ts";
 const MAX_LISTED = 50;
 const MAX_NAMED = 20;
 
-export type Undoing = { undo_id: string; skip_changed?: boolean; suffix?: string };
+export type UndoArguments = { undo_id: string; skip_changed?: boolean; suffix?: string };
 
 function sampleKeysOf({ sampleKeys }: UndoRecord): Arg[] {
   return sampleKeys.map((key) =>
@@ -62,10 +62,10 @@ async function findRecord(call: RedisCall, id: string): Promise<UndoRecord> {
   return record;
 }
 
-type Opened = { record: UndoRecord; newest: SavedBatch; confirm?: string };
+type OpenedRecord = { record: UndoRecord; newest: SavedBatch; confirm?: string };
 
 /** `isWhole` reads every part, for an undo that cannot stop to ask once it has begun. */
-async function openRecord(call: RedisCall, id: string, isRestoring: boolean, isWhole = false): Promise<Opened> {
+async function openRecord(call: RedisCall, id: string, isRestoring: boolean, isWhole = false): Promise<OpenedRecord> {
   const record = await findRecord(call, id);
   const { identity } = await layoutOf(call);
   let newest: SavedBatch | undefined;
@@ -85,7 +85,11 @@ function namesOf(edits: Edit[]): Arg[] {
   return [...new Set(edits.map((edit) => (edit.kind === "inverse" ? edit.name : edit.key)))].map(unpack);
 }
 
-function outlookOf(call: RedisCall, { record, newest }: Opened, { skip_changed, suffix }: Partial<Undoing>): Reply {
+function outlookOf(
+  call: RedisCall,
+  { record, newest }: OpenedRecord,
+  { skip_changed, suffix }: Partial<UndoArguments>,
+): Reply {
   return {
     command: "undo",
     undone: record.tool,
@@ -103,7 +107,7 @@ function outlookOf(call: RedisCall, { record, newest }: Opened, { skip_changed, 
   };
 }
 
-function resultOf({ masks }: RedisCall, { record }: Opened, op: Restore, totals: Restored): Reply {
+function resultOf({ masks }: RedisCall, { record }: OpenedRecord, op: Restore, totals: Restored): Reply {
   const { restored, removed, expired, unchanged, skipped } = totals;
   const names = (keys: Arg[]): unknown[] => keys.map((key) => showName(masks, key));
   const kept =
@@ -135,7 +139,7 @@ function totalsOf(answer: Written): Restored {
 
 export async function planUndo(
   call: RedisCall,
-  input: Undoing,
+  input: UndoArguments,
   hint: JobPlan<Redis>["job"]["hint"],
 ): Promise<Plan<Redis> | JobPlan<Redis>> {
   const { undo_id: id, skip_changed: skipChanged, suffix } = input;

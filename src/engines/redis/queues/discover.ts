@@ -2,15 +2,15 @@ import { Failure, invalid } from "../../../core/failure.ts";
 import { topOf } from "../../../core/totals.ts";
 import { ask, type RedisCall, serverOf } from "../dialect.ts";
 import { MAX_STEP } from "../keys/paging/scan.ts";
-import { walkKeys } from "../read/keys.ts";
-import { isFinished, pagesOf, startSweep } from "../read/sweep.ts";
-import type { Kind } from "./kinds.ts";
+import { isFinished, pagesOf, startKeyspaceScan } from "../read/keyspace-scan.ts";
+import { walkKeys } from "../read/walk-keys.ts";
+import type { QueueKind } from "./kinds.ts";
 import { LIBRARIES, libraryOf } from "./libraries/index.ts";
 import type { Library } from "./library.ts";
 import { weighList } from "./list.ts";
 import type { Queue } from "./queue.ts";
-import type { Reader } from "./reader.ts";
-import { type Bytes, toBuffer, toBytes, toText } from "./stored.ts";
+import type { QueueReader } from "./reader.ts";
+import { type Bytes, toBuffer, toBytes, toText } from "./stored-values.ts";
 import { weighStream } from "./stream/read.ts";
 
 const MAX_OF_A_KIND = 100;
@@ -21,8 +21,8 @@ const NAME_SEARCH_MS = 5_000;
 const ANY_MARKER = new RegExp(LIBRARIES.map(({ marker }) => marker.source).join("|"), "s");
 const QUEUE_WORDS = /queue|celery|jobs|tasks/i;
 
-type Search = { call: RedisCall; reader: Reader };
-type Weighed = { queue: Queue; weight: number };
+type QueueSearch = { call: RedisCall; reader: QueueReader };
+type WeighedQueue = { queue: Queue; weight: number };
 
 /** What this server or user does not let us read holds no queue of ours. */
 function orNone<T>(reading: Promise<T[]>): Promise<T[]> {
@@ -36,7 +36,7 @@ function distinct(queues: Queue[]): Queue[] {
   return [...new Map(queues.map((queue) => [`${queue.kind} ${queue.key}`, queue])).values()];
 }
 
-async function queuesAt(reader: Reader, markersOf: (library: Library) => Bytes[]): Promise<Queue[]> {
+async function queuesAt(reader: QueueReader, markersOf: (library: Library) => Bytes[]): Promise<Queue[]> {
   const finds = LIBRARIES.flatMap((library) =>
     [...new Set(markersOf(library))]
       .filter((key) => library.marker.test(key))
@@ -52,23 +52,23 @@ function guessed({ settings }: RedisCall, library: Library, given: Bytes): Bytes
 }
 
 async function scanMarkers(
-  { call, reader }: Search,
+  { call, reader }: QueueSearch,
   milliseconds: number,
 ): Promise<{ queues: Queue[]; markers: Bytes[]; isComplete: boolean }> {
   const deadline = performance.now() + milliseconds;
-  const sweep = await startSweep(call, "*");
+  const scan = await startKeyspaceScan(call, "*");
   const queues: Queue[][] = [];
   const markers: Bytes[] = [];
   const namesOf = async (keys: Buffer[]): Promise<Bytes[]> =>
     keys
       .flatMap((key) => (key.length > MAX_NAME_BYTES ? [] : key.toString("latin1")))
       .filter((key) => ANY_MARKER.test(key));
-  for await (const page of pagesOf(call, sweep, () => performance.now() < deadline, namesOf)) {
+  for await (const page of pagesOf(call, scan, () => performance.now() < deadline, namesOf)) {
     if (markers.push(...page) < CHUNK) continue;
     const chunk = markers.splice(0);
     queues.push(await queuesAt(reader, () => chunk));
   }
-  return { queues: queues.flat(), markers, isComplete: isFinished(sweep) };
+  return { queues: queues.flat(), markers, isComplete: isFinished(scan) };
 }
 
 function plainQueue(kind: "stream" | "list", key: Bytes): Queue {
@@ -76,7 +76,7 @@ function plainQueue(kind: "stream" | "list", key: Bytes): Queue {
 }
 
 /** How bad a queue looks at a glance. Undefined for a stream or list that is not worth showing. */
-async function weightOf(queue: Queue, reader: Reader): Promise<number | undefined> {
+async function weightOf(queue: Queue, reader: QueueReader): Promise<number | undefined> {
   const library = libraryOf(queue.kind);
   if (!library) return (queue.kind === "stream" ? weighStream : weighList)(queue.key, reader);
   const { waiting, prioritized = 0, active = 0, retry = 0, failed = 0 } = await library.count(queue, reader);
@@ -84,16 +84,16 @@ async function weightOf(queue: Queue, reader: Reader): Promise<number | undefine
   return (waiting + prioritized) * (active === 0 ? 1e6 : 1) + active + (retry + failed) / 1e6;
 }
 
-async function weigh(queues: Queue[], reader: Reader): Promise<Weighed[]> {
+async function weigh(queues: Queue[], reader: QueueReader): Promise<WeighedQueue[]> {
   const weighed = queues.map((queue) =>
     orNone(weightOf(queue, reader).then((weight) => (weight === undefined ? [] : [{ queue, weight }]))),
   );
   return (await Promise.all(weighed)).flat();
 }
 
-async function scanType({ call, reader }: Search, kind: "stream" | "list", milliseconds: number) {
+async function scanType({ call, reader }: QueueSearch, kind: "stream" | "list", milliseconds: number) {
   const waiting: Queue[] = [];
-  let worst: Weighed[] = [];
+  let worst: WeighedQueue[] = [];
   const rest = await walkKeys(call, undefined, {
     pattern: "*",
     type: kind,
@@ -110,13 +110,13 @@ async function scanType({ call, reader }: Search, kind: "stream" | "list", milli
   return { worst, waiting, isComplete: rest === undefined };
 }
 
-function worstOf(weighed: Weighed[]): Queue[] {
+function worstOf(weighed: WeighedQueue[]): Queue[] {
   return distinct(topOf(weighed, MAX_OF_A_KIND, ({ weight }) => weight).map(({ queue }) => queue));
 }
 
 /** Scans for each library's markers, for streams, and for lists that are named like a queue and hold a backlog. */
 export async function discoverQueues(
-  search: Search,
+  search: QueueSearch,
   milliseconds: number,
 ): Promise<{ queues: Queue[]; isComplete: boolean }> {
   const { call, reader } = search;
@@ -155,7 +155,7 @@ function isOwned(key: Bytes, owners: Map<Bytes, Queue[]>): boolean {
 }
 
 /** The queues that `given` names: by a key, or else by the application's name for them. */
-function named(queues: Queue[], given: Bytes, kind?: Kind): Queue[] {
+function named(queues: Queue[], given: Bytes, kind?: QueueKind): Queue[] {
   const ofKind = queues.filter((queue) => kind === undefined || queue.kind === kind);
   const isName = ({ name }: Queue): boolean => name === given || name === `{${given}}`;
   const exact = ofKind.filter(({ key, name }) => key === given && key !== name);
@@ -164,7 +164,7 @@ function named(queues: Queue[], given: Bytes, kind?: Kind): Queue[] {
 }
 
 /** Takes a stream, a list, or a library's queue by its name or any of its keys. Gives undefined if there is none. */
-export async function identify(search: Search, given: Bytes, kind?: Kind): Promise<Queue | undefined> {
+export async function identify(search: QueueSearch, given: Bytes, kind?: QueueKind): Promise<Queue | undefined> {
   const { call, reader } = search;
   const [type = "none", usual] = await Promise.all([
     reader.text("TYPE", given),

@@ -3,7 +3,7 @@ import { topOf } from "../../../core/totals.ts";
 import type { RedisCall } from "../dialect.ts";
 import type { FailedJob, Library } from "./library.ts";
 import { SHOWN, showShort } from "./queue.ts";
-import { toBuffer } from "./stored.ts";
+import { toBuffer } from "./stored-values.ts";
 
 const COMPARED_CHARS = 300;
 const TRACEBACK = { lines: 6, chars: 600 };

@@ -4,18 +4,25 @@ import type { Reply } from "../../../core/tool.ts";
 import { topOf } from "../../../core/totals.ts";
 import type { Arg } from "../command.ts";
 import { type Fields, flatInfo } from "../diagnosis/info.ts";
-import { type CheckResult, type Found, found, optional, type Server, serverAt } from "../diagnosis/server.ts";
+import {
+  type CheckedServer,
+  type CheckResult,
+  type DraftFinding,
+  found,
+  optional,
+  serverAt,
+} from "../diagnosis/server.ts";
 import { wordedFor } from "../diagnosis/wording.ts";
 import { layoutOf, type RedisCall, serverTime } from "../dialect.ts";
 import { redisCli } from "../redis-cli.ts";
 import { discoverQueues, identify } from "./discover.ts";
 import { inspectJobQueue } from "./job-queue.ts";
-import type { Kind } from "./kinds.ts";
+import type { QueueKind } from "./kinds.ts";
 import { libraryOf } from "./libraries/index.ts";
 import { inspectList } from "./list.ts";
-import { type Context, DEFAULT_STALE_SECONDS, type Inspection, type Queue, showShort } from "./queue.ts";
+import { DEFAULT_STALE_SECONDS, type InspectionContext, type Queue, type QueueInspection, showShort } from "./queue.ts";
 import { createReader } from "./reader.ts";
-import { toBuffer, toBytes } from "./stored.ts";
+import { toBuffer, toBytes } from "./stored-values.ts";
 import { inspectStream } from "./stream/index.ts";
 
 const DISCOVERY_MS = 10_000;
@@ -25,13 +32,13 @@ const LIST = { rows: 40, bytes: 7_400, leastFindings: 3 };
 const MORE_QUEUES = "There may be more queues than were found.";
 
 type Report = { queue: Queue; state: Reply; brief: Reply; findings: Finding[]; unchecked: string[] };
-type Given = { key?: Arg; kind?: Kind; staleSeconds?: number };
+type Given = { key?: Arg; kind?: QueueKind; staleSeconds?: number };
 
-async function infoOf(server: Server): Promise<Fields> {
+async function infoOf(server: CheckedServer): Promise<Fields> {
   return flatInfo((await optional(server.read("INFO", "all"))) ?? "");
 }
 
-async function evictable(primaries: Server[]): Promise<Found[]> {
+async function evictable(primaries: CheckedServer[]): Promise<DraftFinding[]> {
   const infos = await Promise.all(primaries.map(infoOf));
   const at = infos.findIndex(
     ({ maxmemory, maxmemory_policy: policy }) => Number(maxmemory) > 0 && policy?.startsWith("allkeys"),
@@ -44,7 +51,7 @@ async function evictable(primaries: Server[]): Promise<Found[]> {
 }
 
 /** The other databases that hold keys, fullest first. */
-async function otherDatabases(call: RedisCall, primaries: Server[]): Promise<number[]> {
+async function otherDatabases(call: RedisCall, primaries: CheckedServer[]): Promise<number[]> {
   const fields = (await Promise.all(primaries.map(infoOf)))
     .flatMap(Object.entries)
     .filter(([name]) => /^db\d+$/.test(name));
@@ -60,7 +67,7 @@ function elsewhere(databases: number[]): string {
     : `Database ${databases.slice(0, 5).join(", ")} also holds keys: call again with db ${fullest}. `;
 }
 
-async function inspect(queue: Queue, context: Context): Promise<Inspection> {
+async function inspect(queue: Queue, context: InspectionContext): Promise<QueueInspection> {
   const library = libraryOf(queue.kind);
   try {
     if (library) return await inspectJobQueue(queue, library, context);
@@ -76,7 +83,11 @@ async function inspect(queue: Queue, context: Context): Promise<Inspection> {
   }
 }
 
-async function inspectAll(queues: Queue[], primaries: Server[], given: Omit<Context, "clients">): Promise<Report[]> {
+async function inspectAll(
+  queues: Queue[],
+  primaries: CheckedServer[],
+  given: Omit<InspectionContext, "clients">,
+): Promise<Report[]> {
   if (queues.length === 0) return [];
   const listing = Promise.all(primaries.map((server) => optional(server.clients()))).then((lists) => {
     const known = lists.filter((clients) => clients !== undefined);
@@ -102,7 +113,7 @@ async function inspectAll(queues: Queue[], primaries: Server[], given: Omit<Cont
 
 async function inspectEvery(
   call: RedisCall,
-  primaries: Server[],
+  primaries: CheckedServer[],
   milliseconds: number,
   { kind, staleSeconds = DEFAULT_STALE_SECONDS }: Given,
 ) {
@@ -126,7 +137,7 @@ function notCheckedIn(reports: Report[]): NotChecked[] {
 /** For redis_diagnose. */
 export async function findQueueFaults(
   call: RedisCall,
-  primaries: Server[],
+  primaries: CheckedServer[],
   milliseconds: number,
 ): Promise<CheckResult> {
   const { reports, isComplete } = await inspectEvery(call, primaries, milliseconds, {});
@@ -143,7 +154,7 @@ function endingOf(reports: Report[], omitted: number): Reply {
   };
 }
 
-async function listQueues(call: RedisCall, primaries: Server[], given: Given): Promise<Reply> {
+async function listQueues(call: RedisCall, primaries: CheckedServer[], given: Given): Promise<Reply> {
   const [{ reports, isComplete }, databases] = await Promise.all([
     inspectEvery(call, primaries, DISCOVERY_MS, given),
     otherDatabases(call, primaries),
@@ -177,12 +188,16 @@ async function listQueues(call: RedisCall, primaries: Server[], given: Given): P
   };
 }
 
-export async function primariesOf(call: RedisCall): Promise<Server[]> {
+export async function primariesOf(call: RedisCall): Promise<CheckedServer[]> {
   return (await layoutOf(call)).primaries.map((node) => serverAt(call, node, 0));
 }
 
 /** The queue that a user named, or an error that says where else to look. */
-export async function requireQueue(search: Pick<Context, "call" | "reader">, key: Arg, kind?: Kind): Promise<Queue> {
+export async function requireQueue(
+  search: Pick<InspectionContext, "call" | "reader">,
+  key: Arg,
+  kind?: QueueKind,
+): Promise<Queue> {
   const queue = await identify(search, toBytes(key), kind);
   if (queue) return queue;
   throw invalid(

@@ -1,35 +1,35 @@
 import { count, duration } from "../../../core/format.ts";
 import type { Reply } from "../../../core/tool.ts";
 import { sumOf, topOf } from "../../../core/totals.ts";
-import { type Found, found } from "../diagnosis/server.ts";
+import { type DraftFinding, found } from "../diagnosis/server.ts";
 import { failureReasons } from "./failures.ts";
-import type { ActiveJob, Library, Snapshot } from "./library.ts";
+import type { ActiveJob, Library, QueueSnapshot } from "./library.ts";
 import {
-  type Context,
   DEEP,
-  type Inspection,
+  type InspectionContext,
   mayRepair,
   type Queue,
+  type QueueInspection,
   repairCall,
   SHOWN,
   severityOf,
   showShort,
 } from "./queue.ts";
-import { type Bytes, toBuffer } from "./stored.ts";
+import { type Bytes, toBuffer } from "./stored-values.ts";
 
 const HOARD = 10_000;
 
-type Subject = { queue: Queue; library: Library; snapshot: Snapshot; context: Context };
+type InspectedQueue = { queue: Queue; library: Library; snapshot: QueueSnapshot; context: InspectionContext };
 /** A finding, with its few words for a list of queues. */
-type Fault = Found & { label: string; jobId?: Bytes };
+type QueueFault = DraftFinding & { label: string; jobId?: Bytes };
 
-function labelled(label: string, findings: Found[]): Fault[] {
+function labelled(label: string, findings: DraftFinding[]): QueueFault[] {
   return findings.map((finding) => ({ ...finding, label }));
 }
 
 /** The next step for a model, and for a person. */
 function repairSteps(
-  { queue, library, context }: Subject,
+  { queue, library, context }: InspectedQueue,
   action: "resume" | "retry",
   before: string,
   state?: string,
@@ -40,7 +40,7 @@ function repairSteps(
 }
 
 /** The one reason why jobs wait, if they do. */
-function backlog(subject: Subject): Fault[] {
+function backlog(subject: InspectedQueue): QueueFault[] {
   const { library, snapshot, context } = subject;
   const { counts, workers, active, overdue, limit } = snapshot;
   // A scheduler needs some seconds to see that a job is due.
@@ -83,7 +83,7 @@ function jobsIn(active: ActiveJob[]): number {
   return sumOf(active, ({ jobs = 1 }) => jobs);
 }
 
-function stuckJobs({ library, snapshot: { active }, context }: Subject): Fault[] {
+function stuckJobs({ library, snapshot: { active }, context }: InspectedQueue): QueueFault[] {
   const { staleSeconds, isBrief } = context;
   const stalled = active.filter(({ isStalled }) => isStalled);
   const hanging = active.filter(({ isStalled, seconds = 0 }) => !isStalled && seconds >= 5 * staleSeconds);
@@ -116,7 +116,7 @@ function stuckJobs({ library, snapshot: { active }, context }: Subject): Fault[]
   ];
 }
 
-function failures(subject: Subject, [commonest]: Reply[]): Fault[] {
+function failures(subject: InspectedQueue, [commonest]: Reply[]): QueueFault[] {
   const { failures: jobs, counts } = subject.snapshot;
   const { failed = 0, retry = 0 } = counts;
   if (failed + retry === 0) return [];
@@ -141,7 +141,7 @@ function failures(subject: Subject, [commonest]: Reply[]): Fault[] {
   );
 }
 
-function hoarding({ queue, library, snapshot: { counts }, context }: Subject): Fault[] {
+function hoarding({ queue, library, snapshot: { counts }, context }: InspectedQueue): QueueFault[] {
   const { completed = 0, failed = 0 } = counts;
   const { clean } = library.commands;
   if (!clean || completed + failed < HOARD) return [];
@@ -160,14 +160,18 @@ function hoarding({ queue, library, snapshot: { counts }, context }: Subject): F
 }
 
 /** The line that `next` ends with, ready to run. Only names that need no quoting in any language are put in. */
-function filledIn(next: string, { queue, library }: Subject, id = ""): string | undefined {
+function filledIn(next: string, { queue, library }: InspectedQueue, id = ""): string | undefined {
   const line = Object.values(library.commands).find((command) => next.endsWith(command) && /NAME|ID/.test(command));
   const isPlain = [queue.name, id || "none"].every((word) => /^\w[\w.:-]{0,99}$/.test(word));
   return isPlain ? line?.replace(/\b(NAME|ID)\b/g, (word) => (word === "ID" ? id : queue.name)) : undefined;
 }
 
 /** The state and findings of a library's queue. */
-export async function inspectJobQueue(queue: Queue, library: Library, context: Context): Promise<Inspection> {
+export async function inspectJobQueue(
+  queue: Queue,
+  library: Library,
+  context: InspectionContext,
+): Promise<QueueInspection> {
   const snapshot = await library.read(queue, context);
   const { counts, workers, active, overdue } = snapshot;
   const subject = { queue, library, snapshot, context };

@@ -12,11 +12,11 @@ export const KINDS = [
   "list",
 ] as const;
 
-export type Kind = (typeof KINDS)[number];
+export type QueueKind = (typeof KINDS)[number];
 
 export const ACTIONS = ["retry", "remove", "pause", "resume"] as const;
-export type Action = (typeof ACTIONS)[number];
+export type RepairAction = (typeof ACTIONS)[number];
 
 /** The states whose jobs a repair can take, as `counts` names them. */
 export const STATES = ["failed", "retry", "delayed", "waiting", "completed"] as const;
-export type State = (typeof STATES)[number];
+export type JobState = (typeof STATES)[number];

@@ -1,9 +1,9 @@
 import type { Reply } from "../../../core/tool.ts";
-import type { Kind, State } from "./kinds.ts";
-import type { Context, Queue } from "./queue.ts";
-import type { Reader } from "./reader.ts";
-import type { Place, Skip, Step, StoredJob } from "./repair/step.ts";
-import type { Bytes } from "./stored.ts";
+import type { JobState, QueueKind } from "./kinds.ts";
+import type { InspectionContext, Queue } from "./queue.ts";
+import type { QueueReader } from "./reader.ts";
+import type { JobLocation, RepairStep, Skip, StoredJob } from "./repair/step.ts";
+import type { Bytes } from "./stored-values.ts";
 
 /** How many active jobs, and how many of the latest failures, are looked at. */
 export const SAMPLE = 200;
@@ -41,7 +41,7 @@ export type FailedJob = {
 };
 
 /** A queue's state, as far as its library stores it. */
-export type Snapshot = {
+export type QueueSnapshot = {
   counts: Counts;
   isPaused?: boolean;
   /** Undefined if they cannot be counted. */
@@ -69,30 +69,30 @@ export type Commands = Record<"start" | "hanging" | "retry" | "remove" | "pause"
   clean?: string;
 };
 
-export type Repairing = Pick<Context, "reader" | "now">;
+export type Repairing = Pick<InspectionContext, "reader" | "now">;
 
 /** Each does to the keys what the library's own call would. */
 export type Repairs = {
-  places(queue: Queue): Partial<Record<State, Place[]>>;
+  places(queue: Queue): Partial<Record<JobState, JobLocation[]>>;
   /** The states from which a job can be retried. */
-  retries: State[];
+  retries: JobState[];
   /** Why this queue's layout is not one that we know, beyond the types of its places. */
-  objection?(queue: Queue, reader: Reader): Promise<string | undefined>;
+  objection?(queue: Queue, reader: QueueReader): Promise<string | undefined>;
   /** For places that hold whole jobs. Undefined for a job of another queue. */
   idOf?(queue: Queue, member: Bytes): Bytes | undefined;
   describe(queue: Queue, job: StoredJob, repairing: Repairing): Promise<Pick<FailedJob, "name" | "reason">>;
-  retry(queue: Queue, job: StoredJob, repairing: Repairing): Promise<Step | Skip>;
-  remove(queue: Queue, job: StoredJob, repairing: Repairing): Promise<Step | Skip>;
+  retry(queue: Queue, job: StoredJob, repairing: Repairing): Promise<RepairStep | Skip>;
+  remove(queue: Queue, job: StoredJob, repairing: Repairing): Promise<RepairStep | Skip>;
   pausing?: {
-    isPaused(queue: Queue, reader: Reader): Promise<boolean>;
-    set(queue: Queue, isPaused: boolean, repairing: Repairing): Promise<Step | Skip>;
+    isPaused(queue: Queue, reader: QueueReader): Promise<boolean>;
+    set(queue: Queue, isPaused: boolean, repairing: Repairing): Promise<RepairStep | Skip>;
     /** What a user may not expect of it. */
     note?: string;
   };
 };
 
 export type Library = {
-  kind: Kind;
+  kind: QueueKind;
   title: string;
   /** Keys with such a name may show a queue. */
   marker: RegExp;
@@ -101,12 +101,12 @@ export type Library = {
   /** The markers to try without a scan, under `start`, for what a user typed. That may be empty. */
   guessMarkers(start: Bytes, given: Bytes): Bytes[];
   /** The queues that a marker really stands for. */
-  find(reader: Reader, marker: Bytes): Promise<Queue[]>;
+  find(reader: QueueReader, marker: Bytes): Promise<Queue[]>;
   /** Whether a key is one of the queue's own. */
   owns(queue: Queue, key: Bytes): boolean;
   /** Cheap: it is asked of every queue, to choose the worst. */
-  count(queue: Queue, reader: Reader): Promise<Counts>;
-  read(queue: Queue, context: Context): Promise<Snapshot>;
+  count(queue: Queue, reader: QueueReader): Promise<Counts>;
+  read(queue: Queue, context: InspectionContext): Promise<QueueSnapshot>;
   /** What a stalled job is in this library, and what becomes of it. */
   stalled: { meaning: string; fate: string };
   /** Its Python tracebacks end with the cause, where others begin with it. */

@@ -1,16 +1,16 @@
 import { count, duration } from "../../../core/format.ts";
 import { isJsonObject } from "../../../core/values/exact-json.ts";
 import { found } from "../diagnosis/server.ts";
-import { type Context, DEEP, type Inspection, type Queue, severityOf, WATCH_MS } from "./queue.ts";
-import { type Reader, together } from "./reader.ts";
-import { ageOf, type Bytes, parseObject } from "./stored.ts";
+import { DEEP, type InspectionContext, type Queue, type QueueInspection, severityOf, WATCH_MS } from "./queue.ts";
+import { type QueueReader, together } from "./reader.ts";
+import { ageOf, type Bytes, parseObject } from "./stored-values.ts";
 
 /** A shorter list is no backlog, unless its items say that they are old. */
 const LEAST_DEPTH = 100;
 const TIME_NAME = /^(ts|at|time|timestamp|date|(enqueue|queue|create|push|add|submit|publish|insert)\w*|sent_?at)$/i;
 const POPS = ["lpop", "rpop", "lmpop", "lmove", "rpoplpush"].flatMap((name) => [name, `b${name}`]);
 
-export async function weighList(key: Bytes, reader: Reader): Promise<number | undefined> {
+export async function weighList(key: Bytes, reader: QueueReader): Promise<number | undefined> {
   const depth = await reader.number("LLEN", key);
   return depth >= LEAST_DEPTH ? depth : undefined;
 }
@@ -24,7 +24,7 @@ function ageOfItem(item: Bytes | undefined, now: number): number | undefined {
     .find((age) => age !== undefined);
 }
 
-export async function inspectList({ key }: Queue, context: Context): Promise<Inspection> {
+export async function inspectList({ key }: Queue, context: InspectionContext): Promise<QueueInspection> {
   const { reader, now } = context;
   const look = () =>
     together({

@@ -1,15 +1,15 @@
 import type { Reply } from "../../../core/tool.ts";
 import type { Arg } from "../command.ts";
 import type { Fields } from "../diagnosis/info.ts";
-import type { Found } from "../diagnosis/server.ts";
+import type { DraftFinding } from "../diagnosis/server.ts";
 import type { RedisCall } from "../dialect.ts";
 import type { Shown } from "../replies.ts";
-import type { Kind } from "./kinds.ts";
-import type { Reader } from "./reader.ts";
-import type { Bytes } from "./stored.ts";
+import type { QueueKind } from "./kinds.ts";
+import type { QueueReader } from "./reader.ts";
+import type { Bytes } from "./stored-values.ts";
 
 export type Queue = {
-  kind: Kind;
+  kind: QueueKind;
   /** What results call it: its main key, or what all of its keys start with. */
   key: Bytes;
   /** What the application calls it. */
@@ -18,9 +18,9 @@ export type Queue = {
   prefix: Bytes;
 };
 
-export type Context = {
+export type InspectionContext = {
   call: RedisCall;
-  reader: Reader;
+  reader: QueueReader;
   /** The server's time, in milliseconds. */
   now: number;
   /** For each primary, the clients in this database. Undefined where they cannot be listed. */
@@ -31,11 +31,11 @@ export type Context = {
   isBrief: boolean;
 };
 
-export type Inspection = {
+export type QueueInspection = {
   state: Reply;
   /** Its row in a list of queues. */
   brief: Reply;
-  findings: Found[];
+  findings: DraftFinding[];
   unchecked?: string[];
 };
 
@@ -48,11 +48,11 @@ export const DEEP = 1_000;
 export const SHOWN = 5;
 
 /** A wait that is only a little over the limit may be one slow job. */
-export function severityOf(waited: number, { staleSeconds }: Context): Found["severity"] {
+export function severityOf(waited: number, { staleSeconds }: InspectionContext): DraftFinding["severity"] {
   return waited >= 5 * staleSeconds ? "critical" : "warning";
 }
 
-export function mayRepair({ call }: Context): boolean {
+export function mayRepair({ call }: InspectionContext): boolean {
   return call.isOffered("redis_repair_queue") && !call.settings["read-only"];
 }
 

@@ -5,7 +5,7 @@ import { ask, type RedisCall } from "../dialect.ts";
 import { codeOf, ReplyTooLarge } from "../errors.ts";
 import { isInsidePrefix } from "../guard/check.ts";
 import { arrayOf, groupsOf, optionalBuffer, optionalNumber } from "../replies.ts";
-import { type Bytes, toBuffer } from "./stored.ts";
+import { type Bytes, toBuffer } from "./stored-values.ts";
 
 const MAX_BATCH_BYTES = 16 * MB;
 const USUAL_REPLY_BYTES = 2_000;
@@ -14,21 +14,21 @@ const MAX_FIELD_BYTES = MB;
 /** How much of one collection's elements is read, and of all fields together. */
 const MAX_SAMPLE_BYTES = 8 * MB;
 
-type Read<T> = (command: string, key: Bytes, ...args: (Bytes | number)[]) => Promise<T>;
+type KeyRead<T> = (command: string, key: Bytes, ...args: (Bytes | number)[]) => Promise<T>;
 
 /**
  * Reads that are asked for together leave together, so any number of queues, each read by plain sequential code, share
  * their round trips. A key outside the prefix, of another type, or too large to fetch reads as missing.
  */
-export type Reader = {
+export type QueueReader = {
   /** The reply as it came, or the server's error. */
-  reply: Read<Resp>;
-  number: Read<number>;
-  text: Read<Bytes | undefined>;
+  reply: KeyRead<Resp>;
+  number: KeyRead<number>;
+  text: KeyRead<Bytes | undefined>;
   /** Nil is an empty string. */
-  texts: Read<Bytes[]>;
+  texts: KeyRead<Bytes[]>;
   /** Adds WITHSCORES. */
-  scored: Read<{ member: Bytes; score: number }[]>;
+  scored: KeyRead<{ member: Bytes; score: number }[]>;
   /** A hash field that may be large, so it is sized first. */
   field(key: Bytes, name: string): Promise<Bytes | undefined>;
   /** How many of a collection's elements may be read, judged by their average size. */
@@ -38,15 +38,15 @@ export type Reader = {
   gaps: Set<string>;
 };
 
-type Request = { command: Command; resolve(reply: Resp): void; reject(error: unknown): void };
+type QueuedRead = { command: Command; resolve(reply: Resp): void; reject(error: unknown): void };
 
-export function createReader(call: RedisCall): Reader {
+export function createReader(call: RedisCall): QueueReader {
   const gaps = new Set<string>();
-  let waiting: Request[] = [];
+  let waiting: QueuedRead[] = [];
   let isSending = false;
   let fieldBytes = 0;
 
-  async function send(batch: Request[], splits: number, alone: boolean): Promise<void> {
+  async function send(batch: QueuedRead[], splits: number, alone: boolean): Promise<void> {
     try {
       const commands = batch.map(({ command }) => command);
       const replies = await ask(call, commands, {
@@ -92,14 +92,14 @@ export function createReader(call: RedisCall): Reader {
 
   const isInside = (key: Bytes): boolean => isInsidePrefix(toBuffer(key), call.settings);
 
-  const reply: Read<Resp> = async (command, key, ...args) => {
+  const reply: KeyRead<Resp> = async (command, key, ...args) => {
     if (!isInside(key)) return null;
     const answer = await enqueue([...command.split(" "), ...[key, ...args].map((arg) => toBuffer(String(arg)))]);
     return codeOf(answer) === "WRONGTYPE" ? null : answer;
   };
-  const text: Read<Bytes | undefined> = async (...read) => optionalBuffer(await reply(...read))?.toString("latin1");
-  const number: Read<number> = async (...read) => Number((await text(...read)) ?? 0);
-  const texts: Read<Bytes[]> = async (...read) =>
+  const text: KeyRead<Bytes | undefined> = async (...read) => optionalBuffer(await reply(...read))?.toString("latin1");
+  const number: KeyRead<number> = async (...read) => Number((await text(...read)) ?? 0);
+  const texts: KeyRead<Bytes[]> = async (...read) =>
     arrayOf(await reply(...read)).map((item) => optionalBuffer(item)?.toString("latin1") ?? "");
 
   return {
@@ -138,7 +138,7 @@ export async function together<T extends object>(reads: T): Promise<{ [Name in k
 }
 
 /** For what several queues share: `read` runs once for each name in one call, which `owner` stands for. */
-export function oncePer<T, Owner extends object = Reader, More extends unknown[] = []>(
+export function oncePer<T, Owner extends object = QueueReader, More extends unknown[] = []>(
   read: (owner: Owner, name: Bytes, ...more: More) => Promise<T>,
 ): typeof read {
   const known = new WeakMap<Owner, Map<Bytes, Promise<T>>>();

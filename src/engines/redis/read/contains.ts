@@ -19,10 +19,10 @@ const SURELY_SMALL_BYTES = 1_000;
 /** Where the server cannot size a key. */
 const GUESSED_ELEMENT_BYTES = 200;
 
-type Sized = { key: Buffer; type: string; bytes: number | undefined; elements: number };
+type SearchedKey = { key: Buffer; type: string; bytes: number | undefined; elements: number };
 
 /** The leading keys that make one batch. */
-function batchOf(keys: Sized[]): Sized[] {
+function batchOf(keys: SearchedKey[]): SearchedKey[] {
   const left = { ...BATCH };
   const count = addWhile(keys, ({ bytes = 0, elements }) => {
     left.bytes -= bytes;
@@ -32,13 +32,13 @@ function batchOf(keys: Sized[]): Sized[] {
   return keys.slice(0, Math.max(count, 1));
 }
 
-function isReadable({ type, bytes = Infinity, elements }: Sized): boolean {
+function isReadable({ type, bytes = Infinity, elements }: SearchedKey): boolean {
   if (type === "string") return bytes <= MAX_SEARCHED.stringBytes;
   return keyTypeOf(type)?.contents !== undefined && bytes <= MAX_SEARCHED.bytes && elements <= MAX_SEARCHED.elements;
 }
 
 /** A sample can miss one huge element, so a collection that seems small enough is measured in full. */
-async function measure(call: RedisCall, keys: Sized[]): Promise<void> {
+async function measure(call: RedisCall, keys: SearchedKey[]): Promise<void> {
   const queries = keys.map(({ key, type, bytes }): Command[] => [
     ...lengthCommand(type, key),
     ...(bytes === undefined ? [] : [["MEMORY", "USAGE", key, "SAMPLES", "0"]]),
@@ -53,7 +53,7 @@ async function measure(call: RedisCall, keys: Sized[]): Promise<void> {
   }
 }
 
-async function sizesOf(call: RedisCall, keys: Buffer[]): Promise<Sized[]> {
+async function sizesOf(call: RedisCall, keys: Buffer[]): Promise<SearchedKey[]> {
   const replies = await ask(
     call,
     keys.flatMap((key) => [
@@ -67,7 +67,7 @@ async function sizesOf(call: RedisCall, keys: Buffer[]): Promise<Sized[]> {
     bytes: optionalNumber(replies[2 * at + 1]),
     elements: 1,
   }));
-  const isDoubtful = (each: Sized): boolean =>
+  const isDoubtful = (each: SearchedKey): boolean =>
     each.bytes === undefined
       ? each.type !== "none"
       : each.type !== "string" && each.bytes > SURELY_SMALL_BYTES && isReadable(each);
@@ -94,7 +94,7 @@ function holds(reply: Resp | undefined, needles: Buffer[]): boolean | undefined 
   return problem || !isUtf8(bytes) ? undefined : false;
 }
 
-async function contentsOf(call: RedisCall, batch: Sized[]): Promise<Resp[]> {
+async function contentsOf(call: RedisCall, batch: SearchedKey[]): Promise<Resp[]> {
   const commands = batch.flatMap(({ key, type }) => {
     const command = keyTypeOf(type)?.contents?.(key);
     return command ? [command] : [];
@@ -121,7 +121,7 @@ export async function searchValues(
   const needles = [...new Set([text, JSON.stringify(text).slice(1, -1)])].map((each) => Buffer.from(each));
   const sized = await sizesOf(call, keys);
   const waiting = sized.filter(isReadable);
-  let fetched = new Map<Sized, Resp | undefined>();
+  let fetched = new Map<SearchedKey, Resp | undefined>();
   const found: (boolean | undefined)[] = [];
   for (const each of sized) {
     if (found.length > 0 && performance.now() > deadline) break;

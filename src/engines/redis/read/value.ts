@@ -10,11 +10,11 @@ import { createPage } from "../keys/paging/page.ts";
 import {
   askOne,
   type CollectionReading,
+  type KeySource,
   type Reading,
   SIZE_SAMPLES,
   type Slice,
   SMALL_KEY_BYTES,
-  type Source,
   type View,
 } from "../keys/paging/reading.ts";
 import { numberOf, optionalNumber, stringOf, ttlSeconds } from "../replies.ts";
@@ -29,7 +29,7 @@ const HINTS = {
 };
 const NO_KEY = { exists: false, type: "none", next_cursor: NO_CURSOR, finished: true };
 
-export function sourceOf(call: RedisCall, key: Arg): Source {
+export function sourceOf(call: RedisCall, key: Arg): KeySource {
   return { key, ask: (commands, options) => ask(call, commands, options) };
 }
 

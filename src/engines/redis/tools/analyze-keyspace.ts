@@ -1,10 +1,10 @@
 import * as v from "valibot";
 import { integer, text } from "../../../core/schema.ts";
-import type { Reader } from "../diagnosis/wording.ts";
+import type { Audience } from "../diagnosis/wording.ts";
 import { tool } from "../dialect.ts";
 import { cursor, db } from "./inputs.ts";
 
-export const analyzeKeyspaceFor = (reader: Reader) =>
+export const analyzeKeyspaceFor = (audience: Audience) =>
   tool({
     name: "redis_analyze_keyspace",
     description:
@@ -21,7 +21,8 @@ export const analyzeKeyspaceFor = (reader: Reader) =>
       db,
     },
     effect: "read",
-    run: async (input, call) => (await import("../diagnosis/keyspace/analyze.ts")).analyzeKeyspace(input, call, reader),
+    run: async (input, call) =>
+      (await import("../diagnosis/keyspace/analyze.ts")).analyzeKeyspace(input, call, audience),
   });
 
 export const analyzeKeyspace = analyzeKeyspaceFor("model");

@@ -11,8 +11,8 @@ import { matchesEverything } from "../guard/pattern.ts";
 import { addWhile } from "../keys/paging/page.ts";
 import { SCAN_MS } from "../keys/paging/scan.ts";
 import { planOf } from "../plan.ts";
-import { takeKept, walkKeys } from "../read/keys.ts";
 import { showName } from "../read/names.ts";
+import { takeKept, walkKeys } from "../read/walk-keys.ts";
 import { Skipped } from "../write/change.ts";
 import { cursor, db, ttlSeconds } from "./inputs.ts";
 
@@ -26,7 +26,7 @@ const common = {
   db,
 };
 
-type Sweep = {
+type PatternWrite = {
   /** The result field that counts the keys. */
   counted: string;
   /** What else the cursor belongs to, and the preview shows. */
@@ -52,16 +52,16 @@ async function countMatching(call: RedisCall, pattern: string): Promise<Reply> {
 }
 
 /** One page of a write to every key that matches a pattern. */
-async function planSweep(
+async function planPatternWrite(
   call: RedisCall,
   input: { pattern: string; limit?: number; cursor?: string },
-  sweep: Sweep,
+  write: PatternWrite,
 ): Promise<Plan<Redis> | NothingToWrite> {
   const { settings, scope } = call;
   const { pattern } = input;
   if (pattern === "") throw refused("The pattern is empty.", "Name the keys, as in session:*.");
   const limit = Math.min(input.limit ?? Infinity, settings["redis.max-delete-keys"]);
-  const job = [call.environment, sweep.counted, scope.db, pattern, sweep.terms];
+  const job = [call.environment, write.counted, scope.db, pattern, write.terms];
   const from = decodeCursor(job, input.cursor);
 
   const found = new Map<string, Buffer>();
@@ -84,7 +84,7 @@ async function planSweep(
   }
   const position = await walkKeys(call, from, {
     pattern,
-    take: sweep.onlyWithoutTtl ? collectWithoutTtl : collect,
+    take: write.onlyWithoutTtl ? collectWithoutTtl : collect,
     // Asking for more than is missing ends most pages in one step.
     wanted: () => (found.size < limit ? Math.max(limit - found.size, MIN_STEP) : 0),
     milliseconds: limit > 1_000 ? 5 * SCAN_MS : SCAN_MS,
@@ -99,7 +99,7 @@ async function planSweep(
       busy.length > 0 ? "The keys under skipped_keys changed too fast to be saved. Name each to be asked. " : "";
     return {
       pattern,
-      [sweep.counted]: replies.filter((reply) => reply === "1").length,
+      [write.counted]: replies.filter((reply) => reply === "1").length,
       skipped: busy.length || undefined,
       skipped_keys: busy.length > 0 ? busy.slice(0, MAX_NAMED).map((key) => showName(call.masks, key)) : undefined,
       ...paging(job, position),
@@ -109,8 +109,8 @@ async function planSweep(
   if (keys.length === 0) return { reply: resultOf([]) };
 
   const parts = keys.map((key) => ({
-    commands: [sweep.commandFor(key)],
-    when: sweep.onlyWithoutTtl ? [gives(["PTTL", key], "-1")] : undefined,
+    commands: [write.commandFor(key)],
+    when: write.onlyWithoutTtl ? [gives(["PTTL", key], "-1")] : undefined,
   }));
   const plan = planOf(call, { origin: "internal", parts }, resultOf, "many");
   return {
@@ -119,7 +119,7 @@ async function planSweep(
     async preview(noUndo) {
       const { shown, op } = await plan.preview(noUndo);
       const total = position && !from && (await countMatching(call, pattern));
-      return { shown: { pattern, ...sweep.terms, ...shown, more_pages: position !== undefined, ...total }, op };
+      return { shown: { pattern, ...write.terms, ...shown, more_pages: position !== undefined, ...total }, op };
     },
   };
 }
@@ -130,7 +130,7 @@ export const deleteByPattern = tool({
   input: common,
   effect: "destroy",
   plan: (input, call) =>
-    planSweep(call, input, { counted: "deleted", terms: {}, commandFor: (key) => ["UNLINK", key] }),
+    planPatternWrite(call, input, { counted: "deleted", terms: {}, commandFor: (key) => ["UNLINK", key] }),
 });
 
 export const expireByPattern = tool({
@@ -140,7 +140,7 @@ export const expireByPattern = tool({
   input: { ...common, ttl_seconds: ttlSeconds, overwrite_ttl: v.optional(flag("Also change keys that have a TTL")) },
   effect: "destroy",
   plan: ({ ttl_seconds, overwrite_ttl = false, ...input }, call) =>
-    planSweep(call, input, {
+    planPatternWrite(call, input, {
       counted: "changed",
       terms: { ttl_seconds, overwrite_ttl },
       commandFor: (key) => ["EXPIRE", key, String(ttl_seconds)],

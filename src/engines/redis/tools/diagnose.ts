@@ -1,11 +1,11 @@
 import * as v from "valibot";
 import { listOf, oneOf } from "../../../core/schema.ts";
 import { CHECKS } from "../diagnosis/check-names.ts";
-import type { Reader } from "../diagnosis/wording.ts";
+import type { Audience } from "../diagnosis/wording.ts";
 import { tool } from "../dialect.ts";
 import { db } from "./inputs.ts";
 
-export const diagnoseFor = (reader: Reader) =>
+export const diagnoseFor = (audience: Audience) =>
   tool({
     name: "redis_diagnose",
     description:
@@ -13,7 +13,7 @@ export const diagnoseFor = (reader: Reader) =>
       "the key, pattern or client responsible, and give the next step.",
     input: { checks: v.optional(listOf(oneOf([...CHECKS]), "Default: all")), db },
     effect: "read",
-    run: async ({ checks }, call) => (await import("../diagnosis/diagnose.ts")).diagnose(checks, call, reader),
+    run: async ({ checks }, call) => (await import("../diagnosis/diagnose.ts")).diagnose(checks, call, audience),
   });
 
 export const diagnose = diagnoseFor("model");

@@ -1,11 +1,11 @@
 import * as v from "valibot";
 import { accepting, integer, listOf, oneOf, text } from "../../../core/schema.ts";
 import { tool } from "../dialect.ts";
-import { ACTIONS, STATES, type State } from "../queues/kinds.ts";
+import { ACTIONS, type JobState, STATES } from "../queues/kinds.ts";
 import { db } from "./inputs.ts";
 
 /** The libraries' own names for our states. */
-const SYNONYMS = new Map<unknown, State>([
+const SYNONYMS = new Map<unknown, JobState>([
   ["dead", "failed"],
   ["archived", "failed"],
   ["scheduled", "delayed"],

@@ -7,8 +7,8 @@ import { tool } from "../dialect.ts";
 import { JSON_TYPE } from "../keys/index.ts";
 import { addWhile, createPage } from "../keys/paging/page.ts";
 import { SCAN_MS } from "../keys/paging/scan.ts";
-import { takeKept, walkKeys } from "../read/keys.ts";
 import { showName } from "../read/names.ts";
+import { takeKept, walkKeys } from "../read/walk-keys.ts";
 import { groupsOf, type Shown } from "../replies.ts";
 import { cursor, db } from "./inputs.ts";
 

@@ -19,7 +19,7 @@ const fields = accepting(listOf(v.strictObject({ field: bytes(), value: bytes() 
   isRecord(given) ? Object.entries(given).map(([field, value]) => ({ field, value })) : given,
 );
 
-type Target = { key: Arg; replace?: boolean; ttl_seconds?: number };
+type KeyOptions = { key: Arg; replace?: boolean; ttl_seconds?: number };
 
 function withinLimit<T>(elements: T[]): T[] {
   if (elements.length <= MAX_ELEMENTS) return elements;
@@ -37,7 +37,7 @@ function flatten(pairs: { field: Arg; value: Arg }[], call: RedisCall): Arg[] {
 function typedWrite(
   call: RedisCall,
   type: string,
-  target: Target,
+  target: KeyOptions,
   [name = "", ...rest]: Command,
   result: (reply: Resp) => Reply,
 ): Plan<Redis> {

@@ -3,22 +3,22 @@ import type { WriteResult, WriteTerms } from "../../../core/engine.ts";
 import { Failure, refused } from "../../../core/failure.ts";
 import { sumOf } from "../../../core/totals.ts";
 import type { Resp } from "../command.ts";
-import { type Condition, holds } from "../conditions.ts";
+import { holds, type Precondition } from "../conditions.ts";
 import type { Redis } from "../dialect.ts";
 import type { Features } from "../driver/features.ts";
 import { show } from "../replies.ts";
-import { type Run, runBatch, skip } from "./batch.ts";
+import { type ChangeRun, runBatch, skip } from "./batch.ts";
 import type { CheckedChange } from "./change.ts";
 import { losslessConditions } from "./draft.ts";
 import { conflictOf } from "./expectations.ts";
 import { type Inspection, inspect, mayLose, obstacleOfAll, recordBytesOf, TOO_BUSY } from "./inspect.ts";
-import { BATCH, type Link, onPrimaries, type Writer } from "./link.ts";
 import { type Look, lookPlainly } from "./look.ts";
+import { inTurn } from "./per-key-queue.ts";
 import { fetchAll, idOf, type Send } from "./queries.ts";
-import { isWritten, type Task, tasksOf } from "./tasks.ts";
-import { inTurn } from "./turns.ts";
+import { isWritten, type PartTask, tasksOf } from "./tasks.ts";
+import { BATCH, onPrimaries, type WriteConnection, type Writer } from "./write-connection.ts";
 
-function requireOneSlot({ keys }: Task, { driver }: Writer): void {
+function requireOneSlot({ keys }: PartTask, { driver }: Writer): void {
   if (keys.length < 2 || new Set(keys.map(({ key }) => driver.slotOf(key))).size === 1) return;
   throw refused(
     "In a cluster one command can change only keys of one slot, and these are in several. Nothing changed.",
@@ -28,7 +28,7 @@ function requireOneSlot({ keys }: Task, { driver }: Writer): void {
 
 /** Looks at every key with plain reads, and throws if the change could not run. */
 export async function assess(
-  tasks: Task[],
+  tasks: PartTask[],
   change: CheckedChange,
   read: Send,
   features: Features,
@@ -43,14 +43,14 @@ export async function assess(
   ]);
   const failure = inspections.find((inspection) => inspection.failure)?.failure;
   if (failure) throw failure;
-  const isBroken = ({ test }: { test: Condition }, at: number): boolean => !holds(test, replies[at]?.[0]);
+  const isBroken = ({ test }: { test: Precondition }, at: number): boolean => !holds(test, replies[at]?.[0]);
   const broken = probed.find(isBroken);
   if (broken) throw conflictOf(broken.each);
   return inspections;
 }
 
 /** A write of several batches must not find out half way that it has to ask. */
-async function assessFirst(run: Run): Promise<void> {
+async function assessFirst(run: ChangeRun): Promise<void> {
   const { tasks, change, writer, features, terms } = run;
   const inspections: Inspection[] = [];
   for (let at = 0; at < tasks.length; at += BATCH.keys) {
@@ -61,7 +61,7 @@ async function assessFirst(run: Run): Promise<void> {
 }
 
 /** For a caller who must agree to any loss, even one that can be undone. */
-async function losesAnything({ tasks, change, writer, features }: Run): Promise<boolean> {
+async function losesAnything({ tasks, change, writer, features }: ChangeRun): Promise<boolean> {
   const losing = (await assess(tasks, change, writer.read, features)).filter(mayLose);
   const tests = losing.flatMap((each) => (losslessConditions(each) ?? [undefined]).map((test) => ({ test, each })));
   const queries = tests.map(({ test, each }) => ({
@@ -72,7 +72,7 @@ async function losesAnything({ tasks, change, writer, features }: Run): Promise<
   return tests.some(({ test }, at) => !test || !holds(test, replies[at]?.[0]));
 }
 
-function batchOf(queue: Task[], from: number): Task[] {
+function batchOf(queue: PartTask[], from: number): PartTask[] {
   let [end, keys, bytes] = [from, 0, 0];
   for (let task = queue[end]; task; task = queue[++end]) {
     keys += task.keys.length;
@@ -82,7 +82,7 @@ function batchOf(queue: Task[], from: number): Task[] {
   return queue.slice(from, end);
 }
 
-async function runOnNode(run: Run, link: Link, tasks: Task[]): Promise<void> {
+async function runOnNode(run: ChangeRun, link: WriteConnection, tasks: PartTask[]): Promise<void> {
   const { terms } = run;
   for (let queue = tasks; queue.length > 0; queue = queue.filter(({ replies }) => !replies)) {
     for (let at = 0; at < queue.length; ) {
@@ -98,7 +98,7 @@ async function runOnNode(run: Run, link: Link, tasks: Task[]): Promise<void> {
 }
 
 /** Says exactly how far a write of several parts came. */
-function stoppedPartWay(cause: Failure, { tasks, written }: Run): Failure {
+function stoppedPartWay(cause: Failure, { tasks, written }: ChangeRun): Failure {
   if (written === 0 || tasks.length === 1) return cause;
   const message = `${cause.message.replace(" Nothing changed.", "")} It stopped after ${written} of ${tasks.length} keys.`;
   // These codes promise that nothing changed.
@@ -124,7 +124,7 @@ export async function applyChange(
     if (change.isTooBusy) task.noUndo = TOO_BUSY;
   }
   let assessing: Promise<void> | undefined;
-  const run: Run = {
+  const run: ChangeRun = {
     change: { ...change, saves },
     tasks,
     terms,

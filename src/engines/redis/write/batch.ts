@@ -1,7 +1,7 @@
 // One attempt at one batch on one node. A task that is left without replies is tried again.
 import type { WriteTerms } from "../../../core/engine.ts";
 import type { Failure } from "../../../core/failure.ts";
-import type { Condition } from "../conditions.ts";
+import type { Precondition } from "../conditions.ts";
 import type { Features } from "../driver/features.ts";
 import { codeOf, isMissing, serverFailure } from "../errors.ts";
 import type { Edit } from "../keys/edits.ts";
@@ -11,19 +11,19 @@ import { type Draft, draftOf, losslessConditions, type Settled, settle, stepsOf 
 import { execute } from "./execute.ts";
 import { conflictOf } from "./expectations.ts";
 import { type Inspection, type Inspector, inspect, mayLose, TOO_BUSY } from "./inspect.ts";
-import { isRedirect, type Link, type Writer } from "./link.ts";
 import { lookOnNode } from "./look.ts";
 import { type Corrections, encodeBatch, encodeCorrections, keyCountOf } from "./record.ts";
-import type { Step, StepResult } from "./steps.ts";
-import { type Task, traitsOf } from "./tasks.ts";
+import type { StepResult, WriteStep } from "./steps.ts";
+import { type PartTask, traitsOf } from "./tasks.ts";
+import { isRedirect, type WriteConnection, type Writer } from "./write-connection.ts";
 
 const MAX_TRIES = 4;
 const SAMPLES = { keys: 3, bytes: 4096 };
 
 /** One change on its way. */
-export type Run = {
+export type ChangeRun = {
   change: CheckedChange;
-  tasks: Task[];
+  tasks: PartTask[];
   terms: WriteTerms;
   writer: Writer;
   features: Features;
@@ -41,18 +41,18 @@ export type Run = {
   isStopped?: boolean;
 };
 
-export function skip(task: Task, reason: Skipped["reason"], message: string): void {
+export function skip(task: PartTask, reason: Skipped["reason"], message: string): void {
   // An Error's stack trace would cost more than the write.
   const skipped: Skipped = Object.assign(Object.create(Skipped.prototype), { reason, message });
   task.replies = task.part.commands.map(() => skipped);
 }
 
-function isAlone({ tasks, change }: Run): boolean {
+function isAlone({ tasks, change }: ChangeRun): boolean {
   return tasks.length === 1 && !change.skips;
 }
 
 /** A part that cannot be recorded runs if it loses nothing or the user has agreed. */
-function draftWithoutRecord(run: Run, inspection: Inspection, inspector: Inspector): Draft | undefined {
+function draftWithoutRecord(run: ChangeRun, inspection: Inspection, inspector: Inspector): Draft | undefined {
   const { task, obstacle = "" } = inspection;
   if (run.mayLose) return draftOf(inspection, inspector);
   const isBlind = inspection.keys.length === 0 || task.part.checked.some(({ beyondUndo }) => beyondUndo);
@@ -65,7 +65,7 @@ function draftWithoutRecord(run: Run, inspection: Inspection, inspector: Inspect
   return undefined;
 }
 
-function draftAll(run: Run, inspections: Inspection[], inspector: Inspector): Draft[] {
+function draftAll(run: ChangeRun, inspections: Inspection[], inspector: Inspector): Draft[] {
   const drafts: Draft[] = [];
   for (const inspection of inspections) {
     const { task, failure, obstacle, isDeferred } = inspection;
@@ -79,7 +79,7 @@ function draftAll(run: Run, inspections: Inspection[], inspector: Inspector): Dr
 }
 
 /** Gives the part's number, undefined if there is nothing to save, and null if the batch must not run. */
-async function save(run: Run, drafts: Draft[], edits: Edit[]): Promise<number | undefined | null> {
+async function save(run: ChangeRun, drafts: Draft[], edits: Edit[]): Promise<number | undefined | null> {
   const [first] = drafts.filter(({ inspection }) => !inspection.obstacle);
   // A write that turns out to change nothing has a record too, so that every write answers alike.
   if (!first || !run.terms.recorder || (edits.length === 0 && !isAlone(run))) return undefined;
@@ -95,7 +95,11 @@ async function save(run: Run, drafts: Draft[], edits: Edit[]): Promise<number | 
   return null;
 }
 
-function tryAgain(run: Run, { task, obstacle }: Inspection, condition: Condition | undefined): Failure | undefined {
+function tryAgain(
+  run: ChangeRun,
+  { task, obstacle }: Inspection,
+  condition: Precondition | undefined,
+): Failure | undefined {
   if (condition && task.part.when?.includes(condition))
     return void skip(task, "condition", "Its condition does not hold.");
   const expectations = task.keys.flatMap(({ expect }) => expect);
@@ -111,7 +115,7 @@ function tryAgain(run: Run, { task, obstacle }: Inspection, condition: Condition
 }
 
 /** The same write, without whatever the server would not take. Gives the failure if that was the write itself. */
-function afterRejection(link: Link, { task, obstacle }: Inspection, error: Error): Failure | undefined {
+function afterRejection(link: WriteConnection, { task, obstacle }: Inspection, error: Error): Failure | undefined {
   const onlyRemoves = task.part.checked.every((by) => traitsOf(by).onlyRemoves);
   // Older servers that are out of memory queue nothing at all, not even the delete that would help.
   if (codeOf(error) === "OOM" && onlyRemoves && !obstacle) {
@@ -138,7 +142,12 @@ function settlePicks(draft: Draft, results: StepResult[]): Settled | StepResult 
 }
 
 /** Takes in what became of a draft, and gives the corrections of its edits and the failure that stops the write. */
-function conclude(run: Run, link: Link, draft: Draft, end: Settled | StepResult): [Settled["corrections"], Failure?] {
+function conclude(
+  run: ChangeRun,
+  link: WriteConnection,
+  draft: Draft,
+  end: Settled | StepResult,
+): [Settled["corrections"], Failure?] {
   const { inspection, edits } = draft;
   const { task } = inspection;
   if (!("kind" in end)) {
@@ -161,10 +170,16 @@ function conclude(run: Run, link: Link, draft: Draft, end: Settled | StepResult)
   return [edits.map(() => null), failure];
 }
 
-async function write(run: Run, link: Link, drafts: Draft[], edits: Edit[], part: number | undefined): Promise<void> {
+async function write(
+  run: ChangeRun,
+  link: WriteConnection,
+  drafts: Draft[],
+  edits: Edit[],
+  part: number | undefined,
+): Promise<void> {
   const { recorder } = run.terms;
   const steps = drafts.map(stepsOf);
-  let results: Map<Step, StepResult>;
+  let results: Map<WriteStep, StepResult>;
   try {
     results = await execute(link, steps.flat(), { limit: drafts[0]?.picking?.limit });
   } catch (error) {
@@ -202,7 +217,7 @@ async function write(run: Run, link: Link, drafts: Draft[], edits: Edit[], part:
   if (failure) throw failure;
 }
 
-export async function runBatch(run: Run, link: Link, tasks: Task[]): Promise<void> {
+export async function runBatch(run: ChangeRun, link: WriteConnection, tasks: PartTask[]): Promise<void> {
   const { change, features, writer } = run;
   const inspector: Inspector = { change, features, read: writer.read, look: (looks) => lookOnNode(looks, link) };
   // A dead connection must show before the write is sent.

@@ -1,42 +1,42 @@
 import type { Arg, Command, Resp } from "../command.ts";
-import type { Condition } from "../conditions.ts";
-import type { Classified, Origin } from "../guard/types.ts";
+import type { Precondition } from "../conditions.ts";
+import type { Classified, Origin } from "../guard/classified.ts";
 import type { Fingerprint } from "../keys/edits.ts";
 
 /** A key in a database. */
-export type Place = { db: number; key: Arg };
+export type KeyInDb = { db: number; key: Arg };
 
 /** What must still hold for a key when a write runs. If it does not, the write is a conflict. */
-export type Expectation = Place & {
+export type Expectation = KeyInDb & {
   /** For the message: the key has changed since this. Absent where the key was never looked at. */
   since?: "the preview" | "it was read";
   /** A key that is gone by now does not stop a write that would only remove it. */
   mayBeGone?: boolean;
-} & ({ types: string[] } | { content: Fingerprint } | { when: Condition[] });
+} & ({ types: string[] } | { content: Fingerprint } | { when: Precondition[] });
 
 /** Commands that run as one atomic step. */
-export type Part = {
+export type ChangePart = {
   commands: Command[];
   db?: number;
   /** They replace their first key, which is to keep its expiry time. */
   keepsExpiry?: boolean;
   /** The part is skipped unless these hold. */
-  when?: Condition[];
+  when?: Precondition[];
   /** The way back, to be recorded in place of what the commands change. `name` is shown if undo skips it. */
   inverse?: {
-    when: Condition[];
+    when: Precondition[];
     commands: Command[];
     name: Arg;
     /** The part's first command is an XADD. Undo deletes its entry too, and only while this group has not read it. */
     unread?: { key: Arg; group: Arg };
   };
 };
-export type CheckedPart = Part & { checked: Classified[]; conditionKeys?: Arg[] };
+export type CheckedPart = ChangePart & { checked: Classified[]; conditionKeys?: Arg[] };
 
 /** A write. Its parts are independent, so a large one runs in batches and on several nodes at once. */
 export type Change = {
   kind: "change";
-  parts: Part[];
+  parts: ChangePart[];
   origin: Origin;
   expect: Expectation[];
   /** A part that cannot be recorded is skipped, where otherwise the whole write would ask for confirmation first. */

@@ -1,21 +1,21 @@
 // Turns an inspected part into the edits to save and the steps to run, and afterwards its replies into corrections.
 import { sumOf } from "../../../core/totals.ts";
 import type { Command, Resp } from "../command.ts";
-import { type Condition, gives, markOfDump, pack } from "../conditions.ts";
+import { gives, markOfDump, type Precondition, pack } from "../conditions.ts";
 import type { Features } from "../driver/features.ts";
+import type { Classified } from "../guard/classified.ts";
 import { timeLeftAfter } from "../guard/effects.ts";
-import type { Classified } from "../guard/types.ts";
 import type { Correction, Edit } from "../keys/edits.ts";
 import { fingerprintOf, undoRowOf } from "../keys/undo.ts";
 import type { Picking, Recording } from "../keys/undo-row.ts";
 import { optionalNumber } from "../replies.ts";
-import type { Part } from "./change.ts";
+import type { ChangePart } from "./change.ts";
 import { transactionFor } from "./execute.ts";
 import { conditionsOf } from "./expectations.ts";
 import type { InspectedKey, Inspection, Inspector } from "./inspect.ts";
 import { expiryCommands, expiryOf, isSameExpiry, type Look, sameContent, sameExpiry } from "./look.ts";
-import { sameExpiryAgain, spell } from "./spelling.ts";
-import type { Step, StepResult } from "./steps.ts";
+import { forThisServer, sameExpiryAgain } from "./older-servers.ts";
+import type { StepResult, WriteStep } from "./steps.ts";
 import { traitsOf, typeFor, typeWanted } from "./tasks.ts";
 
 /** An expiry that is nearer than this is as good as a delete. */
@@ -26,7 +26,7 @@ type Ran = Extract<StepResult, { kind: "ran" }>;
 export type Draft = {
   inspection: Inspection;
   edits: Edit[];
-  step: Step;
+  step: WriteStep;
   /** In place of `step`, which then holds only what each pick must also check. */
   picking?: Picking;
   /** For each of the part's commands, where its replies start and which of them stands for it. */
@@ -145,7 +145,7 @@ function addRecording(draft: Draft, by: Classified, recording: Recording): void 
   );
 }
 
-function addInverse(draft: Draft, inverse: NonNullable<Part["inverse"]>): void {
+function addInverse(draft: Draft, inverse: NonNullable<ChangePart["inverse"]>): void {
   const when = inverse.when.map(({ command, oneOf }) => ({ command: command.map(pack), oneOf }));
   const commands = inverse.commands.map((command) => command.map(pack));
   const unread = inverse.unread && { key: pack(inverse.unread.key), group: pack(inverse.unread.group) };
@@ -162,8 +162,8 @@ function addInverse(draft: Draft, inverse: NonNullable<Part["inverse"]>): void {
 }
 
 /** What makes sure that a write without a record loses nothing: its keys, or the parts that it names, do not exist. */
-export function losslessConditions({ keys }: Inspection): Condition[] | undefined {
-  const conditions: Condition[] = [];
+export function losslessConditions({ keys }: Inspection): Precondition[] | undefined {
+  const conditions: Precondition[] = [];
   for (const { of, look } of keys) {
     for (const { by, role } of of.uses) {
       if (role !== "lose") continue;
@@ -187,12 +187,12 @@ function elementBytesOf(edit: Edit): number {
 }
 
 /** `more` are conditions beside those of the part and its record. */
-export function draftOf(inspection: Inspection, { change, features }: Inspector, more: Condition[] = []): Draft {
+export function draftOf(inspection: Inspection, { change, features }: Inspector, more: Precondition[] = []): Draft {
   const { task, keys, obstacle } = inspection;
   const { part, db, tries } = task;
   const names = keys.map(({ of }) => of.key);
   const conditions = part.when ? [...part.when, ...more] : [...more];
-  const step: Step = {
+  const step: WriteStep = {
     db,
     key: names[0] ?? "",
     keys: part.conditionKeys ? [...names, ...part.conditionKeys] : names,
@@ -224,7 +224,9 @@ export function draftOf(inspection: Inspection, { change, features }: Inspector,
     } else if (recording) addRecording(draft, by, recording);
     else {
       const start = step.commands.length;
-      const end = step.commands.push(...spell(by.command, features, change.origin === "raw" ? undefined : first));
+      const end = step.commands.push(
+        ...forThisServer(by.command, features, change.origin === "raw" ? undefined : first),
+      );
       draft.spans.push({ start, answer: start, end });
     }
   }
@@ -235,7 +237,7 @@ export function draftOf(inspection: Inspection, { change, features }: Inspector,
   return draft;
 }
 
-export function stepsOf({ step, picking }: Draft): Step[] {
+export function stepsOf({ step, picking }: Draft): WriteStep[] {
   if (!picking) return [step];
   return picking.picks.map(({ conditions, commands }) => ({
     ...step,

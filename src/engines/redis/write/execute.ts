@@ -3,11 +3,11 @@ import { sumOf } from "../../../core/totals.ts";
 import type { Arg, Command, Resp } from "../command.ts";
 import { pack } from "../conditions.ts";
 import { codeOf, isMissing } from "../errors.ts";
-import { inScripts, type Link } from "./link.ts";
 import { repliesByQuery } from "./queries.ts";
 import { callOf, WRITE } from "./scripts.ts";
-import { type Step, type StepResult, type StepTerms, unknownOutcome, wireBytesOf } from "./steps.ts";
+import { type StepResult, type StepTerms, unknownOutcome, type WriteStep, wireBytesOf } from "./steps.ts";
 import { runInTransaction, runPlainly } from "./transaction.ts";
+import { inScripts, type WriteConnection } from "./write-connection.ts";
 
 /** A longer value travels beside the JSON, which would escape and copy it. */
 const MAX_INLINE_BYTES = 64;
@@ -17,7 +17,7 @@ const MAX_SCRIPT_ARGUMENTS = 7_000;
 const LONG = { args: 3_000, bytes: 1100 * 1024 };
 
 /** Whether a step should, or must, do without a script. `elements` counts those that its conditions read. */
-export function transactionFor(step: Step, elements: number, tries: number): Step["transaction"] {
+export function transactionFor(step: WriteStep, elements: number, tries: number): WriteStep["transaction"] {
   let args = elements + 3 * step.conditions.length;
   for (const { length } of step.commands) {
     if (length > MAX_SCRIPT_ARGUMENTS) return "only";
@@ -30,7 +30,7 @@ export function transactionFor(step: Step, elements: number, tries: number): Ste
     : undefined;
 }
 
-function scriptCall(steps: Step[], terms: StepTerms, isFirst: boolean): Command {
+function scriptCall(steps: WriteStep[], terms: StepTerms, isFirst: boolean): Command {
   const values: Arg[] = [];
   const encode = (command: Command): unknown[] =>
     command.map((arg, at) => (at > 1 && arg.length > MAX_INLINE_BYTES ? values.push(arg) + 3 : pack(arg)));
@@ -49,7 +49,7 @@ function scriptCall(steps: Step[], terms: StepTerms, isFirst: boolean): Command 
   return callOf(WRITE, isFirst, keys, [json, String(terms.limit ?? 0), terms.isAllOrNone ? "1" : "0", ...values]);
 }
 
-function resultsOfScript(steps: Step[], reply: Resp | undefined, link: Link): StepResult[] {
+function resultsOfScript(steps: WriteStep[], reply: Resp | undefined, link: WriteConnection): StepResult[] {
   if (Array.isArray(reply)) {
     return steps.map(({ conditions, commands, reads }, at) => {
       const own = reply[at];
@@ -69,7 +69,7 @@ function resultsOfScript(steps: Step[], reply: Resp | undefined, link: Link): St
 }
 
 /** All groups are in one database, and share a round trip. */
-async function runScripts(link: Link, groups: Step[][], terms: StepTerms): Promise<StepResult[]> {
+async function runScripts(link: WriteConnection, groups: WriteStep[][], terms: StepTerms): Promise<StepResult[]> {
   const db = groups[0]?.[0]?.db ?? 0;
   const commands = groups.map((steps, at) => scriptCall(steps, terms, at === 0));
   const bytes = sumOf(groups, (steps) => sumOf(steps, (step) => wireBytesOf(step) + step.bytes));
@@ -83,14 +83,18 @@ async function runScripts(link: Link, groups: Step[][], terms: StepTerms): Promi
   }
 }
 
-function isPlain({ conditions, commands, reads }: Step): boolean {
+function isPlain({ conditions, commands, reads }: WriteStep): boolean {
   return conditions.length === 0 && commands.length === 1 && reads.length === 0;
 }
 
 /** Runs steps of one node. It throws only if none was sent. */
-export async function execute(link: Link, steps: Step[], terms: StepTerms = {}): Promise<Map<Step, StepResult>> {
-  const results = new Map<Step, StepResult>();
-  async function run(some: Step[], send: () => Promise<StepResult[]>): Promise<void> {
+export async function execute(
+  link: WriteConnection,
+  steps: WriteStep[],
+  terms: StepTerms = {},
+): Promise<Map<WriteStep, StepResult>> {
+  const results = new Map<WriteStep, StepResult>();
+  async function run(some: WriteStep[], send: () => Promise<StepResult[]>): Promise<void> {
     const own = await send().catch((error): StepResult[] => {
       if (results.size === 0) throw error;
       return [];
@@ -104,7 +108,7 @@ export async function execute(link: Link, steps: Step[], terms: StepTerms = {}):
       continue;
     }
     const groups = terms.limit ? [own] : inScripts(link, own, (step) => step.bytes);
-    const isScripted = (group: Step[]): boolean => link.mayScript && !group.some((step) => step.transaction);
+    const isScripted = (group: WriteStep[]): boolean => link.mayScript && !group.some((step) => step.transaction);
     const [scripted, others] = [groups.filter(isScripted), groups.filter((group) => !isScripted(group))];
     if (scripted.length > 0) await run(scripted.flat(), () => runScripts(link, scripted, terms));
     for (const group of others) await run(group, () => runInTransaction(link, group, terms));

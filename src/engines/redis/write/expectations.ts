@@ -1,5 +1,5 @@
 import { Failure } from "../../../core/failure.ts";
-import { type Condition, gives } from "../conditions.ts";
+import { gives, type Precondition } from "../conditions.ts";
 import { isSameContent } from "../keys/undo.ts";
 import { show } from "../replies.ts";
 import type { Expectation } from "./change.ts";
@@ -28,7 +28,7 @@ export function isMet(expectation: Expectation, look: Look): boolean {
 }
 
 /** What keeps a met expectation true until the write. */
-export function conditionsOf(expectation: Expectation, look: Look): Condition[] {
+export function conditionsOf(expectation: Expectation, look: Look): Precondition[] {
   if ("when" in expectation) return expectation.when;
   if ("content" in expectation) return [sameContent(look)];
   const types = expectation.mayBeGone ? [...expectation.types, "none"] : expectation.types;

@@ -3,15 +3,15 @@ import { asFailure, Failure } from "../../../core/failure.ts";
 import { sumOf } from "../../../core/totals.ts";
 import type { Features } from "../driver/features.ts";
 import { isMissing, ReplyTooLarge } from "../errors.ts";
+import type { Classified } from "../guard/classified.ts";
 import { argsNamed, hasOption } from "../guard/parse.ts";
-import type { Classified } from "../guard/types.ts";
 import { recorderOf, undoRowOf } from "../keys/undo.ts";
 import type { Picking, Recording } from "../keys/undo-row.ts";
 import type { CheckedChange } from "./change.ts";
 import { conflictOf, isMet } from "./expectations.ts";
 import { isDeferred, type Look, lookFor } from "./look.ts";
 import { MAX_ELEMENT_BYTES, type Send } from "./queries.ts";
-import { isWritten, type Task, type TaskKey, traitsOf, typeWanted } from "./tasks.ts";
+import { isWritten, type PartTask, type TaskKey, traitsOf, typeWanted } from "./tasks.ts";
 
 export const MAX_UNDO_KEY_BYTES = 1024 * 1024;
 export const MAX_UNDO_BYTES = 16 * 1024 * 1024;
@@ -28,7 +28,7 @@ export type InspectedKey = {
 };
 
 export type Inspection = {
-  task: Task;
+  task: PartTask;
   keys: InspectedKey[];
   /** For each command that is recorded by element. */
   recordings?: Map<Classified, Recording | Picking>;
@@ -49,7 +49,7 @@ export type Inspector = {
   isDry?: boolean;
 };
 
-function knownObstacle({ part, keys, noUndo }: Task, { change, features }: Inspector): string | undefined {
+function knownObstacle({ part, keys, noUndo }: PartTask, { change, features }: Inspector): string | undefined {
   if (change.saves === "nothing") return "The job was told to save nothing.";
   if (noUndo) return noUndo;
   for (const { beyondUndo } of part.checked) if (beyondUndo) return beyondUndo;
@@ -57,7 +57,7 @@ function knownObstacle({ part, keys, noUndo }: Task, { change, features }: Inspe
   return features.transactions ? undefined : "This server or user lacks what undo needs: WATCH and MULTI.";
 }
 
-function inspectKey(of: TaskKey, saved: InspectedKey["saved"], task: Task, inspector: Inspector): InspectedKey {
+function inspectKey(of: TaskKey, saved: InspectedKey["saved"], task: PartTask, inspector: Inspector): InspectedKey {
   const { change, isDry } = inspector;
   const mayExpire = change.saves !== "expiry" && of.uses.some(({ by, role }) => traitsOf(by).expiry && role === "lose");
   const needsDump = saved === "whole" || (saved === "elements" && mayExpire);
@@ -72,7 +72,7 @@ function inspectKey(of: TaskKey, saved: InspectedKey["saved"], task: Task, inspe
   return { of, saved, needsDump, look };
 }
 
-function begin(task: Task, inspector: Inspector): Inspection {
+function begin(task: PartTask, inspector: Inspector): Inspection {
   const obstacle = knownObstacle(task, inspector);
   const keys = task.keys.map((key) => {
     if (obstacle || task.part.inverse || !isWritten(key)) return inspectKey(key, "not", task, inspector);
@@ -174,7 +174,7 @@ function conclude(inspection: Inspection, features: Features): void {
   if (inspection.obstacle && inspection.isDeferred) inspection.task.noUndo = inspection.obstacle;
 }
 
-export async function inspect(tasks: Task[], inspector: Inspector): Promise<Inspection[]> {
+export async function inspect(tasks: PartTask[], inspector: Inspector): Promise<Inspection[]> {
   const inspections = tasks.map((task) => begin(task, inspector));
   const looks: Look[] = [];
   const recording: Promise<Look[]>[] = [];

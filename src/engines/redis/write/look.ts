@@ -1,7 +1,7 @@
 // What keys hold right now: type and expiry time, and where wanted their size and DUMP. A large key is never read.
 import { sumOf } from "../../../core/totals.ts";
 import type { Arg, Command, Resp } from "../command.ts";
-import { type Condition, gives, markOf, markOfDump, type Packed, pack } from "../conditions.ts";
+import { gives, markOf, markOfDump, type Packed, type Precondition, pack } from "../conditions.ts";
 import type { Features } from "../driver/features.ts";
 import { millisecondsOf } from "../driver/server.ts";
 import { isMissing, serverFailure } from "../errors.ts";
@@ -9,10 +9,10 @@ import type { Fingerprint } from "../keys/edits.ts";
 import { lengthCommand } from "../keys/index.ts";
 import { fingerprintOf, undoRowOf } from "../keys/undo.ts";
 import { arrayOf, numberOf, optionalNumber, stringOf } from "../replies.ts";
-import type { Place } from "./change.ts";
-import { inScripts, isRedirect, type Link, SCRIPT } from "./link.ts";
+import type { KeyInDb } from "./change.ts";
 import { fetchAll, inBatches, type Send } from "./queries.ts";
 import { callOf, LOOK } from "./scripts.ts";
+import { inScripts, isRedirect, SCRIPT, type WriteConnection } from "./write-connection.ts";
 
 /** Where the server cannot size a key, a longer collection is taken to be too large. */
 const MAX_UNSIZED_LENGTH = 10_000;
@@ -24,7 +24,7 @@ const [ABSENT, NO_EXPIRY] = [[markOf("none")], [markOf("-1")]];
 const CLOCK_TOLERANCE_MS = { server: 20, local: 1_000 };
 
 /** A key to look at. The functions below fill in what they find. */
-export type Look = Place & {
+export type Look = KeyInDb & {
   /** Dump it if it is no larger. 0: do not even size it. */
   maxBytes: number;
   /** Only size it. */
@@ -44,7 +44,7 @@ export type Look = Place & {
   info?: Resp;
 };
 
-export function lookFor({ db, key }: Place, maxBytes: number, bytes?: number): Look {
+export function lookFor({ db, key }: KeyInDb, maxBytes: number, bytes?: number): Look {
   return { db, key, maxBytes, type: "none", expiresAt: 0, now: 0, bytes, dump: undefined };
 }
 
@@ -75,13 +75,13 @@ export function isSameExpiry(one: number, other: number, features: Features): bo
 }
 
 /** The key still holds what was dumped, or still does not exist. */
-export function sameContent({ db, key, dump }: Look): Condition {
+export function sameContent({ db, key, dump }: Look): Precondition {
   if (dump === undefined) return { db, command: ["TYPE", key], oneOf: ABSENT };
   return { db, command: ["DUMP", key], oneOf: [markOfDump(dump)] };
 }
 
 /** As far as the server can tell exactly. */
-export function sameExpiry({ db, key, type, expiresAt }: Look, features: Features): Condition[] {
+export function sameExpiry({ db, key, type, expiresAt }: Look, features: Features): Precondition[] {
   if (type === "none") return [];
   if (expiresAt === 0) return [{ db, command: ["PTTL", key], oneOf: NO_EXPIRY, isLoose: true }];
   if (!features.expireTime || expiresAt === Number.MAX_SAFE_INTEGER) return [];
@@ -187,7 +187,7 @@ export async function lookPlainly(looks: Look[], send: Send, features: Features)
   await dumpAll(looks.filter(isDeferred), send, features);
 }
 
-async function lookWithoutScript(looks: Look[], link: Link): Promise<void> {
+async function lookWithoutScript(looks: Look[], link: WriteConnection): Promise<void> {
   const { features } = link;
   const allowance = allowances(looks);
   let room = sumOf(looks, allowance);
@@ -205,7 +205,7 @@ async function lookWithoutScript(looks: Look[], link: Link): Promise<void> {
   await dumpAll(fitting, send, features, policy instanceof Buffer && policy.includes("-lfu"));
 }
 
-function takeScriptReply(looks: Look[], reply: Resp[], { writer }: Link): void {
+function takeScriptReply(looks: Look[], reply: Resp[], { writer }: WriteConnection): void {
   const now = numberOf(reply[0]);
   const lfu = stringOf(reply[1]);
   if (lfu !== "ask") writer.isLfu = lfu === "yes";
@@ -221,7 +221,7 @@ function takeScriptReply(looks: Look[], reply: Resp[], { writer }: Link): void {
 }
 
 /** Looks at keys of one node in one round trip. Those that did not fit are left deferred. */
-export async function lookOnNode(looks: Look[], link: Link): Promise<void> {
+export async function lookOnNode(looks: Look[], link: WriteConnection): Promise<void> {
   const { features, writer } = link;
   if (looks.length === 0) return;
   if (!link.mayScript || !features.memoryUsage || !features.time) return lookWithoutScript(looks, link);

@@ -8,8 +8,8 @@ import type { Edit } from "../keys/edits.ts";
 import type { Reversal } from "../keys/undo-row.ts";
 import { execute, transactionFor } from "./execute.ts";
 import { asSavedData } from "./inverse.ts";
-import { BATCH, isRedirect, type Link, SCRIPT, type Writer } from "./link.ts";
 import { isDeferred, type Look, lookOnNode } from "./look.ts";
+import { forThisServer } from "./older-servers.ts";
 import { inBatches } from "./queries.ts";
 import { mayDouble, type SavedBatch } from "./record.ts";
 import {
@@ -23,8 +23,8 @@ import {
   reverseSimply,
   savedKeyOf,
 } from "./reversal.ts";
-import { spell } from "./spelling.ts";
-import type { Step } from "./steps.ts";
+import type { WriteStep } from "./steps.ts";
+import { BATCH, isRedirect, SCRIPT, type WriteConnection, type Writer } from "./write-connection.ts";
 
 const MAX_TRIES = 5;
 
@@ -120,18 +120,26 @@ export function isConflict({ reversals, isSkippable, isDeferred: isUnread }: Uni
   return !isSkippable && !isUnread && reversals.some(({ verdict }) => verdict === "changed");
 }
 
-function stepOf(unit: Unit, link: Link): Step | undefined {
+function stepOf(unit: Unit, link: WriteConnection): WriteStep | undefined {
   const [first] = unit.keys;
   const own = unit.reversals.filter((each) => each.verdict === "restore");
   if (!first || own.length === 0) return undefined;
   const conditions = own.flatMap((each) => each.conditions);
   const commands = own
     .flatMap((each) => each.commands)
-    .flatMap((command) => spell(command, link.features, unit.looks[0]));
+    .flatMap((command) => forThisServer(command, link.features, unit.looks[0]));
   const keysOf = (): Arg[] =>
     [...commands, ...conditions.map((x) => x.command)].flatMap((x) => link.writer.guard(first.db, x));
   const keys = unit.looks.length > 0 ? unit.keys.map(({ key }) => key) : keysOf();
-  const step: Step = { db: first.db, key: first.key, keys, conditions, commands, reads: [], bytes: bytesOfUnit(unit) };
+  const step: WriteStep = {
+    db: first.db,
+    key: first.key,
+    keys,
+    conditions,
+    commands,
+    reads: [],
+    bytes: bytesOfUnit(unit),
+  };
   step.transaction = transactionFor(step, 0, unit.tries);
   return step;
 }
@@ -144,11 +152,11 @@ export type Restoring = {
   isAllOrNone: boolean;
 };
 
-async function restoreBatch(link: Link, batch: Unit[], restoring: Restoring): Promise<void> {
+async function restoreBatch(link: WriteConnection, batch: Unit[], restoring: Restoring): Promise<void> {
   await judge(batch, (looks) => lookOnNode(looks, link), restoring.reverser);
   for (const unit of batch) if (unit.tries >= MAX_TRIES) giveUp(unit);
   await restoring.beforeWrite(batch);
-  const steps = new Map<Step, Unit>();
+  const steps = new Map<WriteStep, Unit>();
   for (const unit of batch) {
     const step = unit.isDeferred ? undefined : stepOf(unit, link);
     if (step) steps.set(step, unit);
@@ -180,7 +188,7 @@ async function restoreBatch(link: Link, batch: Unit[], restoring: Restoring): Pr
   if (failure) throw failure;
 }
 
-export async function restoreOnNode(link: Link, units: Unit[], restoring: Restoring): Promise<void> {
+export async function restoreOnNode(link: WriteConnection, units: Unit[], restoring: Restoring): Promise<void> {
   for (let queue = units; queue.length > 0; queue = queue.filter(({ end }) => !end)) {
     for (const batch of inBatches(queue, BATCH.keys, BATCH.bytes, bytesOfUnit)) {
       if (restoring.signal.aborted) throw new Failure("timeout", "The call was cancelled.");

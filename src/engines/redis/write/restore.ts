@@ -7,7 +7,6 @@ import { codeOf } from "../errors.ts";
 import type { Edit } from "../keys/edits.ts";
 import { show } from "../replies.ts";
 import type { Restore, Restored } from "./change.ts";
-import { BATCH, onPrimaries, type Writer } from "./link.ts";
 import { type Look, lookOnNode, lookPlainly } from "./look.ts";
 import { inBatches } from "./queries.ts";
 import {
@@ -23,6 +22,7 @@ import {
 } from "./record.ts";
 import { editsLeftOf, isConflict, judge, restoreOnNode, type Unit, unitsOf } from "./restore-part.ts";
 import type { Reverser } from "./reversal.ts";
+import { BATCH, onPrimaries, type Writer } from "./write-connection.ts";
 
 const MAX_NAMED = 20;
 const MAX_CONFLICT_KEY_BYTES = 4096;
@@ -37,7 +37,7 @@ type Undo = {
   /** How many parts run side by side: one for each primary. */
   width: number;
 };
-type Loaded = { part: UndoPart; batch: SavedBatch; units: Unit[] };
+type LoadedPart = { part: UndoPart; batch: SavedBatch; units: Unit[] };
 
 function conflictOver(units: Unit[], { op }: Undo): Failure {
   const names = units.map(({ name }) => name).filter(({ length }) => length <= MAX_CONFLICT_KEY_BYTES);
@@ -55,13 +55,13 @@ function conflictOver(units: Unit[], { op }: Undo): Failure {
   );
 }
 
-async function reverserOf({ op, terms, writer, record }: Undo, { batch, units }: Loaded): Promise<Reverser> {
+async function reverserOf({ op, terms, writer, record }: Undo, { batch, units }: LoadedPart): Promise<Reverser> {
   const features = await writer.driver.features(batch.db, units[0]?.keys[0]?.key ?? "");
   return { features, read: writer.read, isConfirmed: terms.confirmed || record.job !== undefined, suffix: op.suffix };
 }
 
-async function* windowsOf({ op, terms, writer, width }: Undo): AsyncGenerator<Loaded[]> {
-  let window: Loaded[] = [];
+async function* windowsOf({ op, terms, writer, width }: Undo): AsyncGenerator<LoadedPart[]> {
+  let window: LoadedPart[] = [];
   for await (const part of terms.journal.parts(op.id)) {
     const batch = decodePart(part);
     window.push({ part, batch, units: unitsOf(batch, writer, op.suffix) });
@@ -72,7 +72,7 @@ async function* windowsOf({ op, terms, writer, width }: Undo): AsyncGenerator<Lo
   if (window.length > 0) yield window;
 }
 
-async function reasonToAsk({ op, terms, writer, record }: Undo, window: Loaded[]): Promise<string | undefined> {
+async function reasonToAsk({ op, terms, writer, record }: Undo, window: LoadedPart[]): Promise<string | undefined> {
   if (terms.confirmed) return undefined;
   const { identity } = await writer.driver.topology();
   const doubt = window.map(({ batch }) => serverDoubt(batch, identity, record)).find((reason) => reason);
@@ -96,7 +96,7 @@ async function check(
   }
 }
 
-async function checkPart(undo: Undo, loaded: Loaded): Promise<void> {
+async function checkPart(undo: Undo, loaded: LoadedPart): Promise<void> {
   const units = loaded.units.filter(({ isSkippable }) => !isSkippable);
   if (undo.op.skipChanged || units.length === 0) return;
   const reverser = await reverserOf(undo, loaded);
@@ -125,13 +125,13 @@ function count(totals: Restored, { name, reversals, end, looks }: Unit): void {
   if (totals.keys.length < MAX_NAMED) totals.keys.push(name);
 }
 
-function keep({ claim }: Undo, { part, batch }: Loaded, edits: Edit[]): Promise<void> {
+function keep({ claim }: Undo, { part, batch }: LoadedPart, edits: Edit[]): Promise<void> {
   if (edits.length === 0) return claim.remove(part.number);
   const data = encodeBatch({ ...batch, edits });
   return claim.replace({ number: part.number, data, outcome: encodeCorrections({}), keyCount: keyCountOf(edits) });
 }
 
-async function restorePart(undo: Undo, loaded: Loaded): Promise<Failure | undefined> {
+async function restorePart(undo: Undo, loaded: LoadedPart): Promise<Failure | undefined> {
   const { op, terms, writer, record, totals } = undo;
   const { batch, units } = loaded;
   const reverser = await reverserOf(undo, loaded);

@@ -1,14 +1,14 @@
 // What an undo can do about the recorded edits of one key, given what the key holds now.
 import { Failure } from "../../../core/failure.ts";
 import type { Arg, Command } from "../command.ts";
-import { type Condition, finds, gives, hasNotMoved, unpack } from "../conditions.ts";
+import { finds, gives, hasNotMoved, type Precondition, unpack } from "../conditions.ts";
 import type { Features } from "../driver/features.ts";
 import { codeOf, ReplyTooLarge } from "../errors.ts";
 import type { Edit, ElementEdit, ExpiryEdit, Fingerprint, InverseEdit, KeyEdit } from "../keys/edits.ts";
 import { hasRead } from "../keys/stream/undo.ts";
 import { aged, fingerprintOf, isSameContent, undoRowOf } from "../keys/undo.ts";
 import type { Reversal } from "../keys/undo-row.ts";
-import type { Place } from "./change.ts";
+import type { KeyInDb } from "./change.ts";
 import { MAX_UNDO_KEY_BYTES } from "./inspect.ts";
 import { fingerprintNow, isSameExpiry, type Look, lookFor, sameContent, sameExpiry } from "./look.ts";
 import { MAX_ELEMENT_BYTES, type Send } from "./queries.ts";
@@ -19,7 +19,7 @@ const MAX_COMPARED_BYTES = 32 * MAX_UNDO_KEY_BYTES;
 const GROWTH = { factor: 3, bytes: 128 * 1024 };
 
 /** The edits of one key, in the order of their writes. */
-export type KeyEdits = Place & { edits: Edit[]; bytes?: number };
+export type KeyEdits = KeyInDb & { edits: Edit[]; bytes?: number };
 export type Reverser = { features: Features; read: Send; isConfirmed: boolean; suffix?: string };
 
 const isWhole = (edit: Edit): edit is KeyEdit => edit.kind === "key";
@@ -128,7 +128,7 @@ function reverseExpiry(edit: ExpiryEdit, look: Look, { features, isConfirmed }: 
 }
 
 export async function reverseInverse(edit: InverseEdit, db: number, { read }: Reverser): Promise<Reversal> {
-  const conditions = edit.when.map(({ command, oneOf }): Condition => ({ command: command.map(unpack), oneOf }));
+  const conditions = edit.when.map(({ command, oneOf }): Precondition => ({ command: command.map(unpack), oneOf }));
   const commands = edit.commands.map((command) => command.map(unpack));
   if (!edit.unread) return { edit, verdict: "restore", conditions, commands };
   const { key, group, id } = edit.unread;

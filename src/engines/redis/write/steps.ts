@@ -1,17 +1,17 @@
 import { Failure } from "../../../core/failure.ts";
 import type { Arg, Command, Resp } from "../command.ts";
-import type { Condition } from "../conditions.ts";
-import type { Place } from "./change.ts";
-import type { Query } from "./queries.ts";
+import type { Precondition } from "../conditions.ts";
+import type { KeyInDb } from "./change.ts";
+import type { DbCommands } from "./queries.ts";
 
 /** Commands that run together, and only while their conditions hold. `key` says on which node. */
-export type Step = Place & {
+export type WriteStep = KeyInDb & {
   /** Every key that it reads or writes. */
   keys: Arg[];
-  conditions: Condition[];
+  conditions: Precondition[];
   commands: Command[];
   /** Run right after the commands, before any other client can write. */
-  reads: Query[];
+  reads: DbCommands[];
   /** How much of Redis's memory it copies or rebuilds. */
   bytes: number;
   /** `only`: a script would not run it faithfully. `first`: it is long, and a script would keep Redis longer. */
@@ -22,7 +22,7 @@ export type StepResult =
   /** In a script the replies end at the first error, and there are then no reads. */
   | { kind: "ran"; replies: Resp[]; reads: Resp[][] }
   /** Nothing ran. Without a condition, a watched key was touched or another step stopped this one. */
-  | { kind: "unmet"; condition?: Condition }
+  | { kind: "unmet"; condition?: Precondition }
   /** The server refused it, and nothing ran. */
   | { kind: "rejected"; error: Error }
   | { kind: "unknown"; failure: Failure };
@@ -44,7 +44,7 @@ export function unknownOutcome(cause: unknown): { kind: "unknown"; failure: Fail
 }
 
 /** About how many bytes the step's commands take on the wire. */
-export function wireBytesOf({ commands }: Step): number {
+export function wireBytesOf({ commands }: WriteStep): number {
   let bytes = 0;
   for (const command of commands) for (const arg of command) bytes += arg.length + 8;
   return bytes;

@@ -10,10 +10,10 @@ import type { ExpiryEdit, KeyEdit } from "../keys/edits.ts";
 import { undoRowOf } from "../keys/undo.ts";
 import { groupsOf, show } from "../replies.ts";
 import { Skipped, type Sweep } from "./change.ts";
-import { BATCH, type Link, onPrimaries, SCRIPT, type Writer } from "./link.ts";
 import { type Corrections, encodeBatch, encodeCorrections } from "./record.ts";
 import { callOf, SWEEP_LOOK, SWEEP_WRITE } from "./scripts.ts";
 import { unknownOutcome } from "./steps.ts";
+import { BATCH, onPrimaries, SCRIPT, type WriteConnection, type Writer } from "./write-connection.ts";
 
 /** While one batch is on its way to the disk, Redis and this process work on another. */
 const BATCHES_AT_ONCE = 2;
@@ -32,12 +32,12 @@ type Sweeping = {
 };
 
 /** The keys of one script, by their places in the sweep, and what the script is to find and do for each. */
-type Group = { places: number[]; expected: (string | number)[]; firstEdit: number };
+type ScriptGroup = { places: number[]; expected: (string | number)[]; firstEdit: number };
 /** As SWEEP_LOOK gives them, for each key. */
 type Facts = [type: string, expiresAt: number, bytes: number, dumpLength: number, frequency: number];
 const FACTS: Facts["length"] = 5;
 
-function groupsFor({ keys }: Sweeping, places: number[], link: Link): number[][] {
+function groupsFor({ keys }: Sweeping, places: number[], link: WriteConnection): number[][] {
   const { driver } = link.writer;
   const isCluster = link.features.mode === "cluster";
   const bySlot = isCluster ? [...Map.groupBy(places, (at) => driver.slotOf(keys[at] ?? "")).values()] : [places];
@@ -45,13 +45,13 @@ function groupsFor({ keys }: Sweeping, places: number[], link: Link): number[][]
 }
 
 /** Adds an edit for each key that can be written here, and answers for those that need no write. */
-function draftGroup(sweeping: Sweeping, places: number[], reply: Resp[], edits: (KeyEdit | ExpiryEdit)[]): Group {
+function draftGroup(sweeping: Sweeping, places: number[], reply: Resp[], edits: (KeyEdit | ExpiryEdit)[]): ScriptGroup {
   const { sweep, names, replies } = sweeping;
   const [told, , json, blob] = reply;
   const now = Number(told);
   const facts: (string | number)[] = JSON.parse(String(json));
   const dumps = blob instanceof Buffer ? blob.toString("latin1") : "";
-  const group: Group = { places: [], expected: [], firstEdit: edits.length };
+  const group: ScriptGroup = { places: [], expected: [], firstEdit: edits.length };
   let [next, end] = [0, 0];
   for (const place of places) {
     const type = String(facts[next]);
@@ -83,9 +83,9 @@ function draftGroup(sweeping: Sweeping, places: number[], reply: Resp[], edits: 
 async function look(
   sweeping: Sweeping,
   batch: number[],
-  link: Link,
+  link: WriteConnection,
   edits: (KeyEdit | ExpiryEdit)[],
-): Promise<Group[]> {
+): Promise<ScriptGroup[]> {
   const { sweep, db, keys } = sweeping;
   const { writer, features } = link;
   const groups = groupsFor(sweeping, batch, link);
@@ -105,7 +105,7 @@ async function look(
   return drafted.filter(({ places }) => places.length > 0);
 }
 
-async function sweepBatch(sweeping: Sweeping, batch: number[], link: Link): Promise<void> {
+async function sweepBatch(sweeping: Sweeping, batch: number[], link: WriteConnection): Promise<void> {
   const { sweep, db, recorder, server, keys, replies } = sweeping;
   const edits: (KeyEdit | ExpiryEdit)[] = [];
   const groups = await look(sweeping, batch, link, edits);
@@ -141,7 +141,7 @@ async function sweepBatch(sweeping: Sweeping, batch: number[], link: Link): Prom
     : recorder.discard(saved.part));
 }
 
-async function sweepOnNode(sweeping: Sweeping, link: Link, places: number[]): Promise<void> {
+async function sweepOnNode(sweeping: Sweeping, link: WriteConnection, places: number[]): Promise<void> {
   const { memoryUsage, time, dump, restore, expireAt, unlink } = link.features;
   if (!(link.mayScript && memoryUsage && time && dump && restore && expireAt && unlink)) return;
   const batches = groupsOf(places, BATCH.keys);

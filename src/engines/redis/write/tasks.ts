@@ -1,22 +1,22 @@
 import type { Resp } from "../command.ts";
+import type { Classified, KeyUse } from "../guard/classified.ts";
 import type { Traits } from "../guard/commands/traits.ts";
-import type { Classified, KeyUse } from "../guard/types.ts";
-import type { CheckedChange, CheckedPart, Expectation, Place } from "./change.ts";
+import type { CheckedChange, CheckedPart, Expectation, KeyInDb } from "./change.ts";
 import { idOf } from "./queries.ts";
 
 /** One use of a key by one command. */
-export type Use = Place & { role: KeyUse["role"]; by: Classified };
+export type KeyTouch = KeyInDb & { role: KeyUse["role"]; by: Classified };
 
 /** One key of a part, with all that the part does to it and expects of it. */
-export type TaskKey = Place & {
-  uses: Use[];
+export type TaskKey = KeyInDb & {
+  uses: KeyTouch[];
   expect: Expectation[];
   /** Its size when last seen. */
   bytes?: number;
 };
 
 /** A part on its way to being written. */
-export type Task = {
+export type PartTask = {
   part: CheckedPart;
   db: number;
   keys: TaskKey[];
@@ -41,11 +41,11 @@ export function typeFor({ parsed }: Classified): string | undefined {
 
 const NONE: Expectation[] = [];
 
-export function tasksOf({ parts, expect }: CheckedChange, home: number): Task[] {
+export function tasksOf({ parts, expect }: CheckedChange, home: number): PartTask[] {
   const expected = Map.groupBy(expect, idOf);
   return parts.map((part) => {
     const { db = home, checked } = part;
-    const uses: Use[] = [];
+    const uses: KeyTouch[] = [];
     for (const by of checked) for (const { key, role, db: own = db } of by.keys) uses.push({ db: own, key, role, by });
     const groups = uses.length > 1 ? [...Map.groupBy(uses, idOf).values()] : uses.length > 0 ? [uses] : [];
     const keys = groups.map((own): TaskKey => {

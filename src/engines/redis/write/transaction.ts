@@ -3,16 +3,21 @@ import { sumOf } from "../../../core/totals.ts";
 import type { Command, Resp } from "../command.ts";
 import { holds } from "../conditions.ts";
 import { must } from "../errors.ts";
-import type { Link } from "./link.ts";
-import { fetchAll, type Query, repliesByQuery } from "./queries.ts";
-import { type Step, type StepResult, type StepTerms, unknownOutcome, wireBytesOf } from "./steps.ts";
+import { type DbCommands, fetchAll, repliesByQuery } from "./queries.ts";
+import { type StepResult, type StepTerms, unknownOutcome, type WriteStep, wireBytesOf } from "./steps.ts";
+import type { WriteConnection } from "./write-connection.ts";
 
 const WATCHED_TRIES = 3;
 
 /** Gives the steps that may run, and notes why the others may not. */
-async function choose(link: Link, steps: Step[], terms: StepTerms, isWatched: boolean): Promise<(StepResult | null)[]> {
+async function choose(
+  link: WriteConnection,
+  steps: WriteStep[],
+  terms: StepTerms,
+  isWatched: boolean,
+): Promise<(StepResult | null)[]> {
   const queries = steps.flatMap((step) =>
-    step.conditions.map(({ db = step.db, command }): Query => ({ db, commands: [command] })),
+    step.conditions.map(({ db = step.db, command }): DbCommands => ({ db, commands: [command] })),
   );
   const watched = steps.flatMap((step) => [
     { db: step.db, commands: [["WATCH", ...step.keys]] },
@@ -44,7 +49,7 @@ async function choose(link: Link, steps: Step[], terms: StepTerms, isWatched: bo
 }
 
 /** Whatever happens, what is sent here is never sent again. Undefined if a watched key was touched. */
-async function commit(link: Link, steps: Step[], isAtomic: boolean): Promise<StepResult[] | undefined> {
+async function commit(link: WriteConnection, steps: WriteStep[], isAtomic: boolean): Promise<StepResult[] | undefined> {
   const home = steps[0]?.db ?? 0;
   const queries = steps.flatMap((step) => [step, ...step.reads]);
   const wrapped = queries.map(({ db, commands }) => ({
@@ -81,12 +86,16 @@ async function commit(link: Link, steps: Step[], isAtomic: boolean): Promise<Ste
 }
 
 /** Single commands with nothing to check or read back need neither a script nor a transaction. */
-export async function runPlainly(link: Link, steps: Step[]): Promise<StepResult[]> {
+export async function runPlainly(link: WriteConnection, steps: WriteStep[]): Promise<StepResult[]> {
   return (await commit(link, steps, false)) ?? [];
 }
 
 /** Runs steps of one database and slot. */
-export async function runInTransaction(link: Link, steps: Step[], terms: StepTerms): Promise<StepResult[]> {
+export async function runInTransaction(
+  link: WriteConnection,
+  steps: WriteStep[],
+  terms: StepTerms,
+): Promise<StepResult[]> {
   const { transactions } = link.features;
   const isLoose = steps.every(({ conditions }) => conditions.every((condition) => condition.isLoose));
   for (let tries = 0; tries < WATCHED_TRIES; tries++) {

@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
 import { requestOf } from "../../../../src/engines/ravendb/guard/routes.ts";
-import { settings, verdict } from "./helpers.ts";
+import { settings, verdict } from "./support.ts";
 
 const judge = (op, given = settings) => verdict(() => requestOf(op, "Shop", given));
 const put = (id, metadata, replaces = undefined) => ({

@@ -4,7 +4,7 @@ import { withExactFilter } from "../../../../src/engines/ravendb/guard/filter-co
 import { guardPatchQuery, guardReadQuery } from "../../../../src/engines/ravendb/guard/rql.ts";
 import { withoutUpdate, withUpdate } from "../../../../src/engines/ravendb/guard/rql-outline.ts";
 import { DESTRUCTIVE, DESTRUCTIVE_QUERIES, ORDINARY, ORDINARY_READS, REFUSED_READS } from "../cases.ts";
-import { settings, verdict } from "./helpers.ts";
+import { settings, verdict } from "./support.ts";
 
 const judgeRead = (query) => verdict(() => guardReadQuery(query, settings));
 const judgePatch = (query, script) =>

@@ -5,7 +5,7 @@ import { STOPPED } from "../../../../src/engines/ravendb/guard/run-time-checks.t
 import { checkParameters, guardPatch, guardScript } from "../../../../src/engines/ravendb/guard/script.ts";
 import { SCRIPT_KINDS } from "../../../../src/engines/ravendb/guard/script-names.ts";
 import { DESTRUCTIVE, DESTRUCTIVE_AT_RUN_TIME, ORDINARY } from "../cases.ts";
-import { settings, verdict } from "./helpers.ts";
+import { settings, verdict } from "./support.ts";
 
 const judge = (script, given = settings) => verdict(() => guardPatch(script, given));
 

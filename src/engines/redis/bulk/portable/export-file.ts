@@ -5,7 +5,7 @@ import * as v from "valibot";
 import { isRecord } from "../../../../core/arguments.ts";
 import { asFailure, invalid } from "../../../../core/failure.ts";
 import { wholeNumber } from "./form.ts";
-import { formFor, type Piece, pieceSchema } from "./pieces.ts";
+import { type ExportPiece, formFor, pieceSchema } from "./pieces.ts";
 
 const FORMAT = "mcp-redis-export";
 const VERSION = 1;
@@ -48,7 +48,7 @@ function checkHeader(given: unknown): void {
   if (given.version > VERSION) throw new Error(`a newer mcp-redis wrote the file, in format ${given.version}`);
 }
 
-function checkPiece(given: unknown, previous: Piece | undefined): Piece {
+function checkPiece(given: unknown, previous: ExportPiece | undefined): ExportPiece {
   const piece = checked(pieceSchema, given, "");
   checked(formFor(piece.type).schema, piece.value, "value");
   if (previous?.more && !(Bun.deepEquals(piece.key, previous.key) && piece.type === previous.type)) {
@@ -64,10 +64,10 @@ async function* textOf(path: string): AsyncGenerator<string> {
 }
 
 /** The pieces of an export file, with their line numbers. It throws at the first bad line, and names it. */
-export async function* readExport(path: string): AsyncGenerator<{ piece: Piece; line: number; bytes: number }> {
+export async function* readExport(path: string): AsyncGenerator<{ piece: ExportPiece; line: number; bytes: number }> {
   let number = 0;
   let part: "header" | "keys" | "end" = "header";
-  let previous: Piece | undefined;
+  let previous: ExportPiece | undefined;
   try {
     for await (const line of createInterface({ input: Readable.from(textOf(path)), crlfDelay: Infinity })) {
       number++;

@@ -20,7 +20,7 @@ export function argOf(shown: Shown): Arg {
 }
 
 /** One key that is being read. */
-export type Source = {
+export type ExportedKey = {
   key: Buffer;
   /** It fits into one piece. */
   isSmall: boolean;
@@ -37,7 +37,7 @@ export type Abilities = { fieldExpiry: boolean; streamCounters: boolean; idleCon
 export type Form<Value> = {
   schema: v.GenericSchema<Value>;
   /** Gives nothing for a key that has gone. */
-  read(source: Source): AsyncGenerator<Value>;
+  read(source: ExportedKey): AsyncGenerator<Value>;
   /** What must read the same before and after several pieces, for a type whose pieces a change would shift. */
   marks?(key: Arg): Command[];
   /** The commands that add one piece to the key. */

@@ -26,7 +26,7 @@ export function isOnePiece(type: string): boolean {
 }
 
 /** A key, or a part of a large one. It is one line of an export file. */
-export type Piece = {
+export type ExportPiece = {
   key: Shown;
   type: string;
   /** In milliseconds since 1970. */
@@ -36,7 +36,7 @@ export type Piece = {
   more?: true;
 };
 
-export const pieceSchema: v.GenericSchema<Piece> = v.strictObject({
+export const pieceSchema: v.GenericSchema<ExportPiece> = v.strictObject({
   key: storedBytes,
   type: v.pipe(v.string(), v.regex(/^(string|hash|list|set|zset|stream|array|vectorset|[\w-]{9})$/, "is not a type")),
   expires_at: v.optional(wholeNumber),

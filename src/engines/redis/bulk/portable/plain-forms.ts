@@ -11,7 +11,7 @@ import {
   show,
   stringOf,
 } from "../../replies.ts";
-import { argOf, type Form, formOf, PIECE, type Source, storedBytes, wholeNumber } from "./form.ts";
+import { argOf, type ExportedKey, type Form, formOf, PIECE, storedBytes, wholeNumber } from "./form.ts";
 
 const LAST_ARRAY_INDEX = "18446744073709551614";
 
@@ -19,7 +19,7 @@ function someOf<T>(item: v.GenericSchema<T>): v.GenericSchema<T[]> {
   return v.pipe(v.array(item), v.minLength(1));
 }
 
-async function* scanned(name: string, { key, count, send }: Source): AsyncGenerator<Buffer[]> {
+async function* scanned(name: string, { key, count, send }: ExportedKey): AsyncGenerator<Buffer[]> {
   let cursor = "0";
   do {
     const { next, items } = scanStepOf((await send([name, key, cursor, "COUNT", String(count)]))[0]);
@@ -99,10 +99,10 @@ export const zsetForm: Form<unknown> = formOf<[member: Shown, score: string][]>(
   unordered: (members) => members.map(([member, digits]) => [member, Number.parseFloat(digits) || digits]),
 });
 
-type Field = [name: Shown, value: Shown] | [name: Shown, value: Shown, expiresAt: number];
+type ExportedField = [name: Shown, value: Shown] | [name: Shown, value: Shown, expiresAt: number];
 
-export const hashForm: Form<unknown> = formOf<Field[]>({
-  schema: someOf<Field>(
+export const hashForm: Form<unknown> = formOf<ExportedField[]>({
+  schema: someOf<ExportedField>(
     v.union([v.strictTuple([storedBytes, storedBytes]), v.strictTuple([storedBytes, storedBytes, wholeNumber])]),
   ),
   async *read(source) {
@@ -112,7 +112,7 @@ export const hashForm: Form<unknown> = formOf<Field[]>({
       const asking = ["HPEXPIRETIME", source.key, "FIELDS", String(names.length), ...names];
       const [times] = source.hasFieldExpiry ? await source.send(asking) : [];
       const expiries = arrayOf(times).map(numberOf);
-      yield pairs.map(([name, value], at): Field => {
+      yield pairs.map(([name, value], at): ExportedField => {
         const expiresAt = expiries[at] ?? -1;
         return expiresAt > 0 ? [show(name), show(value), expiresAt] : [show(name), show(value)];
       });

@@ -4,12 +4,12 @@ import { ask, featuresOf, layoutOf, type RedisCall } from "../../dialect.ts";
 import { slotOf } from "../../driver/cluster.ts";
 import { lengthCommand } from "../../keys/index.ts";
 import { groupsOf, numberOf } from "../../replies.ts";
-import type { Part } from "../../write/change.ts";
+import type { ChangePart } from "../../write/change.ts";
 import type { Fate, Job } from "../action.ts";
 import { dumpsOf, isAsDumped, restoring, TOO_LARGE } from "../pins.ts";
 import { fateOf, writeParts } from "../write-parts.ts";
 import type { Abilities } from "./form.ts";
-import { formFor, type Piece } from "./pieces.ts";
+import { type ExportPiece, formFor } from "./pieces.ts";
 
 /** A half-built key goes by itself this long after its last piece, if its process died. */
 const BUILDING_MS = 3_600_000;
@@ -32,7 +32,7 @@ function isAbsent(key: Arg): ReturnType<typeof gives> {
   return gives(["EXISTS", key], "0");
 }
 
-function expiring(key: Arg, { expires_at }: Piece): Command[] {
+function expiring(key: Arg, { expires_at }: ExportPiece): Command[] {
   return expires_at ? [["PEXPIREAT", key, String(expires_at)]] : [];
 }
 
@@ -53,12 +53,12 @@ async function buildingName(call: RedisCall, key: Arg): Promise<Buffer> {
   }
 }
 
-async function writePart(job: Job, part: Part, saves?: "nothing"): Promise<Fate> {
+async function writePart(job: Job, part: ChangePart, saves?: "nothing"): Promise<Fate> {
   return fateOf((await writeParts(job, [part], saves))[0] ?? []);
 }
 
 /** Comparing all of a large key would stall Redis, so its undo goes by its type, its length and its ends. */
-async function putInPlace(job: Job, building: Buffer, key: Arg, last: Piece, replace: boolean): Promise<Fate> {
+async function putInPlace(job: Job, building: Buffer, key: Arg, last: ExportPiece, replace: boolean): Promise<Fate> {
   const to = job.destination;
   const commands = [["RENAME", building, key], ["PERSIST", key], ...expiring(key, last)];
   // The old key may be of any size, and RENAME would free it while every other client waits.
@@ -84,14 +84,14 @@ async function putInPlace(job: Job, building: Buffer, key: Arg, last: Piece, rep
 export async function putLargeKey(
   job: Job,
   key: Arg,
-  pieces: AsyncIterable<Piece> | Piece[],
+  pieces: AsyncIterable<ExportPiece> | ExportPiece[],
   replace: boolean,
   isSound: () => Fate = () => "done",
 ): Promise<Fate> {
   const to = job.destination;
   if (!replace && numberOf((await ask(to, [["EXISTS", key]]))[0]) === 1) return EXISTS;
   const [abilities, building] = await Promise.all([abilitiesOf(to), buildingName(to, key)]);
-  let last: Piece | undefined;
+  let last: ExportPiece | undefined;
   let fate: Fate = "done";
   for await (const piece of pieces) {
     for (const some of groupsOf(formFor(piece.type).write(building, piece.value, abilities), COMMANDS_AT_ONCE)) {
@@ -115,7 +115,11 @@ export async function putLargeKey(
 }
 
 /** Writes keys that are one piece each, as one batch. */
-export async function putSmallKeys(job: Job, keys: [name: Arg, piece: Piece][], replace: boolean): Promise<Fate[]> {
+export async function putSmallKeys(
+  job: Job,
+  keys: [name: Arg, piece: ExportPiece][],
+  replace: boolean,
+): Promise<Fate[]> {
   const abilities = await abilitiesOf(job.destination);
   const parts = keys.flatMap(([key, piece], at) => {
     const filling = formFor(piece.type).write(key, piece.value, abilities);

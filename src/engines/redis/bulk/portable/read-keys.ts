@@ -7,8 +7,8 @@ import { codeOf } from "../../errors.ts";
 import { lengthCommand } from "../../keys/index.ts";
 import { numberOf, optionalNumber, show, stringOf } from "../../replies.ts";
 import { inBatches } from "../../write/queries.ts";
-import { PIECE, type Source } from "./form.ts";
-import { formFor, isOnePiece, type Piece } from "./pieces.ts";
+import { type ExportedKey, PIECE } from "./form.ts";
+import { type ExportPiece, formFor, isOnePiece } from "./pieces.ts";
 
 /** Above this, spelling a key in one command would keep Redis for more than 10 ms. */
 const MAX_ONE_PIECE_BYTES = 2 * MB;
@@ -19,15 +19,15 @@ const TOGETHER = { keys: 500, bytes: MB };
 /** A key as it is read. Of a large one, each piece is fetched when it is asked for. */
 export type ReadKey = {
   key: Buffer;
-  pieces: Piece[] | AsyncGenerator<Piece>;
+  pieces: ExportPiece[] | AsyncGenerator<ExportPiece>;
   /** Set if it could not be read at all. Also set after its last piece, if the pieces may not fit together. */
   fault?: string;
 };
 
-type Sized = { key: Buffer; type: string; expiresAt?: number; bytes?: number };
+type KeyToRead = { key: Buffer; type: string; expiresAt?: number; bytes?: number };
 
 /** Commands that are given in the same turn share a round trip. */
-function sharedSend(call: RedisCall): Source["send"] {
+function sharedSend(call: RedisCall): ExportedKey["send"] {
   let waiting: { commands: Command[]; replies: Promise<Resp[]> } | undefined;
   async function sendSoon(commands: Command[]): Promise<Resp[]> {
     await new Promise(setImmediate);
@@ -42,7 +42,7 @@ function sharedSend(call: RedisCall): Source["send"] {
   };
 }
 
-async function sizeUp(call: RedisCall, keys: Buffer[]): Promise<Sized[]> {
+async function sizeUp(call: RedisCall, keys: Buffer[]): Promise<KeyToRead[]> {
   const { memoryUsage, expireTime } = await featuresOf(call, keys[0] ?? "");
   const questions = keys.flatMap((key): Command[] => [
     ["TYPE", key],
@@ -51,7 +51,7 @@ async function sizeUp(call: RedisCall, keys: Buffer[]): Promise<Sized[]> {
   ]);
   const now = expireTime ? 0 : await serverTime(call);
   const replies = await ask(call, questions, { maxBytes: MAX_REPLY_BYTES });
-  const sized = keys.map((key, at): Sized => {
+  const sized = keys.map((key, at): KeyToRead => {
     const expiry = numberOf(replies[3 * at + 1]);
     const bytes = memoryUsage ? optionalNumber(replies[3 * at + 2]) : undefined;
     return { key, type: stringOf(replies[3 * at]), expiresAt: expiry < 0 ? undefined : now + expiry, bytes };
@@ -59,15 +59,15 @@ async function sizeUp(call: RedisCall, keys: Buffer[]): Promise<Sized[]> {
   return sized.filter(({ type }) => type !== "none");
 }
 
-function isSmall({ bytes = Infinity }: Sized): boolean {
+function isSmall({ bytes = Infinity }: KeyToRead): boolean {
   return bytes <= PIECE.bytes;
 }
 
 async function* piecesOf(
-  sized: Sized,
-  shared: Pick<Source, "send" | "hasFieldExpiry">,
+  sized: KeyToRead,
+  shared: Pick<ExportedKey, "send" | "hasFieldExpiry">,
   read: ReadKey,
-): AsyncGenerator<Piece> {
+): AsyncGenerator<ExportPiece> {
   const { key, type, expiresAt, bytes } = sized;
   const form = formFor(type);
   const marks = form.marks?.(key) ?? [];
@@ -78,7 +78,7 @@ async function* piecesOf(
   // A small list comes whole, so that a push cannot shift it between two pieces.
   const count = !isSmall(sized) ? fitting : type === "list" ? PIECE.bytes : PIECE.elements;
 
-  let held: Piece | undefined;
+  let held: ExportPiece | undefined;
   let isInPieces = false;
   try {
     for await (const value of form.read({ ...shared, key, count, isSmall: isSmall(sized) })) {
@@ -102,7 +102,7 @@ export async function* readKeys(call: RedisCall, keys: Buffer[]): AsyncGenerator
   if (keys.length === 0) return;
   const { fieldExpiry: hasFieldExpiry } = await featuresOf(call, keys[0] ?? "");
   const shared = { send: sharedSend(call), hasFieldExpiry };
-  function start(sized: Sized): ReadKey {
+  function start(sized: KeyToRead): ReadKey {
     const read: ReadKey = { key: sized.key, pieces: [] };
     const { bytes = 0, type } = sized;
     if (isOnePiece(type) && bytes > MAX_ONE_PIECE_BYTES) {

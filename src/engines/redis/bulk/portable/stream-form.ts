@@ -2,7 +2,7 @@ import * as v from "valibot";
 import type { Arg, Command, Resp } from "../../command.ts";
 import { millisecondsOf } from "../../driver/server.ts";
 import { arrayOf, bufferOf, groupsOf, numberOf, pairsOf, show, streamEntriesOf, stringOf } from "../../replies.ts";
-import { type Abilities, argOf, type Form, formOf, PIECE, type Source, storedBytes, wholeNumber } from "./form.ts";
+import { type Abilities, argOf, type ExportedKey, type Form, formOf, PIECE, storedBytes, wholeNumber } from "./form.ts";
 
 const id = v.pipe(v.string(), v.regex(/^\d{1,20}-\d{1,20}$/, "is not a stream id"));
 const digits = v.pipe(v.string(), v.digits());
@@ -29,8 +29,8 @@ const item = v.union([
     is_empty: v.boolean(),
   }),
 ]);
-type Item = v.InferOutput<typeof item>;
-type Pending = Extract<Item, { pending: string }>;
+type StreamItem = v.InferOutput<typeof item>;
+type PendingItem = Extract<StreamItem, { pending: string }>;
 
 function rankOf(entryId: string): bigint {
   const [time = "0", sequence = "0"] = entryId.split("-");
@@ -47,11 +47,11 @@ function optionalText(reply: Resp | undefined): string | undefined {
   return reply === null || reply === undefined ? undefined : stringOf(reply);
 }
 
-async function* pendingOf({ key, send }: Source, group: Buffer): AsyncGenerator<Pending[]> {
+async function* pendingOf({ key, send }: ExportedKey, group: Buffer): AsyncGenerator<PendingItem[]> {
   for (let from = "-"; ; ) {
     const [time, rows] = await send(["TIME"], ["XPENDING", key, group, from, "+", String(PIECE.elements)]);
     const now = millisecondsOf(time) ?? Date.now();
-    const page = arrayOf(rows).map((row): Pending => {
+    const page = arrayOf(rows).map((row): PendingItem => {
       const [entryId, consumer, idle, deliveries] = arrayOf(row);
       const names = { group: show(group), consumer: show(bufferOf(consumer)), pending: stringOf(entryId) };
       return { ...names, delivered_at: Math.max(0, now - numberOf(idle)), deliveries: stringOf(deliveries) };
@@ -64,10 +64,10 @@ async function* pendingOf({ key, send }: Source, group: Buffer): AsyncGenerator<
 }
 
 /** The groups are read first, so that on a live stream they never point past the entries that follow. */
-async function readGroups(source: Source): Promise<{ items: Item[]; pending: Pending[] }> {
+async function readGroups(source: ExportedKey): Promise<{ items: StreamItem[]; pending: PendingItem[] }> {
   const { key, send } = source;
-  const items: Item[] = [];
-  const pending: Pending[] = [];
+  const items: StreamItem[] = [];
+  const pending: PendingItem[] = [];
   for (const info of arrayOf((await send(["XINFO", "GROUPS", key]))[0]).map(pairsOf)) {
     const name = bufferOf(info.get("name"));
     const position = stringOf(info.get("last-delivered-id"));
@@ -84,7 +84,7 @@ async function readGroups(source: Source): Promise<{ items: Item[]; pending: Pen
   return { items, pending };
 }
 
-async function* read(source: Source): AsyncGenerator<Item[]> {
+async function* read(source: ExportedKey): AsyncGenerator<StreamItem[]> {
   const { key, count, send } = source;
   const { items, pending } = await readGroups(source);
   const info = pairsOf((await send(["XINFO", "STREAM", key]))[0]);
@@ -92,7 +92,7 @@ async function* read(source: Source): AsyncGenerator<Item[]> {
   // Highest first, so that the next one due can be popped.
   const awaited = [...new Set(pending.map((entry) => entry.pending))].sort((a, b) => Number(rankOf(b) - rankOf(a)));
   const deleted: string[] = [];
-  function standInsBefore(entryId: string | undefined): Item[] {
+  function standInsBefore(entryId: string | undefined): StreamItem[] {
     const missing: string[] = [];
     for (let due = awaited.at(-1); due && (!entryId || rankOf(due) <= rankOf(entryId)); due = awaited.at(-1)) {
       if (awaited.pop() !== entryId) missing.push(due);
@@ -102,13 +102,13 @@ async function* read(source: Source): AsyncGenerator<Item[]> {
   }
 
   let isEmpty = true;
-  let page: Item[] = [];
+  let page: StreamItem[] = [];
   for (let from: string | undefined = "-"; from; ) {
     const entries = streamEntriesOf((await send(["XRANGE", key, from, lastId, "COUNT", String(count)]))[0]);
     const last: string | undefined = entries[count - 1]?.id;
     from = last && last !== lastId ? idAfter(last) : undefined;
     if (page.length > 0) yield page;
-    page = entries.flatMap(({ id: entryId, fields }): Item[] => [
+    page = entries.flatMap(({ id: entryId, fields }): StreamItem[] => [
       ...standInsBefore(entryId),
       { id: entryId, fields: fields.map(([name, value]) => [show(name), show(value)]) },
     ]);
@@ -131,7 +131,7 @@ async function* read(source: Source): AsyncGenerator<Item[]> {
   yield* groupsOf(rest, PIECE.elements);
 }
 
-function commandsOf(key: Arg, each: Item, { streamCounters, idleConsumers }: Abilities): Command[] {
+function commandsOf(key: Arg, each: StreamItem, { streamCounters, idleConsumers }: Abilities): Command[] {
   if ("fields" in each) return [["XADD", key, each.id, ...each.fields.flat().map(argOf)]];
   if ("stand_in" in each) return [["XADD", key, each.stand_in, "deleted", ""]];
   if ("delete" in each) return [["XDEL", key, each.delete]];
@@ -158,7 +158,7 @@ function commandsOf(key: Arg, each: Item, { streamCounters, idleConsumers }: Abi
   return [["XCLAIM", key, group, consumer, "0", each.pending, ...history, "FORCE", "JUSTID"]];
 }
 
-export const streamForm: Form<unknown> = formOf<Item[]>({
+export const streamForm: Form<unknown> = formOf<StreamItem[]>({
   schema: v.pipe(v.array(item), v.minLength(1)),
   read,
   write: (key, items, abilities) => items.flatMap((each) => commandsOf(key, each, abilities)),

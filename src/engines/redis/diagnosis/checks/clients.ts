@@ -3,14 +3,14 @@ import type { Reply } from "../../../../core/tool.ts";
 import { topOf } from "../../../../core/totals.ts";
 import { bufferBytesOf, clientName, hostOf, roleOf, showClient, sourceOf } from "../client.ts";
 import type { Fields } from "../info.ts";
-import { type Found, found, optional, type Server } from "../server.ts";
+import { type CheckedServer, type DraftFinding, found, optional } from "../server.ts";
 import { paused } from "./pause.ts";
 
 const IDLE_SECONDS = 300;
 const BIG_BUFFER = 4 * MB;
 
 /** Who holds the most connections. */
-function sourcesOf(clients: Fields[], { call }: Server): Reply[] {
+function sourcesOf(clients: Fields[], { call }: CheckedServer): Reply[] {
   const sources = Map.groupBy(clients, sourceOf);
   return topOf(sources.values(), 3, ({ length }) => length).map(([first = {}, ...others]) => ({
     host: hostOf(first),
@@ -21,21 +21,21 @@ function sourcesOf(clients: Fields[], { call }: Server): Reply[] {
 }
 
 /** The clients that could be listed, for evidence. */
-async function someClients(server: Server): Promise<Fields[]> {
+async function someClients(server: CheckedServer): Promise<Fields[]> {
   return (await optional(server.clientList()))?.clients ?? [];
 }
 
-function kill(server: Server, { id = "" }: Fields): string {
+function kill(server: CheckedServer, { id = "" }: Fields): string {
   return server.cli("CLIENT", "KILL", "ID", id);
 }
 
 /** Says so if the other checks saw only a sample of the clients. */
-async function coverage(server: Server): Promise<Found[]> {
+async function coverage(server: CheckedServer): Promise<DraftFinding[]> {
   await server.clients();
   return [];
 }
 
-async function connections(server: Server): Promise<Found[]> {
+async function connections(server: CheckedServer): Promise<DraftFinding[]> {
   const info = await server.info();
   const [connected, rejected] = [info.number("connected_clients"), info.number("rejected_connections")];
   const limit = info.number("maxclients") || Number(await optional(server.config("maxclients")));
@@ -52,7 +52,7 @@ async function connections(server: Server): Promise<Found[]> {
   );
 }
 
-async function buffers(server: Server): Promise<Found[]> {
+async function buffers(server: CheckedServer): Promise<DraftFinding[]> {
   const large = (await someClients(server)).filter((client) => bufferBytesOf(client) >= BIG_BUFFER);
   return topOf(large, 3, bufferBytesOf).flatMap((client) => {
     const isOutput = Number(client.omem) > bufferBytesOf(client) / 2;
@@ -68,7 +68,7 @@ async function buffers(server: Server): Promise<Found[]> {
   });
 }
 
-async function monitors(server: Server): Promise<Found[]> {
+async function monitors(server: CheckedServer): Promise<DraftFinding[]> {
   const watching = (await someClients(server)).filter(({ flags }) => flags?.includes("O"));
   if (watching.length === 0) return [];
   const named = watching.slice(0, 3);
@@ -80,7 +80,7 @@ async function monitors(server: Server): Promise<Found[]> {
   );
 }
 
-async function idle(server: Server): Promise<Found[]> {
+async function idle(server: CheckedServer): Promise<DraftFinding[]> {
   const all = await someClients(server);
   // Blocked workers, subscribers and replicas are idle by design.
   const unused = all.filter(({ idle: seconds, flags }) => Number(seconds) > IDLE_SECONDS && flags === "N");
@@ -93,7 +93,7 @@ async function idle(server: Server): Promise<Found[]> {
   );
 }
 
-async function churn(server: Server): Promise<Found[]> {
+async function churn(server: CheckedServer): Promise<DraftFinding[]> {
   const info = await server.info();
   const rate = info.rate("total_connections_received");
   if (!(rate >= 50 && info.rate("total_commands_processed") < rate * 20)) return [];
@@ -106,7 +106,7 @@ async function churn(server: Server): Promise<Found[]> {
   );
 }
 
-async function dropped(server: Server): Promise<Found[]> {
+async function dropped(server: CheckedServer): Promise<DraftFinding[]> {
   const info = await server.info();
   const total = info.number("client_output_buffer_limit_disconnections") + (info.number("evicted_clients") || 0);
   if (!(total > 0)) return [];

@@ -2,13 +2,13 @@ import { count, MB, size } from "../../../../core/format.ts";
 import { sumOf, topOf } from "../../../../core/totals.ts";
 import { redisCli } from "../../redis-cli.ts";
 import { flatInfo } from "../info.ts";
-import { type Found, found, optional, type Server } from "../server.ts";
+import { type CheckedServer, type DraftFinding, found, optional } from "../server.ts";
 
 const SLOTS = 16_384;
 
-type Member = { id: string; address: string; flags: string[]; primary: string; slots: string[] };
+type ClusterNode = { id: string; address: string; flags: string[]; primary: string; slots: string[] };
 
-async function membersOf(server: Server): Promise<Member[]> {
+async function membersOf(server: CheckedServer): Promise<ClusterNode[]> {
   const lines = String(await server.read("CLUSTER", "NODES")).trim();
   return lines.split("\n").map((line) => {
     const [id = "", address = "", flags = "", primary = "", , , , , ...slots] = line.trim().split(" ");
@@ -16,11 +16,11 @@ async function membersOf(server: Server): Promise<Member[]> {
   });
 }
 
-function isDown({ flags }: Member): boolean {
+function isDown({ flags }: ClusterNode): boolean {
   return flags.some((flag) => flag.startsWith("fail") || flag === "noaddr");
 }
 
-async function state(server: Server): Promise<Found[]> {
+async function state(server: CheckedServer): Promise<DraftFinding[]> {
   const info = flatInfo(await server.read("CLUSTER", "INFO"));
   const unserved = SLOTS - Number(info.cluster_slots_ok) - Number(info.cluster_slots_pfail);
   if (info.cluster_state === "ok" && unserved === 0) return [];
@@ -36,7 +36,7 @@ async function state(server: Server): Promise<Found[]> {
   );
 }
 
-async function failedMembers(server: Server): Promise<Found[]> {
+async function failedMembers(server: CheckedServer): Promise<DraftFinding[]> {
   const members = await membersOf(server);
   return members.filter(isDown).flatMap(({ address, id, slots }) => {
     const summary = `The cluster has marked ${slots.length > 0 ? "a primary that holds slots" : "a node without slots"} as failed.`;
@@ -50,7 +50,7 @@ async function failedMembers(server: Server): Promise<Found[]> {
 }
 
 /** Only the two nodes of a move list it. */
-async function openMoves(server: Server): Promise<Found[]> {
+async function openMoves(server: CheckedServer): Promise<DraftFinding[]> {
   const own = (await membersOf(server)).find(({ flags }) => flags.includes("myself"));
   const moving = own?.slots.filter((slot) => slot.startsWith("[")).map((slot) => Number.parseInt(slot.slice(1), 10));
   if (!moving?.length) return [];
@@ -63,7 +63,7 @@ async function openMoves(server: Server): Promise<Found[]> {
   );
 }
 
-async function unprotected(server: Server): Promise<Found[]> {
+async function unprotected(server: CheckedServer): Promise<DraftFinding[]> {
   const members = await membersOf(server);
   const covered = new Set(members.filter((member) => !isDown(member)).map(({ primary }) => primary));
   const alone = members.filter((member) => member.slots.length > 0 && !isDown(member) && !covered.has(member.id));
@@ -84,7 +84,7 @@ async function unprotected(server: Server): Promise<Found[]> {
 export const cluster = [state, failedMembers, openMoves, unprotected];
 
 /** Compares the primaries with one another. */
-export async function imbalance(servers: Server[]): Promise<Found[]> {
+export async function imbalance(servers: CheckedServer[]): Promise<DraftFinding[]> {
   const sizes = await Promise.all(
     servers.map(async ({ node, info }) => ({ node, bytes: (await optional(info()))?.number("used_memory") ?? 0 })),
   );

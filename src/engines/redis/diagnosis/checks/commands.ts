@@ -8,18 +8,18 @@ import { keywordOf } from "../../guard/parse.ts";
 import { arrayOf, buffersOf } from "../../replies.ts";
 import { clientName } from "../client.ts";
 import { keysIn } from "../command-keys.ts";
-import { secondsNow } from "../facts.ts";
 import type { Info } from "../info.ts";
 import { patternOfOne } from "../keyspace/label.ts";
 import { keyFields, shortName } from "../names.ts";
 import { applicationCosts, type Period } from "../own-load.ts";
-import { type Found, found, optional, type Server, Unchecked } from "../server.ts";
+import { type CheckedServer, type DraftFinding, found, optional, Unchecked } from "../server.ts";
+import { secondsNow } from "../server-facts.ts";
 import { afterWatch } from "../wording.ts";
 
 const SLOW_MS = 10;
 const MAX_SLOW_GROUPS = 4;
 
-const REMEDIES: [commands: string, step: (server: Server) => string][] = [
+const REMEDIES: [commands: string, step: (server: CheckedServer) => string][] = [
   ["KEYS", () => "Replace KEYS with SCAN in that client."],
   [
     "DEL",
@@ -43,12 +43,12 @@ const REMEDIES: [commands: string, step: (server: Server) => string][] = [
 
 type Slow = { name: string; key?: Buffer; time: number; ms: number; address?: string; client?: string };
 
-function remedyFor(name: string, server: Server): string {
+function remedyFor(name: string, server: CheckedServer): string {
   const [, step] = REMEDIES.find(([commands]) => commands.split(" ").includes(name)) ?? [];
   return step?.(server) ?? "Have that client do less in each command, or split the keys that it works on.";
 }
 
-function slowOf(entry: Resp, { call }: Server): Slow {
+function slowOf(entry: Resp, { call }: CheckedServer): Slow {
   const [, time, microseconds, words, address, client] = arrayOf(entry);
   const command = buffersOf(words);
   const name = keywordOf(command[0]);
@@ -63,11 +63,11 @@ function slowOf(entry: Resp, { call }: Server): Slow {
   };
 }
 
-function patternOf({ key }: Slow, { call }: Server): string {
+function patternOf({ key }: Slow, { call }: CheckedServer): string {
   return key ? patternOfOne(key, call.masks) : "";
 }
 
-function slowFinding(entries: Slow[], now: number, server: Server): Found[] {
+function slowFinding(entries: Slow[], now: number, server: CheckedServer): DraftFinding[] {
   const [worst] = topOf(entries, 1, ({ ms }) => ms);
   if (!worst) return [];
   const age = Math.max(0, now - Math.max(...entries.map(({ time }) => time)));
@@ -90,7 +90,7 @@ function slowFinding(entries: Slow[], now: number, server: Server): Found[] {
   );
 }
 
-async function slowLog(server: Server): Promise<Found[]> {
+async function slowLog(server: CheckedServer): Promise<DraftFinding[]> {
   const log = arrayOf(await server.read("SLOWLOG", "GET", "128"));
   if (log.length === 0 && Number(await optional(server.config("slowlog-log-slower-than"))) < 0) {
     throw new Unchecked(
@@ -120,7 +120,7 @@ export function busiestCommands(info: Info, period: Period): Reply[] {
 }
 
 /** Commands that cost much in sum, though each may stay under the slow log's threshold. */
-async function expensive(server: Server): Promise<Found[]> {
+async function expensive(server: CheckedServer): Promise<DraftFinding[]> {
   const info = await server.info();
   const costs = applicationCosts(info, "number");
   const total = sumOf(costs, ({ usec }) => usec);
@@ -138,7 +138,7 @@ async function expensive(server: Server): Promise<Found[]> {
   });
 }
 
-const ERRORS: Record<string, (server: Server) => string> = {
+const ERRORS: Record<string, (server: CheckedServer) => string> = {
   NOAUTH: ({ cli }) => `A client has no password. ${cli("ACL", "LOG")} names it.`,
   WRONGPASS: ({ cli }) => `A client has a wrong password. ${cli("ACL", "LOG")} names it.`,
   READONLY: () => "Clients write to this replica, as after a failover. Point them at the primary.",
@@ -146,7 +146,7 @@ const ERRORS: Record<string, (server: Server) => string> = {
   CROSSSLOT: () => "Keys that are used together need the same {tag}.",
 };
 
-async function errors(server: Server): Promise<Found[]> {
+async function errors(server: CheckedServer): Promise<DraftFinding[]> {
   const info = await server.info();
   const failing = Object.keys(info.text)
     .filter((field) => field.startsWith("cmdstat_"))

@@ -1,12 +1,12 @@
 import type { Info } from "../info.ts";
-import { type Found, found, optional, type Server } from "../server.ts";
+import { type CheckedServer, type DraftFinding, found, optional } from "../server.ts";
 
 type Risk = {
   setting: string;
   isRisky(value: string): boolean;
   /** Whether the setting has any effect on this server. */
   applies?(info: Info): boolean;
-  severity: Found["severity"];
+  severity: DraftFinding["severity"];
   why: string;
   better: string;
   /** CONFIG SET cannot change it. */
@@ -66,7 +66,7 @@ const RISKS: Risk[] = [
   },
 ];
 
-async function riskySettings(server: Server): Promise<Found[]> {
+async function riskySettings(server: CheckedServer): Promise<DraftFinding[]> {
   const values = await Promise.all(RISKS.map(({ setting }) => server.config(setting)));
   const info = await optional(server.info());
   return RISKS.flatMap(({ setting, isRisky, applies, severity, why, better, needsRestart }, at) => {
@@ -80,7 +80,7 @@ async function riskySettings(server: Server): Promise<Found[]> {
 }
 
 /** The password is never read. If this process got in without one, so can anyone. */
-async function openToAll(server: Server): Promise<Found[]> {
+async function openToAll(server: CheckedServer): Promise<DraftFinding[]> {
   const { settings } = server.call;
   if (settings["redis.password"] || settings["redis.password-command"] || settings["redis.ssl-cert"]) return [];
   const [bind = "", mode, port] = await Promise.all(["bind", "protected-mode", "port"].map(server.config));

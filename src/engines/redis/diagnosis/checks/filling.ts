@@ -2,17 +2,17 @@ import * as v from "valibot";
 import { duration, KB, MB, size } from "../../../../core/format.ts";
 import { newId } from "../../../../core/state/database.ts";
 import type { Stamp } from "../../../../core/state/history.ts";
-import { megabytes } from "../facts.ts";
 import { describeForecast, type Forecast, forecastOf, MemorySchema, memoryOf, severityOf } from "../forecast.ts";
 import type { Info } from "../info.ts";
-import { type Found, found, type Server } from "../server.ts";
+import { type CheckedServer, type DraftFinding, found } from "../server.ts";
+import { megabytes } from "../server-facts.ts";
 
 /** A rise within one call is reported only if it is this steep, and goes on for a second window. */
 const SUDDEN = { leastBytes: 32 * KB, fullWithinSeconds: 1_800, confirmMs: 1_000 };
 /** Between calls, less than this is what buffers come and go by. */
 const GRADUAL = { leastBytes: MB, shareOfUsed: 0.01, fullWithinSeconds: 30 * 86_400 };
 
-function findingFor(forecast: Forecast, seconds: number, server: Server): Found[] {
+function findingFor(forecast: Forecast, seconds: number, server: CheckedServer): DraftFinding[] {
   const { used, limit, added, whenFull, bytesPerSecond, secondsLeft } = forecast;
   const more =
     whenFull === "killed"
@@ -32,7 +32,7 @@ function findingFor(forecast: Forecast, seconds: number, server: Server): Found[
   );
 }
 
-async function suddenGrowth(server: Server): Promise<Found[]> {
+async function suddenGrowth(server: CheckedServer): Promise<DraftFinding[]> {
   function steepRise(info: Info, leastPerSecond: number): Forecast | undefined {
     const now = memoryOf(server.node, info);
     const before = now.map((memory) => ({ ...memory, used: memory.used - info.rate("used_memory") }));
@@ -56,7 +56,7 @@ function backInTime(earlier: Stamp[]): Stamp[] {
 }
 
 /** Saves how full the server is, and compares with the latest diagnosis since which that has changed. */
-async function gradualGrowth(server: Server): Promise<Found[]> {
+async function gradualGrowth(server: CheckedServer): Promise<DraftFinding[]> {
   const info = await server.info();
   const now = info.text.role === "master" ? memoryOf(server.node, info) : [];
   const [memory] = now;
@@ -82,7 +82,7 @@ async function gradualGrowth(server: Server): Promise<Found[]> {
 }
 
 /** It runs before the other checks, whose replies would count as growth. */
-export async function filling(server: Server): Promise<Found[]> {
+export async function filling(server: CheckedServer): Promise<DraftFinding[]> {
   const [sudden, gradual] = await Promise.all([suddenGrowth(server), gradualGrowth(server)]);
   return sudden.length > 0 ? sudden : gradual;
 }

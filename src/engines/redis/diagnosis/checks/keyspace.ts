@@ -1,14 +1,14 @@
 import { count, KB, percent } from "../../../../core/format.ts";
 import { sumOf, topOf } from "../../../../core/totals.ts";
 import type { RedisCall } from "../../dialect.ts";
-import { coverageOf, isFinished } from "../../read/sweep.ts";
+import { coverageOf, isFinished } from "../../read/keyspace-scan.ts";
 import { databasesOf, fieldsOf, keyCounts } from "../info.ts";
 import { advance, startCensus } from "../keyspace/census.ts";
 import { BIG, isBig, keyspaceFindings, type Measured, withLengths } from "../keyspace/findings.ts";
 import { compareWithHistory } from "../keyspace/history.ts";
 import { reconcile } from "../keyspace/reconcile.ts";
 import { rowsOf } from "../keyspace/rows.ts";
-import { type CheckResult, type Found, found, optional, type Server } from "../server.ts";
+import { type CheckedServer, type CheckResult, type DraftFinding, found, optional } from "../server.ts";
 
 const SCAN_MS = 2_000;
 /** The scan goes on past one round only if its end is near, or a big key is known to lie ahead. */
@@ -18,7 +18,7 @@ const MAX_ROUNDS = 4;
  * Redis 8 counts each type's keys by size, in powers of two, so it knows of big keys that a scan has not reached. Lines
  * that end in `_items` count elements, and those in `_sizes` bytes. One key can be in both.
  */
-async function countBigKeys({ info, call }: Server): Promise<number> {
+async function countBigKeys({ info, call }: CheckedServer): Promise<number> {
   const lines = Object.entries((await optional(info()))?.text ?? {});
   const own = lines.filter(([field]) => field.startsWith(`db${call.scope.db}_distrib_`));
   const bigIn = ([field, line]: [string, string]): number =>
@@ -30,7 +30,7 @@ async function countBigKeys({ info, call }: Server): Promise<number> {
   return sumOf(byType.values(), (ofType) => Math.max(...ofType.map(bigIn)));
 }
 
-async function otherDatabase(server: Server): Promise<Found[]> {
+async function otherDatabase(server: CheckedServer): Promise<DraftFinding[]> {
   const info = await optional(server.info());
   if (!info) return [];
   const [fullest] = topOf(databasesOf(info), 1, (db) => info.number(db, "keys"));
@@ -40,17 +40,17 @@ async function otherDatabase(server: Server): Promise<Found[]> {
   return found("info", summary, { db, keys }, `Call redis_diagnose with db ${db}.`);
 }
 
-export async function checkKeyspace(call: RedisCall, primaries: Server[]): Promise<CheckResult> {
+export async function checkKeyspace(call: RedisCall, primaries: CheckedServer[]): Promise<CheckResult> {
   // What INFO says of keys is about all of them, inside the prefix or not.
   const tellers = call.settings["redis.key-prefix"].length === 0 ? primaries : [];
   const expected = sumOf(await Promise.all(tellers.map(countBigKeys)), Number);
   const census = await startCensus(call, "*");
-  const endsSoon = (round: number): boolean => (coverageOf(census.sweep) ?? 0) >= round / 3;
+  const endsSoon = (round: number): boolean => (coverageOf(census.scan) ?? 0) >= round / 3;
   const unseenBeside = (biggest: Measured[]): number =>
-    isFinished(census.sweep) ? 0 : expected - biggest.filter(isBig).length;
+    isFinished(census.scan) ? 0 : expected - biggest.filter(isBig).length;
   for (let round = 1; round <= MAX_ROUNDS && !call.signal.aborted; round++) {
     await advance(call, census, SCAN_MS);
-    if (isFinished(census.sweep)) break;
+    if (isFinished(census.scan)) break;
     if (endsSoon(round)) continue;
     const soFar = expected > 0 ? await withLengths(call, census.biggest) : [];
     if (unseenBeside(soFar) <= 0 || soFar.every(isBig)) break;
@@ -60,7 +60,7 @@ export async function checkKeyspace(call: RedisCall, primaries: Server[]): Promi
   const unseen = unseenBeside(biggest);
   const rows = rowsOf(census, call);
   const { growth } = await compareWithHistory(call, census, rows);
-  const coverage = coverageOf(census.sweep);
+  const coverage = coverageOf(census.scan);
   const more = (await Promise.all(tellers.map(otherDatabase))).flat();
   if (unseen > 0) {
     const summary = `Redis counts ${count(expected, "big key")}, of which this short scan named ${expected - unseen}.`;

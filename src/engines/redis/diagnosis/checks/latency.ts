@@ -1,20 +1,20 @@
 import { count, duration, percent } from "../../../../core/format.ts";
 import { arrayOf } from "../../replies.ts";
-import { secondsNow } from "../facts.ts";
 import { commandsPerSecond, ownShareOfTime } from "../own-load.ts";
-import { type Found, found, type Server, Unchecked } from "../server.ts";
+import { type CheckedServer, type DraftFinding, found, Unchecked } from "../server.ts";
+import { secondsNow } from "../server-facts.ts";
 import { afterWatch } from "../wording.ts";
 import { busiestCommands } from "./commands.ts";
 
 /** The share of its time that the command thread works. */
 const LOAD = { busy: 0.3, saturated: 0.8 };
 
-function slowForkStep({ cli }: Server): string {
+function slowForkStep({ cli }: CheckedServer): string {
   return `Turn off transparent huge pages, and move saving to a replica or save less often: ${cli("CONFIG", "SET", "save", "3600 1")}.`;
 }
 
 /** By how the event's name starts. */
-const CAUSES: Record<string, (server: Server) => string> = {
+const CAUSES: Record<string, (server: CheckedServer) => string> = {
   command: ({ cli }) => `The findings on commands say which it was, as does ${cli("SLOWLOG", "GET", "10")}.`,
   fast: () => "A command that is always quick was held up, so the host is short of CPU or is swapping.",
   fork: slowForkStep,
@@ -26,7 +26,7 @@ const CAUSES: Record<string, (server: Server) => string> = {
     `Many or large keys were evicted at once. Run ${cli("CONFIG", "SET", "lazyfree-lazy-eviction", "yes")}.`,
 };
 
-async function spikes(server: Server): Promise<Found[]> {
+async function spikes(server: CheckedServer): Promise<DraftFinding[]> {
   const events = arrayOf(await server.read("LATENCY", "LATEST")).map(arrayOf);
   if (events.length === 0 && (await server.config("latency-monitor-threshold")) === "0") {
     throw new Unchecked(
@@ -47,14 +47,14 @@ async function spikes(server: Server): Promise<Found[]> {
   });
 }
 
-async function slowFork(server: Server): Promise<Found[]> {
+async function slowFork(server: CheckedServer): Promise<DraftFinding[]> {
   const milliseconds = Math.round((await server.info()).number("latest_fork_usec") / 1000);
   if (!(milliseconds >= 100)) return [];
   const summary = `The last fork, for a save or a replica, stopped Redis for ${milliseconds} ms.`;
   return found("warning", summary, { fork_ms: milliseconds }, slowForkStep(server));
 }
 
-async function saturation(server: Server): Promise<Found[]> {
+async function saturation(server: CheckedServer): Promise<DraftFinding[]> {
   const info = await server.info();
   const thread = "used_cpu_sys_main_thread" in info.text ? "_main_thread" : "";
   // With Valkey's I/O threads the main thread spins while it waits, so its CPU time says nothing.

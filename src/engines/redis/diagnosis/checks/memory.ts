@@ -1,20 +1,20 @@
 import { count, duration, MB, percent, size } from "../../../../core/format.ts";
-import { canEvict, limitOf, megabytes, usedOf } from "../facts.ts";
 import { keyCounts } from "../info.ts";
 import { lookupsOf } from "../own-load.ts";
-import { type Found, found, optional, type Server } from "../server.ts";
+import { type CheckedServer, type DraftFinding, found, optional } from "../server.ts";
+import { canEvict, limitOf, megabytes, usedOf } from "../server-facts.ts";
 import { afterAnalysis } from "../wording.ts";
 
-function setLimit({ cli }: Server, bytes: number): string {
+function setLimit({ cli }: CheckedServer, bytes: number): string {
   return cli("CONFIG", "SET", "maxmemory", megabytes(bytes));
 }
 
-async function roomStep(server: Server): Promise<string> {
+async function roomStep(server: CheckedServer): Promise<string> {
   const { limit } = await limitOf(server);
   return `If the host has the memory, run ${setLimit(server, 1.5 * Math.max(limit, usedOf(await server.info())))}.`;
 }
 
-async function nearLimit(server: Server): Promise<Found[]> {
+async function nearLimit(server: CheckedServer): Promise<DraftFinding[]> {
   const info = await server.info();
   const { limit, policy } = await limitOf(server);
   const used = usedOf(info);
@@ -33,7 +33,7 @@ async function nearLimit(server: Server): Promise<Found[]> {
   );
 }
 
-async function nearHostLimit(server: Server): Promise<Found[]> {
+async function nearHostLimit(server: CheckedServer): Promise<DraftFinding[]> {
   const info = await server.info();
   const { limit } = await limitOf(server);
   const [resident, host] = [info.number("used_memory_rss"), info.number("total_system_memory")];
@@ -54,7 +54,7 @@ async function nearHostLimit(server: Server): Promise<Found[]> {
   );
 }
 
-async function fragmentation(server: Server): Promise<Found[]> {
+async function fragmentation(server: CheckedServer): Promise<DraftFinding[]> {
   const info = await server.info();
   const [used, resident] = [info.number("used_memory"), info.number("used_memory_rss")];
   const evidence = { used_bytes: used, resident_bytes: resident, peak_bytes: info.number("used_memory_peak") };
@@ -74,7 +74,7 @@ async function fragmentation(server: Server): Promise<Found[]> {
   );
 }
 
-async function scripts(server: Server): Promise<Found[]> {
+async function scripts(server: CheckedServer): Promise<DraftFinding[]> {
   const info = await server.info();
   const [cached, evicted] = [info.number("number_of_cached_scripts"), info.number("evicted_scripts") || 0];
   // Newer servers keep 500 scripts, and evict the rest.
@@ -87,7 +87,7 @@ async function scripts(server: Server): Promise<Found[]> {
   );
 }
 
-async function evicting(server: Server): Promise<Found[]> {
+async function evicting(server: CheckedServer): Promise<DraftFinding[]> {
   const info = await server.info();
   const [evicted, rate] = [info.number("evicted_keys"), info.rate("evicted_keys")];
   if (!(evicted > 0)) return [];
@@ -107,7 +107,7 @@ async function evicting(server: Server): Promise<Found[]> {
   );
 }
 
-async function nothingToEvict(server: Server): Promise<Found[]> {
+async function nothingToEvict(server: CheckedServer): Promise<DraftFinding[]> {
   const info = await server.info();
   const { limit, policy } = await limitOf(server);
   const { keys, expiring } = keyCounts(info);
@@ -120,7 +120,7 @@ async function nothingToEvict(server: Server): Promise<Found[]> {
   );
 }
 
-async function hitRate(server: Server): Promise<Found[]> {
+async function hitRate(server: CheckedServer): Promise<DraftFinding[]> {
   const info = await server.info();
   const { hits, misses } = lookupsOf(info);
   // Queues and locks miss by design, so misses matter only where keys are being evicted.

@@ -3,7 +3,7 @@ import { ask, layoutOf } from "../../dialect.ts";
 import { showClient } from "../client.ts";
 import { listClients } from "../client-list.ts";
 import type { Fields, Info } from "../info.ts";
-import { type Found, found, optional, type Server, Unchecked } from "../server.ts";
+import { type CheckedServer, type DraftFinding, found, optional, Unchecked } from "../server.ts";
 
 /** A client that is blocked in any other command is held by a pause. A module's commands have a dot. */
 const BLOCKING = /^(b[lrz]|xread|wait|failover|shutdown|flush|cluster|migrate)|\./;
@@ -14,7 +14,7 @@ function isHeld({ flags = "", cmd = "" }: Fields): boolean {
 }
 
 /** PFCOUNT only reads, yet a pause of writes holds it back, since it may refresh a cached count. */
-async function holdsProbe({ call, node }: Server, info: Info): Promise<boolean> {
+async function holdsProbe({ call, node }: CheckedServer, info: Info): Promise<boolean> {
   const { settings } = call;
   const hasSpareConnection =
     settings["redis.pool.max-total"] > 1 && !(info.number("connected_clients") > info.number("maxclients") * 0.8);
@@ -40,7 +40,7 @@ async function holdsProbe({ call, node }: Server, info: Info): Promise<boolean> 
 }
 
 /** Only Valkey's INFO tells of a pause. */
-export async function paused(server: Server): Promise<Found[]> {
+export async function paused(server: CheckedServer): Promise<DraftFinding[]> {
   const info = await server.info();
   const { paused_actions: actions, paused_reason: reason, role, loading } = info.text;
   const isWriting = info.rate("rdb_changes_since_last_save") > 0;

@@ -1,12 +1,12 @@
 import { count, duration } from "../../../../core/format.ts";
-import { secondsNow } from "../facts.ts";
-import { type Found, found, optional, type Server } from "../server.ts";
+import { type CheckedServer, type DraftFinding, found, optional } from "../server.ts";
+import { secondsNow } from "../server-facts.ts";
 
-function afterDiskRepair({ cli }: Server, command: string): string {
+function afterDiskRepair({ cli }: CheckedServer, command: string): string {
   return `Fix the free space or permissions of Redis's dir, as its log says, and then run ${cli(command)}.`;
 }
 
-async function failedSave(server: Server): Promise<Found[]> {
+async function failedSave(server: CheckedServer): Promise<DraftFinding[]> {
   const { text, number } = await server.info();
   if (text.rdb_last_bgsave_status !== "err") return [];
   const [stopsOnError, schedule] = await Promise.all(
@@ -22,7 +22,7 @@ async function failedSave(server: Server): Promise<Found[]> {
   );
 }
 
-async function appendOnly(server: Server): Promise<Found[]> {
+async function appendOnly(server: CheckedServer): Promise<DraftFinding[]> {
   const { text, number, rate } = await server.info();
   if (text.aof_enabled !== "1") return [];
   if (text.aof_last_write_status === "err") {
@@ -52,7 +52,7 @@ async function appendOnly(server: Server): Promise<Found[]> {
   );
 }
 
-async function loading(server: Server): Promise<Found[]> {
+async function loading(server: CheckedServer): Promise<DraftFinding[]> {
   const { text, number } = await server.info();
   if (text.loading !== "1") return [];
   const evidence = { loaded_percent: number("loading_loaded_perc"), seconds_left: number("loading_eta_seconds") };
@@ -64,7 +64,7 @@ async function loading(server: Server): Promise<Found[]> {
   );
 }
 
-async function unsaved(server: Server): Promise<Found[]> {
+async function unsaved(server: CheckedServer): Promise<DraftFinding[]> {
   const { text, number } = await server.info();
   if (text.role !== "master" || text.aof_enabled !== "0" || number("connected_slaves") !== 0) return [];
   if ((await server.config("save")) !== "") return [];

@@ -1,16 +1,16 @@
 import { count, duration, MB, size } from "../../../../core/format.ts";
 import { redisCli } from "../../redis-cli.ts";
-import { megabytes } from "../facts.ts";
 import { fieldsOf } from "../info.ts";
-import { type Found, found, type Server } from "../server.ts";
+import { type CheckedServer, type DraftFinding, found } from "../server.ts";
+import { megabytes } from "../server-facts.ts";
 
 const LAG = { seconds: 5, bytes: 16 * MB };
 
-function backlogStep({ cli }: Server, bytes: number): string {
+function backlogStep({ cli }: CheckedServer, bytes: number): string {
   return cli("CONFIG", "SET", "repl-backlog-size", megabytes(Math.max(64 * MB, 4 * bytes || 0)));
 }
 
-async function link(server: Server): Promise<Found[]> {
+async function link(server: CheckedServer): Promise<DraftFinding[]> {
   const { text, number } = await server.info();
   if (text.role !== "slave" || text.master_link_status === "up") return [];
   const evidence = { primary: `${text.master_host}:${text.master_port}` };
@@ -27,7 +27,7 @@ async function link(server: Server): Promise<Found[]> {
   );
 }
 
-async function replicas(server: Server): Promise<Found[]> {
+async function replicas(server: CheckedServer): Promise<DraftFinding[]> {
   const { text, number } = await server.info();
   const lines = Object.entries(text).filter(([field]) => /^slave\d+$/.test(field));
   return lines.flatMap(([, line]) => {
@@ -48,7 +48,7 @@ async function replicas(server: Server): Promise<Found[]> {
   });
 }
 
-async function tooFewReplicas(server: Server): Promise<Found[]> {
+async function tooFewReplicas(server: CheckedServer): Promise<DraftFinding[]> {
   const { text, number } = await server.info();
   if (text.role !== "master" || !("min_slaves_good_slaves" in text)) return [];
   const [good, needed] = [number("min_slaves_good_slaves"), Number(await server.config("min-slaves-to-write"))];
@@ -61,7 +61,7 @@ async function tooFewReplicas(server: Server): Promise<Found[]> {
   );
 }
 
-async function resyncs(server: Server): Promise<Found[]> {
+async function resyncs(server: CheckedServer): Promise<DraftFinding[]> {
   const { number } = await server.info();
   const failed = number("sync_partial_err");
   if (!(failed >= 3 + number("connected_slaves"))) return [];

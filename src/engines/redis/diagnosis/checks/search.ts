@@ -3,7 +3,7 @@ import type { Resp } from "../../command.ts";
 import { isInsidePrefix } from "../../guard/check.ts";
 import { buffersOf, pairsOf } from "../../replies.ts";
 import { keyFields, shortName } from "../names.ts";
-import { type Found, found, type Server, Unchecked } from "../server.ts";
+import { type CheckedServer, type DraftFinding, found, Unchecked } from "../server.ts";
 
 const MAX_INDEXES = 50;
 
@@ -11,7 +11,7 @@ function recordOf(reply: Resp | undefined): Map<string, Resp> {
   return pairsOf(Array.isArray(reply) ? reply : []);
 }
 
-async function checkIndex(server: Server, name: Buffer): Promise<Found[]> {
+async function checkIndex(server: CheckedServer, name: Buffer): Promise<DraftFinding[]> {
   const { settings } = server.call;
   const info = recordOf(await server.read("FT.INFO", name));
   const prefixes = buffersOf(recordOf(info.get("index_definition")).get("prefixes") ?? [""]);
@@ -37,7 +37,7 @@ async function checkIndex(server: Server, name: Buffer): Promise<Found[]> {
   ];
 }
 
-async function indexes(server: Server): Promise<Found[]> {
+async function indexes(server: CheckedServer): Promise<DraftFinding[]> {
   const { text } = await server.info();
   // INFO has a line for each module, but a record keeps only the last. Any module is reason enough to ask.
   if (!("module" in text)) return [];

@@ -3,32 +3,32 @@ import type { Resp } from "../../command.ts";
 import { ask } from "../../dialect.ts";
 import { codeOf } from "../../errors.ts";
 import { arrayOf, pairsOf } from "../../replies.ts";
-import { type Found, found, type Server } from "../server.ts";
+import { type CheckedServer, type DraftFinding, found } from "../server.ts";
 
-type Watched = { address: string; isDown: boolean; fields: Map<string, Resp> };
+type MonitoredServer = { address: string; isDown: boolean; fields: Map<string, Resp> };
 
-function watchedOf(reply: Resp): Watched {
+function watchedOf(reply: Resp): MonitoredServer {
   const fields = pairsOf(reply);
   const isDown = /[so]_down/.test(String(fields.get("flags")));
   return { address: `${fields.get("ip")}:${fields.get("port")}`, isDown, fields };
 }
 
-function askAbout({ read, call }: Server, what: string): Promise<Resp> {
+function askAbout({ read, call }: CheckedServer, what: string): Promise<Resp> {
   return read("SENTINEL", what, call.settings["redis.sentinel-master"]);
 }
 
-function sentinelLine({ cli, call }: Server, what: string): string {
+function sentinelLine({ cli, call }: CheckedServer, what: string): string {
   return cli("SENTINEL", what, call.settings["redis.sentinel-master"]);
 }
 
-async function primary(server: Server): Promise<Found[]> {
+async function primary(server: CheckedServer): Promise<DraftFinding[]> {
   const { address, isDown } = watchedOf(await askAbout(server, "MASTER"));
   if (!isDown) return [];
   const next = `If no failover follows in a few seconds, restart that server, or force one with ${sentinelLine(server, "FAILOVER")}.`;
   return found("critical", "The sentinels cannot reach the primary.", { primary: address }, next);
 }
 
-async function quorum({ call, node }: Server): Promise<Found[]> {
+async function quorum({ call, node }: CheckedServer): Promise<DraftFinding[]> {
   const command = ["SENTINEL", "CKQUORUM", call.settings["redis.sentinel-master"]];
   const [reply] = await ask(call, [command], { node, db: 0 });
   if (!(reply instanceof Error && codeOf(reply) === "NOQUORUM")) return [];
@@ -36,7 +36,7 @@ async function quorum({ call, node }: Server): Promise<Found[]> {
   return found("critical", summary, { answer: reply.message }, "Restart the missing sentinels. Run at least three.");
 }
 
-async function replicas(server: Server): Promise<Found[]> {
+async function replicas(server: CheckedServer): Promise<DraftFinding[]> {
   const all = arrayOf(await askAbout(server, "SLAVES")).map(watchedOf);
   const unfit = all.filter(({ isDown, fields }) => isDown || String(fields.get("master-link-status")) !== "ok");
   const candidates = all.filter((each) => !unfit.includes(each) && String(each.fields.get("slave-priority")) !== "0");
@@ -49,7 +49,7 @@ async function replicas(server: Server): Promise<Found[]> {
   );
 }
 
-async function peers(server: Server): Promise<Found[]> {
+async function peers(server: CheckedServer): Promise<DraftFinding[]> {
   const down = arrayOf(await askAbout(server, "SENTINELS"))
     .map(watchedOf)
     .filter(({ isDown }) => isDown);

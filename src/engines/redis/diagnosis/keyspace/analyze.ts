@@ -4,25 +4,31 @@ import type { Reply } from "../../../../core/tool.ts";
 import { sumOf } from "../../../../core/totals.ts";
 import { paging } from "../../cursor.ts";
 import type { RedisCall } from "../../dialect.ts";
-import { type Runs, withRun } from "../../read/runs.ts";
-import { coverageOf, isFinished, requireUnchanged } from "../../read/sweep.ts";
-import { type Reader, wordedFor } from "../wording.ts";
+import { type HeldScans, withHeldScan } from "../../read/held-scans.ts";
+import { coverageOf, isFinished, requireUnchanged } from "../../read/keyspace-scan.ts";
+import { type Audience, wordedFor } from "../wording.ts";
 import { advance, type Census, startCensus } from "./census.ts";
 import { describeValues } from "./fields.ts";
 import { keyspaceFindings, showKey, withLengths } from "./findings.ts";
 import { showGrowth } from "./growth.ts";
 import { type Compared, chartOf, compareWithHistory } from "./history.ts";
 import { type Reconciled, reconcile } from "./reconcile.ts";
-import { type Row, rowsOf, showRow } from "./rows.ts";
+import { type PatternFigures, rowsOf, showRow } from "./rows.ts";
 
-const held: Runs<Census> = new WeakMap();
+const held: HeldScans<Census> = new WeakMap();
 
 const DEFAULT_COUNT = 15;
 const DESCRIBED_PATTERNS = 5;
 
-export type Input = { pattern?: string; seconds?: number; count?: number; since_hours?: number; cursor?: string };
+export type AnalysisInput = {
+  pattern?: string;
+  seconds?: number;
+  count?: number;
+  since_hours?: number;
+  cursor?: string;
+};
 
-function sumsOf(rows: Row[]): { keys: number; bytes: number; no_ttl_keys: number; no_ttl_bytes: number } {
+function sumsOf(rows: PatternFigures[]): { keys: number; bytes: number; no_ttl_keys: number; no_ttl_bytes: number } {
   return {
     keys: sumOf(rows, (row) => row.keys),
     bytes: sumOf(rows, (row) => row.bytes),
@@ -32,8 +38,8 @@ function sumsOf(rows: Row[]): { keys: number; bytes: number; no_ttl_keys: number
 }
 
 /** Says which figures are not exact. */
-function notesOn({ sweep, isRough, lacksTtls }: Census, rows: Row[], server: Reconciled): string[] {
-  const coverage = coverageOf(sweep);
+function notesOn({ scan, isRough, lacksTtls }: Census, rows: PatternFigures[], server: Reconciled): string[] {
+  const coverage = coverageOf(scan);
   const partial =
     coverage === undefined
       ? "DBSIZE is denied, so figures cover only the keys scanned so far."
@@ -56,23 +62,23 @@ function hintFor(isFinished: boolean, { growth, isOnDisk }: Compared): string | 
 }
 
 /** For a person the result also holds `history`, which the report charts. */
-export function analyzeKeyspace(input: Input, call: RedisCall, reader: Reader): Promise<Reply> {
+export function analyzeKeyspace(input: AnalysisInput, call: RedisCall, audience: Audience): Promise<Reply> {
   const { seconds = 5, count = DEFAULT_COUNT, cursor, since_hours: sinceHours } = input;
   const pattern = input.pattern || "*";
   const job = ["analyze", call.scope.db, pattern];
   const start = (): Promise<Census> => startCensus(call, pattern);
-  return withRun(call, { held, job, cursor, start }, async (census, id, isResumed) => {
-    if (isResumed) await requireUnchanged(call, census.sweep);
+  return withHeldScan(call, { held, job, cursor, start }, async (census, id, isResumed) => {
+    if (isResumed) await requireUnchanged(call, census.scan);
     await advance(call, census, seconds * 1000);
-    const [server] = await Promise.all([reconcile(call, census), requireUnchanged(call, census.sweep)]);
-    const finished = isFinished(census.sweep);
-    const coverage = coverageOf(census.sweep);
+    const [server] = await Promise.all([reconcile(call, census), requireUnchanged(call, census.scan)]);
+    const finished = isFinished(census.scan);
+    const coverage = coverageOf(census.scan);
     const rows = rowsOf(census, call);
     const total = sumsOf(rows);
 
     // Unless a count is given, tiny patterns are left out. A pattern with a twentieth of the keys always shows.
     const leastBytes = input.count === undefined ? total.bytes / 2_000 : 0;
-    const isShown = (row: Row, rank: number): boolean =>
+    const isShown = (row: PatternFigures, rank: number): boolean =>
       (rank < count && (rank < DESCRIBED_PATTERNS || row.bytes >= leastBytes)) ||
       row.keys >= Math.max(100, total.keys / 20);
     const shown = rows.filter(isShown);
@@ -83,7 +89,7 @@ export function analyzeKeyspace(input: Input, call: RedisCall, reader: Reader): 
         shown.slice(0, DESCRIBED_PATTERNS).map(({ tally }) => tally.samples),
       ),
       withLengths(call, census.biggest),
-      compareWithHistory(call, census, rows, { sinceHours, withPoints: reader === "person" }),
+      compareWithHistory(call, census, rows, { sinceHours, withPoints: audience === "person" }),
     ]);
     const { growth } = compared;
     const patterns = shown.map((row, rank) => ({ ...showRow(row, call), ...described[rank] }));
@@ -97,13 +103,13 @@ export function analyzeKeyspace(input: Input, call: RedisCall, reader: Reader): 
       estimated: !finished || census.isRough || (server.mismatch !== undefined && server.otherDatabases.length === 0),
       other_databases: server.otherDatabases.length > 0 ? server.otherDatabases : undefined,
       notes: notes.length > 0 ? notes : undefined,
-      findings: wordedFor(reader, rankFindings(keyspaceFindings(call, census, rows, biggest, growth))),
+      findings: wordedFor(audience, rankFindings(keyspaceFindings(call, census, rows, biggest, growth))),
       growth: growth && showGrowth(growth),
       patterns,
       other_patterns: others.length > 0 ? { patterns: others.length, ...sumsOf(others) } : undefined,
       biggest: biggest.slice(0, Math.ceil(count / 3)).map((key) => showKey(key, call)),
       ...paging(job, finished ? undefined : [id]),
-      history: reader === "person" ? chartOf(compared.points) : undefined,
+      history: audience === "person" ? chartOf(compared.points) : undefined,
       hint: hintFor(finished, compared),
     };
   });

@@ -4,14 +4,14 @@ import { topOf } from "../../../../core/totals.ts";
 import type { Command, Resp } from "../../command.ts";
 import { ask, layoutOf, type RedisCall } from "../../dialect.ts";
 import { codeOf, isMissing, must } from "../../errors.ts";
-import { coverageOf, pagesOf, type Sweep, sizeOf, startSweep } from "../../read/sweep.ts";
+import { coverageOf, type KeyspaceScan, pagesOf, sizeOf, startKeyspaceScan } from "../../read/keyspace-scan.ts";
 import { optionalNumber } from "../../replies.ts";
 import { type Memory, memoryOf } from "../forecast.ts";
 import { optional, serverAt } from "../server.ts";
 import { lengthsOf } from "./lengths.ts";
 import { createPatterns, type Patterns } from "./patterns.ts";
 import { nameOf } from "./shape.ts";
-import { addKey, addProbe, type Tally } from "./tally.ts";
+import { addKey, addProbe, type PatternTally } from "./tally.ts";
 
 /** Type and TTL are read for every key of a small keyspace, each pattern's first keys and all large ones. */
 const PROBE_ALL = { keyspace: 50_000, firstKeys: 200, fromBytes: 16 * KB };
@@ -29,7 +29,7 @@ export type Census = {
   startedAt: number;
   /** How full each primary was before the scan added its buffers. */
   memory: Memory[];
-  sweep: Sweep;
+  scan: KeyspaceScan;
   patterns: Patterns;
   scanned: number;
   /** As first measured. */
@@ -43,8 +43,8 @@ export type Census = {
   lacksTtls: boolean;
 };
 
-type Page = { keys: Buffer[]; sizes: (number | undefined)[] };
-type Probe = { key: Buffer; name: string; bytes: number; tally: Tally; weight: number };
+type SizedPage = { keys: Buffer[]; sizes: (number | undefined)[] };
+type ProbedKey = { key: Buffer; name: string; bytes: number; tally: PatternTally; weight: number };
 
 async function memoryOfPrimaries(call: RedisCall): Promise<Memory[]> {
   const each = (await layoutOf(call)).primaries.map(async (node) => {
@@ -55,12 +55,12 @@ async function memoryOfPrimaries(call: RedisCall): Promise<Memory[]> {
 }
 
 export async function startCensus(call: RedisCall, pattern: string): Promise<Census> {
-  const [sweep, memory] = await Promise.all([startSweep(call, pattern), memoryOfPrimaries(call)]);
+  const [scan, memory] = await Promise.all([startKeyspaceScan(call, pattern), memoryOfPrimaries(call)]);
   return {
     id: newId("run"),
     startedAt: Date.now(),
     memory,
-    sweep,
+    scan,
     patterns: createPatterns(),
     scanned: 0,
     bytes: 0,
@@ -75,7 +75,7 @@ function isDenied(reply: Resp | undefined): boolean {
   return isMissing(reply) || ["ERR", "NOPERM_KEY"].includes(codeOf(reply) ?? "");
 }
 
-async function roughSizes(call: RedisCall, keys: Buffer[]): Promise<Page["sizes"]> {
+async function roughSizes(call: RedisCall, keys: Buffer[]): Promise<SizedPage["sizes"]> {
   const replies = await ask(
     call,
     keys.map((key) => ["TYPE", key]),
@@ -91,7 +91,7 @@ async function roughSizes(call: RedisCall, keys: Buffer[]): Promise<Page["sizes"
 }
 
 /** A key that has gone since the scan has no size. */
-async function measure(call: RedisCall, census: Census, keys: Buffer[]): Promise<Page> {
+async function measure(call: RedisCall, census: Census, keys: Buffer[]): Promise<SizedPage> {
   if (keys.length === 0 || census.isRough) return { keys, sizes: keys.length > 0 ? await roughSizes(call, keys) : [] };
   const replies = await ask(
     call,
@@ -107,9 +107,9 @@ async function measure(call: RedisCall, census: Census, keys: Buffer[]): Promise
 }
 
 /** Counts a page, and picks the keys whose type and TTL are to be read. */
-function countPage(census: Census, { keys, sizes }: Page): Probe[] {
-  const probes: Probe[] = [];
-  const isSmall = (sizeOf(census.sweep) ?? Infinity) <= PROBE_ALL.keyspace;
+function countPage(census: Census, { keys, sizes }: SizedPage): ProbedKey[] {
+  const probes: ProbedKey[] = [];
+  const isSmall = (sizeOf(census.scan) ?? Infinity) <= PROBE_ALL.keyspace;
   const bigFrom = Math.min(PROBE_ALL.fromBytes, (census.biggest[MAX_BIGGEST - 1]?.bytes ?? 0) + 1);
   for (const [at, key] of keys.entries()) {
     const bytes = sizes[at];
@@ -128,7 +128,7 @@ function countPage(census: Census, { keys, sizes }: Page): Probe[] {
   return probes;
 }
 
-async function probe(call: RedisCall, census: Census, probes: Probe[]): Promise<void> {
+async function probe(call: RedisCall, census: Census, probes: ProbedKey[]): Promise<void> {
   if (probes.length === 0) return;
   const commands = probes.flatMap(({ key }): Command[] => [
     ["TYPE", key],
@@ -153,18 +153,18 @@ async function probe(call: RedisCall, census: Census, probes: Probe[]): Promise<
 
 /** Goes on for this long, or to the end, or until the call is cancelled. After a throw the totals are of no use. */
 export async function advance(call: RedisCall, census: Census, milliseconds: number): Promise<void> {
-  const { sweep } = census;
+  const { scan } = census;
   const deadline = performance.now() + milliseconds;
   const goesOn = (): boolean => performance.now() < deadline;
   let probing = Promise.resolve();
-  for await (const page of pagesOf(call, sweep, goesOn, (keys) => measure(call, census, keys))) {
+  for await (const page of pagesOf(call, scan, goesOn, (keys) => measure(call, census, keys))) {
     await probing;
     census.patterns.compact();
     probing = probe(call, census, countPage(census, page));
     // A failure surfaces where the promise is awaited. Until then it must not count as unhandled.
     probing.catch(() => {});
-    const total = sizeOf(sweep);
-    call.progress(total ? Math.floor(total * (coverageOf(sweep) ?? 0)) : census.scanned, total);
+    const total = sizeOf(scan);
+    call.progress(total ? Math.floor(total * (coverageOf(scan) ?? 0)) : census.scanned, total);
   }
   await probing;
 }

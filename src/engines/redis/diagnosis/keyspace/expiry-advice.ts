@@ -3,7 +3,7 @@ import { posixWord } from "../../../../core/shell.ts";
 import type { RedisCall } from "../../dialect.ts";
 import { matchesGlob, parseGlob } from "../../guard/glob.ts";
 import { pipedRedisCli } from "../../redis-cli.ts";
-import type { Row } from "./rows.ts";
+import type { PatternFigures } from "./rows.ts";
 
 const MAX_NEIGHBOURS = 3;
 const SUGGESTED_TTL = 86_400;
@@ -19,19 +19,19 @@ const ENDINGS: Record<string, string> = {
 export type Keyspace = {
   call: RedisCall;
   primaries: string[];
-  rows: Row[];
+  rows: PatternFigures[];
   totalBytes: number /** Every key in reach was seen, so every neighbour is known. */;
   isWhole: boolean;
 };
 
 /** The other patterns that a glob would take in too, as `user:*` does `user:<n>:cart`. */
-function alsoMatched(match: string, row: Row, rows: Row[]): Row[] {
+function alsoMatched(match: string, row: PatternFigures, rows: PatternFigures[]): PatternFigures[] {
   const glob = parseGlob(Buffer.from(match));
   return rows.filter((other) => other !== row && matchesGlob(glob, Buffer.from(other.tally.example, "latin1")));
 }
 
 /** `user:*[0-9]` leaves out `user:<n>:cart`. One example speaks only for neighbours that end in a fixed word. */
-function narrowerMatch(row: Row, neighbours: Row[]): string | undefined {
+function narrowerMatch(row: PatternFigures, neighbours: PatternFigures[]): string | undefined {
   const ending = ENDINGS[row.pattern.slice(row.pattern.lastIndexOf("<"))];
   if (!ending || neighbours.some(({ pattern }) => pattern.endsWith(">"))) return undefined;
   const match = row.match + ending;
@@ -54,7 +54,7 @@ function expiryLine({ call, primaries }: Keyspace, match: string, ttl: number, s
  * `replacesTtls` it is for keys that have the wrong one.
  */
 export function expiryAdvice(
-  row: Row,
+  row: PatternFigures,
   keyspace: Keyspace,
   first: string,
   replacesTtls = false,

@@ -9,12 +9,12 @@ import { bufferPairsOf, buffersOf } from "../../replies.ts";
 import { askIfSmall } from "../ask-if-small.ts";
 import { patternOfOne } from "./label.ts";
 import { MAX_NAME_BYTES } from "./shape.ts";
-import { MAX_SAMPLE_BYTES, type Sample } from "./tally.ts";
+import { MAX_SAMPLE_BYTES, type SampleKey } from "./tally.ts";
 
 const MAX_FIELDS = 12;
 const MAX_FIELD_CHARS = 40;
 
-type Field = [name: Buffer, type: string];
+type FieldAndType = [name: Buffer, type: string];
 
 function parsed(bytes: Buffer): unknown {
   try {
@@ -36,7 +36,7 @@ function kindOf(bytes: Buffer): string {
   return formatOf(bytes)?.name ?? (bytes.length >= MAX_SAMPLE_BYTES || isUtf8(bytes) ? "string" : "binary");
 }
 
-function commandFor({ name, type, bytes }: Sample): Command | undefined {
+function commandFor({ name, type, bytes }: SampleKey): Command | undefined {
   if (name.length > MAX_NAME_BYTES) return undefined;
   const key = Buffer.from(name, "latin1");
   const isSmall = bytes <= MAX_SAMPLE_BYTES;
@@ -45,7 +45,7 @@ function commandFor({ name, type, bytes }: Sample): Command | undefined {
   return type === JSON_TYPE && isSmall ? ["JSON.GET", key] : undefined;
 }
 
-function fieldsIn(reply: Resp | undefined): Field[] {
+function fieldsIn(reply: Resp | undefined): FieldAndType[] {
   if (reply instanceof Buffer) {
     const value = parsed(reply);
     return isRecord(value) ? Object.entries(value).map(([name, own]) => [Buffer.from(name), jsonTypeOf(own)]) : [];
@@ -78,7 +78,7 @@ function describe(replies: Resp[], { masks }: RedisCall): Reply {
 }
 
 /** For each pattern, the names and types of the fields in a few keys, and the format of its strings. Never a value. */
-export async function describeValues(call: RedisCall, samples: Sample[][]): Promise<Reply[]> {
+export async function describeValues(call: RedisCall, samples: SampleKey[][]): Promise<Reply[]> {
   const commands = samples.map((own) => own.map(commandFor).filter((command) => command !== undefined));
   const replies = (await askIfSmall(call, commands.flat())) ?? [];
   return commands.map(({ length }) => describe(replies.splice(0, length), call));

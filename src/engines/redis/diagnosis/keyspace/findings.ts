@@ -4,7 +4,7 @@ import type { Reply } from "../../../../core/tool.ts";
 import { sumOf, topOf } from "../../../../core/totals.ts";
 import type { RedisCall } from "../../dialect.ts";
 import { narrowPattern } from "../../guard/pattern.ts";
-import { isFinished } from "../../read/sweep.ts";
+import { isFinished } from "../../read/keyspace-scan.ts";
 import { ttlSeconds } from "../../replies.ts";
 import { describeForecast, severityOf } from "../forecast.ts";
 import { keyFields } from "../names.ts";
@@ -12,7 +12,7 @@ import type { BigKey, Census } from "./census.ts";
 import { expiryAdvice, type Keyspace } from "./expiry-advice.ts";
 import type { Growth } from "./growth.ts";
 import { lengthsOf } from "./lengths.ts";
-import type { Row } from "./rows.ts";
+import type { PatternFigures } from "./rows.ts";
 
 const MAX_OF_A_KIND = 3;
 const MAX_BIG_KEYS = 5;
@@ -31,7 +31,7 @@ export function showKey({ key, type, bytes, length, pttl }: Measured, call: Redi
   return { ...keyFields(key, call), type, bytes, length, ttl_seconds: ttlSeconds(pttl?.toString()) };
 }
 
-function missingTtl(row: Row, keyspace: Keyspace): Finding[] {
+function missingTtl(row: PatternFigures, keyspace: Keyspace): Finding[] {
   const { totalBytes } = keyspace;
   const { keys, bytes, noTtlKeys = 0, noTtlBytes = 0 } = row;
   if (noTtlKeys < 20 || noTtlBytes < Math.max(MB, totalBytes / 50)) return [];
@@ -55,7 +55,7 @@ function missingTtl(row: Row, keyspace: Keyspace): Finding[] {
   ];
 }
 
-function distantTtl(row: Row, keyspace: Keyspace): Finding[] {
+function distantTtl(row: PatternFigures, keyspace: Keyspace): Finding[] {
   const { keys, bytes, tally } = row;
   if (tally.longestTtl < 2 * YEAR || bytes < Math.max(MB, keyspace.totalBytes / 20)) return [];
   const { evidence, ...steps } = expiryAdvice(row, keyspace, "Fix the unit in the writer.", true);
@@ -132,13 +132,13 @@ function fastestGrowing(growth: Growth | undefined, keyspace: Keyspace): Finding
 
 export function keyspaceFindings(
   call: RedisCall,
-  { sweep }: Census,
-  rows: Row[],
+  { scan }: Census,
+  rows: PatternFigures[],
   biggest: Measured[],
   growth?: Growth,
 ): Finding[] {
-  const primaries = sweep.legs.map(({ node }) => node);
-  const isWhole = isFinished(sweep) && sweep.match === narrowPattern("*", call.settings);
+  const primaries = scan.primaries.map(({ node }) => node);
+  const isWhole = isFinished(scan) && scan.match === narrowPattern("*", call.settings);
   const keyspace = { call, primaries, rows, isWhole, totalBytes: sumOf(rows, ({ bytes }) => bytes) };
   const byLeak = topOf(rows, rows.length, ({ noTtlBytes = 0 }) => noTtlBytes);
   return [

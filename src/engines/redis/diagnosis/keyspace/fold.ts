@@ -1,16 +1,16 @@
 import { KB } from "../../../../core/format.ts";
 import { sumOf } from "../../../../core/totals.ts";
 import { hasPlaceholder, partsOf, RANDOM, VARIED } from "./shape.ts";
-import { regroup, type Tally } from "./tally.ts";
+import { type PatternTally, regroup } from "./tally.ts";
 
 /** Above this many different words, a place holds values whatever else is known. */
 const SURELY_VALUES = 200;
 /** A word with fewer keys is too rare to be the name of a family. */
 const FAMILY_KEYS = 20;
 
-type Item = { parts: string[]; tally: Tally };
+type SplitShape = { parts: string[]; tally: PatternTally };
 /** The keys that have the same word at one place. */
-type Branch = { word: string; items: Item[]; keys: number; bytes: number };
+type Branch = { word: string; items: SplitShape[]; keys: number; bytes: number };
 
 function strengthOf(separator: string): number {
   return ":|#{}".includes(separator) ? 3 : separator === "/" ? 2 : 1;
@@ -74,7 +74,7 @@ function valuesAmong(branches: Branch[], at: number, limit: number | undefined):
   ];
 }
 
-function foldFrom(items: Item[], at: number, limit: number | undefined): void {
+function foldFrom(items: SplitShape[], at: number, limit: number | undefined): void {
   if (items.length < 2) return;
   for (const place of Map.groupBy(items, ({ parts }) => parts[endOfValue(parts, at)]).values()) {
     const byWord = Map.groupBy(place, ({ parts }) => wordAt(parts, at, endOfValue(parts, at)));
@@ -98,7 +98,7 @@ function foldFrom(items: Item[], at: number, limit: number | undefined): void {
  * Finds, from left to right, the places where words vary too much to be names, and joins their shapes. `limit` is how
  * many rare words one place may have.
  */
-export function fold(tallies: Map<string, Tally>, limit?: number): Map<string, Tally> {
+export function fold(tallies: Map<string, PatternTally>, limit?: number): Map<string, PatternTally> {
   const items = [...tallies].map(([shape, tally]) => ({ parts: partsOf(shape), tally }));
   foldFrom(items, 0, limit);
   return regroup(items.map(({ parts, tally }) => [parts.join(""), tally]));

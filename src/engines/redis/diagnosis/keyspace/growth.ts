@@ -3,7 +3,7 @@ import { KB } from "../../../../core/format.ts";
 import type { Reply } from "../../../../core/tool.ts";
 import { sumOf, topOf } from "../../../../core/totals.ts";
 import { type Forecast, forecastOf, type Memory, MemorySchema } from "../forecast.ts";
-import type { Row } from "./rows.ts";
+import type { PatternFigures } from "./rows.ts";
 
 const MAX_CHANGES = 5;
 const MAX_SAVED_PATTERNS = 200;
@@ -29,16 +29,16 @@ export const SnapshotSchema = v.object({
   omittedBytes: v.number(),
   memory: v.array(MemorySchema),
 });
-export type Snapshot = v.InferOutput<typeof SnapshotSchema>;
+export type KeyspaceSnapshot = v.InferOutput<typeof SnapshotSchema>;
 type Figures = v.InferOutput<typeof FiguresSchema>;
 type ByShape = Map<string, Figures>;
 
-export type Change = { shape: string; pattern: string; keys: number; bytes: number };
+export type PatternChange = { shape: string; pattern: string; keys: number; bytes: number };
 export type Growth = {
   seconds: number;
   keys: number;
   bytes: number;
-  patterns: Change[];
+  patterns: PatternChange[];
   forecast?: Forecast;
   /** So it may be another server at the same address. */
   hasRestarted: boolean;
@@ -61,7 +61,7 @@ function add(byShape: ByShape, figures: Figures): void {
   });
 }
 
-export function snapshotOf(rows: Row[], coverage: number, memory: Memory[]): Snapshot {
+export function snapshotOf(rows: PatternFigures[], coverage: number, memory: Memory[]): KeyspaceSnapshot {
   const byShape: ByShape = new Map();
   for (const { saved, keys, bytes, error } of rows) add(byShape, { ...saved, keys, bytes, error });
   const patterns = topOf(byShape.values(), MAX_SAVED_PATTERNS + 1, ({ bytes }) => bytes);
@@ -94,7 +94,7 @@ function joinSplitRows(own: ByShape, other: ByShape): void {
   }
 }
 
-function memoryAdded(before: Snapshot, now: Snapshot): number {
+function memoryAdded(before: KeyspaceSnapshot, now: KeyspaceSnapshot): number {
   return sumOf(now.memory, ({ used }) => used) - sumOf(before.memory, ({ used }) => used);
 }
 
@@ -102,7 +102,12 @@ function memoryAdded(before: Snapshot, now: Snapshot): number {
  * How many bytes a pattern has surely gained. A sample says little about bytes, since it misses the few large keys. So
  * it counts only if the number of keys has changed, the server's own memory agrees, or it saw the pattern's one key.
  */
-function sureChange(old: Figures | undefined, fresh: Figures | undefined, before: Snapshot, now: Snapshot): number {
+function sureChange(
+  old: Figures | undefined,
+  fresh: Figures | undefined,
+  before: KeyspaceSnapshot,
+  now: KeyspaceSnapshot,
+): number {
   const bytes = (fresh?.bytes ?? 0) - (old?.bytes ?? 0);
   if (Math.abs(bytes) <= (old ? 0 : before.omittedBytes) + (fresh ? 0 : now.omittedBytes)) return 0;
   const isOneKey = old?.keys === 1 && fresh?.keys === 1 && !fresh.shape.includes("<");
@@ -120,12 +125,13 @@ function sureChange(old: Figures | undefined, fresh: Figures | undefined, before
 }
 
 /** Only changes that sampling cannot explain. */
-export function growthOf(before: Snapshot, now: Snapshot, seconds: number): Growth {
-  const byShape = ({ patterns }: Snapshot): ByShape => new Map(patterns.map((figures) => [figures.shape, figures]));
+export function growthOf(before: KeyspaceSnapshot, now: KeyspaceSnapshot, seconds: number): Growth {
+  const byShape = ({ patterns }: KeyspaceSnapshot): ByShape =>
+    new Map(patterns.map((figures) => [figures.shape, figures]));
   const [olds, freshes] = [byShape(before), byShape(now)];
   joinSplitRows(olds, freshes);
   joinSplitRows(freshes, olds);
-  const changes = [...new Map([...olds, ...freshes]).values()].flatMap(({ shape, pattern }): Change[] => {
+  const changes = [...new Map([...olds, ...freshes]).values()].flatMap(({ shape, pattern }): PatternChange[] => {
     const [old, fresh] = [olds.get(shape), freshes.get(shape)];
     const bytes = sureChange(old, fresh, before, now);
     if (Math.abs(bytes) < SMALLEST_CHANGE) return [];

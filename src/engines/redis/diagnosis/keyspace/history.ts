@@ -2,16 +2,16 @@ import * as v from "valibot";
 import type { Stamp } from "../../../../core/state/history.ts";
 import { sumOf, topOf } from "../../../../core/totals.ts";
 import type { RedisCall } from "../../dialect.ts";
-import { coverageOf } from "../../read/sweep.ts";
+import { coverageOf } from "../../read/keyspace-scan.ts";
 import type { Census } from "./census.ts";
-import { type Growth, growthOf, type Snapshot, SnapshotSchema, snapshotOf } from "./growth.ts";
-import type { Row } from "./rows.ts";
+import { type Growth, growthOf, type KeyspaceSnapshot, SnapshotSchema, snapshotOf } from "./growth.ts";
+import type { PatternFigures } from "./rows.ts";
 
 const HOUR_MS = 3_600_000;
 const MAX_CHART_POINTS = 120;
 const MAX_CHART_PATTERNS = 6;
 
-type Point = Snapshot & { time: number };
+type TimedSnapshot = KeyspaceSnapshot & { time: number };
 /** Memory over time. Each list has one number for each of `times`. `bytes` is of all keys, and `used` is Redis's own figure. */
 export type Chart = {
   times: number[];
@@ -19,11 +19,11 @@ export type Chart = {
   used: number[];
   patterns: { pattern: string; bytes: number[] }[];
 };
-type Options = { sinceHours?: number; withPoints?: boolean };
+type HistoryOptions = { sinceHours?: number; withPoints?: boolean };
 export type Compared = {
   growth?: Growth;
   /** Earlier runs and this one, oldest first. */
-  points: Point[];
+  points: TimedSnapshot[];
   isOnDisk: boolean;
 };
 
@@ -45,14 +45,14 @@ function spreadOut(earlier: Stamp[], now: number): Stamp[] {
 export async function compareWithHistory(
   call: RedisCall,
   census: Census,
-  rows: Row[],
-  options: Options = {},
+  rows: PatternFigures[],
+  options: HistoryOptions = {},
 ): Promise<Compared> {
-  const coverage = coverageOf(census.sweep);
+  const coverage = coverageOf(census.scan);
   if (!coverage) return { points: [], isOnDisk: true };
   const totals = snapshotOf(rows, coverage, census.memory);
   const stamp = { id: census.id, time: census.startedAt, isExact: coverage === 1 };
-  const series = ["keyspace", call.scope.db, call.settings["redis.key-prefix"], census.sweep.match, census.isRough];
+  const series = ["keyspace", call.scope.db, call.settings["redis.key-prefix"], census.scan.match, census.isRough];
   let baseline: Stamp | undefined;
   const { earlier, isOnDisk } = await call.history.record(series, { ...stamp, totals }, (others) => {
     const older = others.filter(({ time }) => time < stamp.time);
@@ -72,7 +72,7 @@ export async function compareWithHistory(
 }
 
 /** Follows the patterns that were largest at any time. */
-export function chartOf(points: Point[]): Chart {
+export function chartOf(points: TimedSnapshot[]): Chart {
   const everSeen = topOf(
     points.flatMap(({ patterns }) => patterns),
     Infinity,

@@ -11,7 +11,7 @@ import {
   VARIED,
   withConstants,
 } from "./shape.ts";
-import type { Tally } from "./tally.ts";
+import type { PatternTally } from "./tally.ts";
 
 export type Label = {
   pattern: string;
@@ -42,7 +42,7 @@ function withoutSecrets(shape: string, example: string, masks: Masks): string | 
 /** With `isComplete`, no more keys are to come, so a pattern of one key goes by that key's name. */
 export function labelFor(
   shape: string,
-  { keys, example, common }: Pick<Tally, "keys" | "example" | "common">,
+  { keys, example, common }: Pick<PatternTally, "keys" | "example" | "common">,
   isComplete: boolean,
   masks: Masks,
 ): Label {

@@ -1,7 +1,7 @@
 import { MB } from "../../../../core/format.ts";
 import { endOfValue, fold, wordAt } from "./fold.ts";
 import { joinVaried, partsOf, shapeOf, VARIED } from "./shape.ts";
-import { emptyTally, regroup, type Tally } from "./tally.ts";
+import { emptyTally, type PatternTally, regroup } from "./tally.ts";
 
 export const MAX_SHAPES = 4_000;
 const RARE_WORDS = 20;
@@ -11,11 +11,11 @@ const WINDOW = { sightings: 2_000, family: 20 };
 /** Sorts names into patterns, in bounded memory. */
 export type Patterns = {
   /** The tally that a key belongs to. It is good until the next `compact`. */
-  tallyOf(name: string, bytes: number): Tally;
+  tallyOf(name: string, bytes: number): PatternTally;
   /** Makes room, if there are too many shapes. */
   compact(): void;
   /** The patterns so far, by shape. */
-  result(): Map<string, Tally>;
+  result(): Map<string, PatternTally>;
 };
 
 /** Calls `visit` for each place in a shape. If it answers true, the value there becomes VARIED. */
@@ -35,7 +35,7 @@ function cutAfter(shape: string, words: number): string {
   return parts.length > 2 * words ? parts.slice(0, 2 * words).join("") + VARIED : shape;
 }
 
-function shrink(tallies: Map<string, Tally>): Map<string, Tally> {
+function shrink(tallies: Map<string, PatternTally>): Map<string, PatternTally> {
   let fewer = fold(tallies);
   if (fewer.size > MAX_SHAPES / 2) fewer = fold(fewer, RARE_WORDS);
   for (const words of [8, 5, 3, 2, 1, 0]) {
@@ -55,7 +55,7 @@ function namesByPlace(shapes: string[]): Map<string, Set<string>> {
 }
 
 export function createPatterns(): Patterns {
-  let tallies = new Map<string, Tally>();
+  let tallies = new Map<string, PatternTally>();
   let names = new Map<string, Set<string>>();
   const recent = new Map<string, number>();
   let sightings = 0;

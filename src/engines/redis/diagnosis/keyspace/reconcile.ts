@@ -1,7 +1,7 @@
 import { count, MB, size } from "../../../../core/format.ts";
 import { sumOf, topOf } from "../../../../core/totals.ts";
 import type { RedisCall } from "../../dialect.ts";
-import { isFinished, startSweep, step } from "../../read/sweep.ts";
+import { isFinished, startKeyspaceScan, step } from "../../read/keyspace-scan.ts";
 import { fieldsOf, flatInfo } from "../info.ts";
 import { optional, serverAt } from "../server.ts";
 import type { Census } from "./census.ts";
@@ -22,9 +22,9 @@ export type Reconciled = {
 
 async function serverTotals(
   call: RedisCall,
-  { sweep }: Census,
+  { scan }: Census,
 ): Promise<Reconciled & { dataset: number; used: number }> {
-  const replies = await Promise.all(sweep.legs.map(({ node }) => optional(serverAt(call, node, 0).read("INFO"))));
+  const replies = await Promise.all(scan.primaries.map(({ node }) => optional(serverAt(call, node, 0).read("INFO"))));
   const infos = replies.map((reply) => flatInfo(reply ?? ""));
   const lines = infos.flatMap(Object.entries).filter(([field]) => /^db\d+$/.test(field));
   const others = Map.groupBy(lines, ([field]) => Number(field.slice(2)))
@@ -47,7 +47,7 @@ export async function reconcile(call: RedisCall, census: Census): Promise<Reconc
   // What INFO says is about all keys, inside the prefix or not.
   if (call.settings["redis.key-prefix"].length > 0 || call.signal.aborted) return { otherDatabases: [] };
   const { otherDatabases, dataset, used } = await serverTotals(call, census);
-  if (!isFinished(census.sweep) || census.sweep.match !== "*" || census.isRough) return { otherDatabases };
+  if (!isFinished(census.scan) || census.scan.match !== "*" || census.isRough) return { otherDatabases };
 
   const counted = (): number => census.bytes + sumOf([...census.corrected.values()], Number);
   const tolerated = Math.max(TOLERATED.bytes, dataset * TOLERATED.share);
@@ -60,10 +60,10 @@ export async function reconcile(call: RedisCall, census: Census): Promise<Reconc
   const goesOn = (): boolean => performance.now() < deadline && !call.signal.aborted;
   const biggest = census.biggest.map(({ key }) => key);
   await remeasure(call, census, biggest, goesOn);
-  const sweep = await startSweep(call, "*");
-  while (goesOn() && !isFinished(sweep)) await remeasure(call, census, await step(call, sweep), goesOn);
+  const scan = await startKeyspaceScan(call, "*");
+  while (goesOn() && !isFinished(scan)) await remeasure(call, census, await step(call, scan), goesOn);
 
-  const sampled = `collections ${isFinished(sweep) ? `of over ${count(MAX_WALKED, "element")} ` : ""}whose elements differ greatly in size, since MEMORY USAGE samples them`;
+  const sampled = `collections ${isFinished(scan) ? `of over ${count(MAX_WALKED, "element")} ` : ""}whose elements differ greatly in size, since MEMORY USAGE samples them`;
   const start = `The keys add up to ${size(counted())}, but Redis`;
   if (isOver()) return { otherDatabases, mismatch: `${start} uses only ${size(used)}. The cause may be ${sampled}.` };
   if (!isUnder()) return { otherDatabases };

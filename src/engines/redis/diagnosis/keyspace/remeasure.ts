@@ -15,7 +15,7 @@ export const MAX_WALKED = 10_000;
 const LEAST_CHANGE = 16 * KB;
 const COLLECTIONS = ["hash", "list", "set", "zset", "stream"];
 
-type Collection = { key: Buffer; type: string };
+type TypedKey = { key: Buffer; type: string };
 
 function correct(census: Census, found: BigKey, sampled: number): void {
   const id = found.key.toString("latin1");
@@ -27,7 +27,7 @@ function correct(census: Census, found: BigKey, sampled: number): void {
   census.biggest = topOf([...others, found], MAX_BIGGEST, ({ bytes }) => bytes);
 }
 
-async function walk(call: RedisCall, census: Census, batch: Collection[]): Promise<void> {
+async function walk(call: RedisCall, census: Census, batch: TypedKey[]): Promise<void> {
   const commands = batch.flatMap(({ key }): Command[] => [
     ["MEMORY", "USAGE", key],
     ["MEMORY", "USAGE", key, "SAMPLES", "0"],
@@ -52,7 +52,7 @@ export async function remeasure(call: RedisCall, census: Census, keys: Buffer[],
     .map((key, at) => ({ key, type: String(types[at]) }))
     .filter(({ type }) => COLLECTIONS.includes(type));
   if (collections.length === 0) return;
-  const batches: Collection[][] = [];
+  const batches: TypedKey[][] = [];
   let room = 0;
   const lengths = await lengthsOf(call, collections);
   for (const [at, collection] of collections.entries()) {

@@ -1,18 +1,18 @@
 import type { Reply } from "../../../../core/tool.ts";
 import { topOf } from "../../../../core/totals.ts";
 import type { RedisCall } from "../../dialect.ts";
-import { coverageOf } from "../../read/sweep.ts";
+import { coverageOf } from "../../read/keyspace-scan.ts";
 import { shortName } from "../names.ts";
 import type { Census } from "./census.ts";
 import { type Label, labelFor } from "./label.ts";
 import { hasPlaceholder } from "./shape.ts";
-import type { Tally } from "./tally.ts";
+import type { PatternTally } from "./tally.ts";
 
 /** Fewer keys than this say too little about how many are yet to come. */
 const SCALED_FROM_KEYS = 5;
 
 /** One pattern, with its figures scaled up to the whole keyspace. */
-export type Row = Label & {
+export type PatternFigures = Label & {
   type: string;
   keys: number;
   bytes: number;
@@ -22,10 +22,16 @@ export type Row = Label & {
   error: number;
   /** Too few of its keys were seen to scale them up. */
   isLowerBound: boolean;
-  tally: Tally;
+  tally: PatternTally;
 };
 
-function rowOf(shape: string, tally: Tally, coverage: number, lacksTtls: boolean, call: RedisCall): Row {
+function rowOf(
+  shape: string,
+  tally: PatternTally,
+  coverage: number,
+  lacksTtls: boolean,
+  call: RedisCall,
+): PatternFigures {
   const { probed, largest } = tally;
   const scale = tally.keys < SCALED_FROM_KEYS ? 1 : 1 / coverage;
   const keys = Math.round(tally.keys * scale);
@@ -48,14 +54,14 @@ function rowOf(shape: string, tally: Tally, coverage: number, lacksTtls: boolean
 }
 
 /** Every pattern, most bytes first. */
-export function rowsOf({ patterns, sweep, lacksTtls }: Census, call: RedisCall): Row[] {
-  const coverage = coverageOf(sweep) || 1;
+export function rowsOf({ patterns, scan, lacksTtls }: Census, call: RedisCall): PatternFigures[] {
+  const coverage = coverageOf(scan) || 1;
   const rows = [...patterns.result()].map(([shape, tally]) => rowOf(shape, tally, coverage, lacksTtls, call));
   return rows.sort((a, b) => b.bytes - a.bytes);
 }
 
 export function showRow(
-  { pattern, match, type, keys, bytes, noTtlKeys, noTtlBytes, ...row }: Row,
+  { pattern, match, type, keys, bytes, noTtlKeys, noTtlBytes, ...row }: PatternFigures,
   call: RedisCall,
 ): Reply {
   const example = shortName(Buffer.from(row.tally.example, "latin1"), call);

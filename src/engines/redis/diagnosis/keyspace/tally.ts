@@ -1,10 +1,10 @@
 import { KB } from "../../../../core/format.ts";
 
 /** A key that is small enough to look into, as latin1 text. */
-export type Sample = { name: string; type: string; bytes: number };
+export type SampleKey = { name: string; type: string; bytes: number };
 
 /** What is known of the keys of one pattern. */
-export type Tally = {
+export type PatternTally = {
   keys: number;
   bytes: number;
   /** The sum of each key's bytes squared, which tells how far an estimate may be off. */
@@ -17,13 +17,13 @@ export type Tally = {
   probed: { keys: number; bytes: number; noTtlKeys: number; noTtlBytes: number; types: Record<string, number> };
   isSampled: boolean;
   longestTtl: number;
-  samples: Sample[];
+  samples: SampleKey[];
 };
 
 const MAX_SAMPLES = 5;
 export const MAX_SAMPLE_BYTES = 64 * KB;
 
-export function emptyTally(example: string): Tally {
+export function emptyTally(example: string): PatternTally {
   const probed = { keys: 0, bytes: 0, noTtlKeys: 0, noTtlBytes: 0, types: {} };
   const sums = { keys: 0, bytes: 0, squares: 0, largest: 0 };
   return { ...sums, example, common: example, probed, isSampled: false, longestTtl: 0, samples: [] };
@@ -36,7 +36,7 @@ function commonStart(a: string, b: string): string {
   return a.slice(0, length);
 }
 
-export function addKey(tally: Tally, name: string, bytes: number): void {
+export function addKey(tally: PatternTally, name: string, bytes: number): void {
   tally.keys++;
   tally.bytes += bytes;
   tally.squares += bytes * bytes;
@@ -45,7 +45,7 @@ export function addKey(tally: Tally, name: string, bytes: number): void {
 }
 
 /** `pttl` is undefined where the server does not tell it. */
-export function addProbe(tally: Tally, sample: Sample, pttl: number | undefined, weight: number): void {
+export function addProbe(tally: PatternTally, sample: SampleKey, pttl: number | undefined, weight: number): void {
   const { probed } = tally;
   probed.keys += weight;
   probed.bytes += weight * sample.bytes;
@@ -59,7 +59,7 @@ export function addProbe(tally: Tally, sample: Sample, pttl: number | undefined,
 }
 
 /** Corrects the size of a key that is already counted. */
-export function resize(tally: Tally, name: string, from: number, to: number, pttl: number | undefined): void {
+export function resize(tally: PatternTally, name: string, from: number, to: number, pttl: number | undefined): void {
   const { probed } = tally;
   const changed = (bytes: number): number => Math.max(0, bytes + to - from);
   tally.bytes = changed(tally.bytes);
@@ -69,7 +69,7 @@ export function resize(tally: Tally, name: string, from: number, to: number, ptt
   for (const sample of tally.samples) if (sample.name === name) sample.bytes = to;
 }
 
-function mergeInto(tally: Tally, other: Tally): void {
+function mergeInto(tally: PatternTally, other: PatternTally): void {
   for (const sum of ["keys", "bytes", "squares"] as const) tally[sum] += other[sum];
   for (const sum of ["keys", "bytes", "noTtlKeys", "noTtlBytes"] as const) tally.probed[sum] += other.probed[sum];
   for (const [type, keys] of Object.entries(other.probed.types)) {
@@ -83,8 +83,8 @@ function mergeInto(tally: Tally, other: Tally): void {
 }
 
 /** Sums up the tallies that share a shape, and leaves the given ones as they are. */
-export function regroup(entries: Iterable<[shape: string, tally: Tally]>): Map<string, Tally> {
-  const merged = new Map<string, Tally>();
+export function regroup(entries: Iterable<[shape: string, tally: PatternTally]>): Map<string, PatternTally> {
+  const merged = new Map<string, PatternTally>();
   for (const [shape, tally] of entries) {
     const sum = merged.get(shape) ?? emptyTally(tally.example);
     mergeInto(sum, tally);

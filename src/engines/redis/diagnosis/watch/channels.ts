@@ -8,7 +8,7 @@ import { checkChannels } from "../../guard/pattern.ts";
 import { bufferPairsOf, buffersOf } from "../../replies.ts";
 import type { Info } from "../info.ts";
 import { shortName } from "../names.ts";
-import { optional, type Server, serverAt } from "../server.ts";
+import { type CheckedServer, optional, serverAt } from "../server.ts";
 import {
   type Listening,
   listenTo,
@@ -28,9 +28,16 @@ const MAX_CHANNELS = 5_000;
 const MESSAGE_BYTES = { frame: 50, notification: 200 };
 const COMMANDS = { plain: ["CHANNELS", "NUMSUB"], sharded: ["SHARDCHANNELS", "SHARDNUMSUB"] } as const;
 
-type Kind = keyof typeof COMMANDS;
-type Channel = { name: Buffer; kind: Kind; subscribers: number; messages: number; rate: number; last?: Buffer };
-type Message = { name: Buffer; payload: Buffer };
+type ChannelKind = keyof typeof COMMANDS;
+type PubSubChannel = {
+  name: Buffer;
+  kind: ChannelKind;
+  subscribers: number;
+  messages: number;
+  rate: number;
+  last?: Buffer;
+};
+type PubSubMessage = { name: Buffer; payload: Buffer };
 
 function callsOf(info: Info, command: string): number {
   return info.rate(`cmdstat_${command}`, "calls") || 0;
@@ -55,8 +62,8 @@ async function listeningsOf(watched: Watched[], glob: string): Promise<Listening
   return (await Promise.all(each)).flat();
 }
 
-function messagesOf({ messages, channels }: Listening & Heard, isFirst: boolean): Message[] {
-  return messages.flatMap((message): Message[] => {
+function messagesOf({ messages, channels }: Listening & Heard, isFirst: boolean): PubSubMessage[] {
+  return messages.flatMap((message): PubSubMessage[] => {
     if (channels !== undefined) {
       const [, , name, payload] = buffersOf(message);
       return name && payload && (isFirst || name.indexOf("__key") === 0) ? [{ name, payload }] : [];
@@ -66,14 +73,14 @@ function messagesOf({ messages, channels }: Listening & Heard, isFirst: boolean)
   });
 }
 
-function channelCount(info: Info, kind: Kind): number {
+function channelCount(info: Info, kind: ChannelKind): number {
   return info.number(kind === "plain" ? "pubsub_channels" : "pubsubshard_channels") || 0;
 }
 
 /** Of every channel where they are few, and otherwise of those that were heard. */
 async function subscribersOn(
   { server, info }: Watched,
-  kind: Kind,
+  kind: ChannelKind,
   glob: string,
   heard: Buffer[],
 ): Promise<[Buffer, number][]> {
@@ -88,7 +95,7 @@ async function subscribersOn(
   ]);
 }
 
-function showMessage({ name, last }: Channel, call: RedisCall): Reply[] {
+function showMessage({ name, last }: PubSubChannel, call: RedisCall): Reply[] {
   if (!last) return [];
   const limits = { maxChars: LISTED.messageChars, maxBytes: 2 * LISTED.messageChars };
   const { shown, used, length, decoded } = call.masks.show(last, [name], { ...limits, decode: true });
@@ -106,12 +113,13 @@ function showMessage({ name, last }: Channel, call: RedisCall): Reply[] {
 
 export function watchChannels(call: RedisCall, glob: string, seconds: number): Promise<Reply> {
   checkChannels(glob, call.settings);
-  const byHand = async ({ cli }: Server): Promise<string> => `${cli("PSUBSCRIBE", glob)} on the server's own host.`;
+  const byHand = async ({ cli }: CheckedServer): Promise<string> =>
+    `${cli("PSUBSCRIBE", glob)} on the server's own host.`;
   return withPrimaries(call, byHand, async (servers) => {
     const watched = await measure(servers);
     const heard = await listenTo(await listeningsOf(watched, glob), seconds);
-    const channels = new Map<string, Channel>();
-    function channelOf(name: Buffer, kind: Kind): Channel {
+    const channels = new Map<string, PubSubChannel>();
+    function channelOf(name: Buffer, kind: ChannelKind): PubSubChannel {
       const id = `${kind} ${name.toString("latin1")}`;
       const channel = channels.get(id) ?? { name, kind, subscribers: 0, messages: 0, rate: 0 };
       channels.set(id, channel);

@@ -5,7 +5,7 @@ import { matchesGlob, parseGlob } from "../../guard/glob.ts";
 import { checkGlob } from "../../guard/pattern.ts";
 import { bufferBytesOf, clientName, hostOf, roleOf, showClient, sourceOf } from "../client.ts";
 import type { Fields } from "../info.ts";
-import type { Server } from "../server.ts";
+import type { CheckedServer } from "../server.ts";
 import { withPrimaries } from "./listening.ts";
 
 const MAX_GROUPS = 15;
@@ -53,7 +53,7 @@ export function watchClients(call: RedisCall, glob: string): Promise<Reply> {
     [addr, hostOf({ addr: addr ?? "" }), ...[name, library].filter((text) => clientName(text, call))].some(
       (text = "") => matchesGlob(pieces, Buffer.from(text)),
     );
-  const byHand = async ({ cli }: Server): Promise<string> => `${cli("CLIENT", "LIST")}.`;
+  const byHand = async ({ cli }: CheckedServer): Promise<string> => `${cli("CLIENT", "LIST")}.`;
   return withPrimaries(call, byHand, async (servers) => {
     const lists = await Promise.all(servers.map(async ({ node, clientList }) => ({ node, ...(await clientList()) })));
     const all = lists.flatMap(({ node, clients }) =>

@@ -1,9 +1,9 @@
 import { Failure, refused } from "../../../../core/failure.ts";
 import { KB, size } from "../../../../core/format.ts";
 import { type Heard, layoutOf, type RedisCall } from "../../dialect.ts";
-import { usedOf } from "../facts.ts";
 import type { Info } from "../info.ts";
-import { type Server, serverAt, Unchecked } from "../server.ts";
+import { type CheckedServer, serverAt, Unchecked } from "../server.ts";
+import { usedOf } from "../server-facts.ts";
 
 /** Traffic is measured for this long before anything listens to it. */
 const ESTIMATE_MS = 200;
@@ -14,7 +14,7 @@ const FREE_OF_COST = 16 * KB;
 const LINE = { headBytes: 45, plainBytes: 40, escaped: 4 };
 
 /** A primary, with its traffic just now. */
-export type Watched = { server: Server; info: Info };
+export type Watched = { server: CheckedServer; info: Info };
 /** What to listen to on one primary, and how much that would bring each second. */
 export type Listening = Watched & { channels?: string; bytesPerSecond: number };
 
@@ -28,8 +28,8 @@ export function monitorBytesPerSecond(info: Info): number {
 /** Runs `work` on the primaries. Whatever stops it is a refusal that says what a person can run instead. */
 export async function withPrimaries<T>(
   call: RedisCall,
-  instead: (server: Server) => Promise<string>,
-  work: (servers: Server[]) => Promise<T>,
+  instead: (server: CheckedServer) => Promise<string>,
+  work: (servers: CheckedServer[]) => Promise<T>,
 ): Promise<T> {
   const servers = (await layoutOf(call, true)).primaries.map((node) => serverAt(call, node, ESTIMATE_MS));
   try {
@@ -46,13 +46,13 @@ export async function withPrimaries<T>(
 class TooCostly extends Unchecked {
   constructor(
     message: string,
-    readonly server: Server,
+    readonly server: CheckedServer,
   ) {
     super(message);
   }
 }
 
-export function measure(servers: Server[]): Promise<Watched[]> {
+export function measure(servers: CheckedServer[]): Promise<Watched[]> {
   return Promise.all(servers.map(async (server) => ({ server, info: await server.info() })));
 }
 

@@ -15,7 +15,7 @@ import { createPatterns } from "../keyspace/patterns.ts";
 import { nameOf } from "../keyspace/shape.ts";
 import { addKey } from "../keyspace/tally.ts";
 import { keyFields } from "../names.ts";
-import { optional, type Server, serverAt } from "../server.ts";
+import { type CheckedServer, optional, serverAt } from "../server.ts";
 import { listenTo, measure, monitorBytesPerSecond, notesOnEnd, rounded, withPrimaries } from "./listening.ts";
 import { type Monitored, parseMonitorLine } from "./monitor-line.ts";
 
@@ -24,7 +24,15 @@ const LISTED = { keys: 10, patterns: 8, commands: 8, clients: 8 };
 const MAX_KEYS_COUNTED = 500;
 
 /** One command without its values. `rate` is how many a second it stands for, which differs from node to node. */
-type Use = { name: string; db: number; keys: Buffer[]; client: Fields; source: string; rate: number; isMatch: boolean };
+type SeenCommand = {
+  name: string;
+  db: number;
+  keys: Buffer[];
+  client: Fields;
+  source: string;
+  rate: number;
+  isMatch: boolean;
+};
 
 /** A connection that opens during the watch is in no list, but names itself. */
 function nameGivenBy([first, ...args]: Buffer[]): string | undefined {
@@ -39,7 +47,7 @@ function secondsOf(heard: Heard, lines: Monitored[]): number {
   return heard.endedBy === "time" || span <= 0 ? heard.seconds : span;
 }
 
-function usesOf(heard: Heard, lists: (ClientList | undefined)[], call: RedisCall, match: string): Use[] {
+function usesOf(heard: Heard, lists: (ClientList | undefined)[], call: RedisCall, match: string): SeenCommand[] {
   const lines = heard.messages.flatMap((line) => (line instanceof Buffer && parseMonitorLine(line)) || []);
   const rate = 1 / secondsOf(heard, lines);
   const clients = new Map<string | undefined, Fields>();
@@ -55,7 +63,7 @@ function usesOf(heard: Heard, lists: (ClientList | undefined)[], call: RedisCall
   const glob = parseGlob(Buffer.from(match));
   const isConfined = call.settings["redis.key-prefix"].length > 0;
   let client: Fields = { addr: "lua" };
-  return lines.flatMap(({ address, db, command }): Use[] => {
+  return lines.flatMap(({ address, db, command }): SeenCommand[] => {
     // A script's commands follow the command that ran it.
     if (address !== "lua") client = clients.get(address) ?? { addr: address };
     if (client.name === CLIENT_NAME) return [];
@@ -78,12 +86,16 @@ function usesOf(heard: Heard, lists: (ClientList | undefined)[], call: RedisCall
   });
 }
 
-function rateOf(uses: Use[]): number {
+function rateOf(uses: SeenCommand[]): number {
   return sumOf(uses, ({ rate }) => rate);
 }
 
 /** The busiest groups, each as its uses and its share of `total`. */
-function busiest(groups: Iterable<Use[]>, limit: number, total: number): { first: Use; uses: Use[]; share: number }[] {
+function busiest(
+  groups: Iterable<SeenCommand[]>,
+  limit: number,
+  total: number,
+): { first: SeenCommand; uses: SeenCommand[]; share: number }[] {
   const rated = [...groups].map((uses) => ({ uses, rate: rateOf(uses) }));
   return topOf(rated, limit, ({ rate }) => rate).flatMap(({ uses, rate }) =>
     uses.slice(0, 1).map((first) => ({ first, uses, share: rounded(rate / total) })),
@@ -91,7 +103,7 @@ function busiest(groups: Iterable<Use[]>, limit: number, total: number): { first
 }
 
 /** A pool's connections are one client, shown by the busiest of them. */
-function showClients(uses: Use[], limit: number, total: number, call: RedisCall): Reply[] {
+function showClients(uses: SeenCommand[], limit: number, total: number, call: RedisCall): Reply[] {
   const pools = Map.groupBy(uses, ({ source }) => source);
   return busiest(pools.values(), limit, total).map(({ uses: own, share }) => {
     const connections = Map.groupBy(own, ({ client }) => client.addr);
@@ -106,13 +118,13 @@ function showClients(uses: Use[], limit: number, total: number, call: RedisCall)
   });
 }
 
-function showCommands(uses: Use[], limit: number, total: number): { command: string; share: number }[] {
+function showCommands(uses: SeenCommand[], limit: number, total: number): { command: string; share: number }[] {
   const groups = Map.groupBy(uses, ({ name }) => name).values();
   return busiest(groups, limit, total).map(({ first, share }) => ({ command: first.name, share }));
 }
 
-function showHotKeys(uses: Use[], total: number, call: RedisCall): Reply[] {
-  const byKey = new Map<string, Use[]>();
+function showHotKeys(uses: SeenCommand[], total: number, call: RedisCall): Reply[] {
+  const byKey = new Map<string, SeenCommand[]>();
   for (const use of uses) {
     for (const key of use.keys) {
       const id = `${use.db} ${key.toString("latin1")}`;
@@ -137,7 +149,7 @@ function showHotKeys(uses: Use[], total: number, call: RedisCall): Reply[] {
   });
 }
 
-function showPatterns(uses: Use[], total: number, call: RedisCall): Reply[] {
+function showPatterns(uses: SeenCommand[], total: number, call: RedisCall): Reply[] {
   const patterns = createPatterns();
   // Patterns are inferred from distinct names, and a tally's bytes here hold the rate.
   const rates = new Map<string, number>();
@@ -160,7 +172,7 @@ function showPatterns(uses: Use[], total: number, call: RedisCall): Reply[] {
 }
 
 /** HOTKEYS counts inside Redis, and sends no command anywhere. */
-async function byHand(server: Server): Promise<string> {
+async function byHand(server: CheckedServer): Promise<string> {
   const { call, node, cli } = server;
   const [known] = await ask(call, [["COMMAND", "INFO", "HOTKEYS"]], { node, db: 0 });
   if (Array.isArray(known) && known[0]) {

@@ -1,4 +1,4 @@
-import type { Group } from "./group.ts";
+import type { CommandGroup } from "./group.ts";
 
 const EXPIRY = "EX time|PX time|EXAT time|PXAT time";
 const COMPARISON = "IFEQ old|IFNE old|IFDEQ digest|IFDNE digest";
@@ -15,11 +15,11 @@ const REFERENCES = "KEEPREF|DELREF|ACKED";
 const TRIM = `MAXLEN [=|~] size|MINID [=|~] id|LIMIT count|${REFERENCES}`;
 const VECTOR = "FP32 vector|VALUES #{number}";
 
-const server: Group = {
+const server: CommandGroup = {
   reads: { PING: "value?", ECHO: "value", "TIME,DBSIZE,LASTSAVE": "", INFO: "{section}?" },
 };
 
-const keys: Group = {
+const keys: CommandGroup = {
   reads: {
     "TYPE,TTL,PTTL,EXPIRETIME,PEXPIRETIME,DUMP": "key",
     "OBJECT ENCODING,OBJECT FREQ,OBJECT IDLETIME,OBJECT REFCOUNT": "key",
@@ -39,7 +39,7 @@ const keys: Group = {
   },
 };
 
-const strings: Group = {
+const strings: CommandGroup = {
   type: "string",
   reads: {
     "GET,STRLEN,DIGEST": "key",
@@ -79,7 +79,7 @@ const strings: Group = {
   },
 };
 
-const hashes: Group = {
+const hashes: CommandGroup = {
   type: "hash",
   reads: {
     "HGETALL,HKEYS,HVALS,HLEN": "key",
@@ -104,7 +104,7 @@ const hashes: Group = {
   },
 };
 
-const lists: Group = {
+const lists: CommandGroup = {
   type: "list",
   reads: {
     LLEN: "key",
@@ -128,7 +128,7 @@ const lists: Group = {
   },
 };
 
-const sets: Group = {
+const sets: CommandGroup = {
   type: "set",
   reads: {
     "SCARD,SMEMBERS": "key",
@@ -143,7 +143,7 @@ const sets: Group = {
   writes: { SREM: "-key {member}", SPOP: "-key count?" },
 };
 
-const sortedSets: Group = {
+const sortedSets: CommandGroup = {
   type: "zset",
   reads: {
     ZCARD: "key",
@@ -184,7 +184,7 @@ const sortedSets: Group = {
   },
 };
 
-const streams: Group = {
+const streams: CommandGroup = {
   type: "stream",
   reads: {
     "XLEN,XINFO GROUPS": "key",
@@ -215,7 +215,7 @@ const streams: Group = {
   },
 };
 
-const vectorSets: Group = {
+const vectorSets: CommandGroup = {
   type: "vectorset",
   reads: {
     "VCARD,VDIM,VINFO": "key",
@@ -230,7 +230,7 @@ const vectorSets: Group = {
   writes: { VREM: "-key member", VSETATTR: "-key member value" },
 };
 
-const arrays: Group = {
+const arrays: CommandGroup = {
   type: "array",
   reads: {
     "ARCOUNT,ARLEN,ARNEXT": "key",
@@ -252,7 +252,7 @@ const arrays: Group = {
   writes: { ARDEL: "-key {index}", ARDELRANGE: "-key {start stop}", ARSEEK: "-key index" },
 };
 
-export const DATA_GROUPS: Group[] = [
+export const DATA_GROUPS: CommandGroup[] = [
   server,
   keys,
   strings,

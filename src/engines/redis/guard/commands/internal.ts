@@ -1,7 +1,7 @@
-import type { Group } from "./group.ts";
+import type { CommandGroup } from "./group.ts";
 
 /** What diagnosis and undo need, and raw calls cannot reach. */
-export const INTERNAL_GROUP: Group = {
+export const INTERNAL_GROUP: CommandGroup = {
   reads: {
     "ROLE,LATENCY LATEST": "",
     "CLUSTER INFO,CLUSTER NODES,CLUSTER SLOTS,SENTINEL MASTERS": "",

@@ -1,10 +1,10 @@
-import type { Group } from "./group.ts";
+import type { CommandGroup } from "./group.ts";
 import { JSON_TYPE } from "./key-types.ts";
 
 const SERIES_OPTIONS =
   "RETENTION time|ENCODING encoding|UNCOMPRESSED|CHUNK_SIZE size|DUPLICATE_POLICY policy|IGNORE time amount|LABELS {value value}";
 
-const json: Group = {
+const json: CommandGroup = {
   type: JSON_TYPE,
   reads: {
     "JSON.GET": "key [INDENT value|NEWLINE value|SPACE value|NOESCAPE] {path}?",
@@ -29,7 +29,7 @@ const json: Group = {
   },
 };
 
-const search: Group = {
+const search: CommandGroup = {
   reachesAnyKey: true,
   beyondUndo: "It changes a search index, which no key's snapshot holds.",
   reads: {
@@ -48,14 +48,14 @@ const search: Group = {
   },
 };
 
-const suggestions: Group = {
+const suggestions: CommandGroup = {
   type: "trietype0",
   reads: { "FT.SUGGET": "key text [FUZZY|WITHSCORES|WITHPAYLOADS|MAX count]", "FT.SUGLEN": "key" },
   creators: { "FT.SUGADD": "-key value number [INCR|PAYLOAD value]" },
   writes: { "FT.SUGDEL": "-key text" },
 };
 
-const timeSeries: Group = {
+const timeSeries: CommandGroup = {
   type: "TSDB-TYPE",
   reachesAnyKey: true,
   beyondUndo: "A time series can feed others through compaction rules, which its snapshot does not restore.",
@@ -81,7 +81,7 @@ const timeSeries: Group = {
   },
 };
 
-const bloomFilters: Group = {
+const bloomFilters: CommandGroup = {
   type: "MBbloom--",
   reads: { "BF.EXISTS": "key item", "BF.MEXISTS": "key {item}", "BF.CARD": "key", "BF.INFO": "key section?" },
   creators: {
@@ -92,7 +92,7 @@ const bloomFilters: Group = {
   },
 };
 
-const cuckooFilters: Group = {
+const cuckooFilters: CommandGroup = {
   type: "MBbloomCF",
   reads: { "CF.EXISTS,CF.COUNT": "key item", "CF.MEXISTS": "key {item}", "CF.INFO": "key" },
   creators: {
@@ -103,21 +103,21 @@ const cuckooFilters: Group = {
   writes: { "CF.DEL": "-key item" },
 };
 
-const countMinSketches: Group = {
+const countMinSketches: CommandGroup = {
   type: "CMSk-TYPE",
   reads: { "CMS.QUERY": "key {item}", "CMS.INFO": "key" },
   creators: { "CMS.INITBYDIM": "+key size size", "CMS.INITBYPROB": "+key number number" },
   writes: { "CMS.INCRBY": "+key {value amount}", "CMS.MERGE": "-key #{key} [WEIGHTS @{weight}]" },
 };
 
-const topK: Group = {
+const topK: CommandGroup = {
   type: "TopK-TYPE",
   reads: { "TOPK.QUERY,TOPK.COUNT": "key {item}", "TOPK.LIST": "key [WITHCOUNT]", "TOPK.INFO": "key" },
   creators: { "TOPK.RESERVE": "+key count size? size? decay?" },
   writes: { "TOPK.ADD": "-key {value}", "TOPK.INCRBY": "-key {value amount}" },
 };
 
-const digests: Group = {
+const digests: CommandGroup = {
   type: "TDIS-TYPE",
   reads: {
     "TDIGEST.MIN,TDIGEST.MAX,TDIGEST.INFO": "key",
@@ -128,7 +128,7 @@ const digests: Group = {
   writes: { "TDIGEST.ADD": "+key {number}", "TDIGEST.RESET": "-key" },
 };
 
-export const MODULE_GROUPS: Group[] = [
+export const MODULE_GROUPS: CommandGroup[] = [
   json,
   search,
   suggestions,

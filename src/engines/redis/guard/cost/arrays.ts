@@ -1,6 +1,6 @@
 import { textOf } from "../parse.ts";
 import { asCounted, takes } from "./collections.ts";
-import { count, fitting, limit, limitNamed, MAX, type Rules, type Sizing, sizeOf, sum } from "./sizing.ts";
+import { type CostRules, count, fitting, limit, limitNamed, MAX, type Sizing, sizeOf, sum } from "./sizing.ts";
 
 /** Indexes reach 2^64, where a number could not tell near ones apart. An open end (`-`, `+`) spans everything. */
 function slotsIn(sizing: Sizing): number {
@@ -17,7 +17,7 @@ async function walks(sizing: Sizing): Promise<void> {
   limit(sizing, Math.min(size.length, slotsIn(sizing)), most, "elements", "Give a smaller range of indexes.");
 }
 
-export const ARRAY_RULES: Rules = {
+export const ARRAY_RULES: CostRules = {
   // It answers nil for each empty slot, even of a key that does not exist.
   ARGETRANGE: (sizing) => {
     limit(sizing, slotsIn(sizing), MAX.listed, "slots", "Give a smaller range, or use ARSCAN with LIMIT.");

@@ -1,6 +1,8 @@
 import { textOf } from "../parse.ts";
 import { MAX_SCAN_COUNT } from "./keys.ts";
 import {
+  type CostRule,
+  type CostRules,
   count,
   counts,
   fitting,
@@ -8,8 +10,6 @@ import {
   limitNamed,
   limitShare,
   MAX,
-  type Rule,
-  type Rules,
   type Sizing,
   sizeOf,
   sizeOfKey,
@@ -21,7 +21,7 @@ const REMOVE_HINT = "Remove it in several narrower ranges. ZCOUNT and ZLEXCOUNT 
 const COMBINE_HINT = "Page through the keys with redis_get_value, or test members with SMISMEMBER or ZMSCORE.";
 
 /** A rule for a command that handles `share` of its key's elements. */
-export function takes(share: (length: number, sizing: Sizing) => number, most = MAX.listed): Rule {
+export function takes(share: (length: number, sizing: Sizing) => number, most = MAX.listed): CostRule {
   return async (sizing) => {
     const size = await sizeOf(sizing);
     limitShare(sizing, size, share(size.length, sizing), most);
@@ -70,7 +70,7 @@ async function combines(sizing: Sizing): Promise<void> {
   limit(sizing, sum(walked.map(({ bytes }) => bytes)), MAX.bytes, "bytes", COMBINE_HINT);
 }
 
-export const COLLECTION_RULES: Rules = {
+export const COLLECTION_RULES: CostRules = {
   "HGETALL,HVALS,SMEMBERS": takes((length) => length),
   HKEYS: async (sizing) => limit(sizing, await count(sizing, "HLEN", sizing.key), MAX.listed, "elements"),
   "HGET,HMGET,HGETDEL,HGETEX": async (sizing) => {

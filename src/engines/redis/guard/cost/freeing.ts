@@ -4,7 +4,7 @@ import type { Arg } from "../../command.ts";
 import { optionalNumber } from "../../replies.ts";
 import { timeLeftAfter } from "../effects.ts";
 import type { Parsed } from "../parse.ts";
-import { limit, MAX, type Read, type Size, type Sizing, sizeOfKey } from "./sizing.ts";
+import { limit, MAX, type Size, type Sizing, type SizingRead, sizeOfKey } from "./sizing.ts";
 
 type LazySetting = "lazyfree-lazy-expire" | "lazyfree-lazy-server-del";
 
@@ -26,7 +26,7 @@ function freeingMs(size: Size): number {
 }
 
 /** A server that hides its settings is taken to free on the spot. */
-async function isOn(setting: LazySetting, read: Read): Promise<boolean> {
+async function isOn(setting: LazySetting, read: SizingRead): Promise<boolean> {
   const [reply] = await read([["CONFIG", "GET", setting]]);
   return Array.isArray(reply) && String(reply[1]) === "yes";
 }
@@ -56,7 +56,7 @@ export function replacesKeys({ found }: Parsed): boolean {
 export async function checkReplacing(sizing: Sizing): Promise<void> {
   const replaced = replacesKeys(sizing.parsed) ? sizing.keys.filter(({ role }) => role === "lose") : [];
   if (replaced.length === 0) return;
-  const read: Read = (commands) => sizing.read(commands, replaced[0]?.db);
+  const read: SizingRead = (commands) => sizing.read(commands, replaced[0]?.db);
   const keys = replaced.map(({ key }) => key);
   await limitFreed({ ...sizing, read }, keys, "lazyfree-lazy-server-del", DELETE_HINT);
 }
@@ -84,7 +84,11 @@ function canFreeLazily({ type, length }: Size): boolean {
 }
 
 /** For a preview: what freeing these keys will do to other clients, if they would notice. */
-export async function freeingWarning(keys: FreedKey[], read: Read, hasUnlink: boolean): Promise<string | undefined> {
+export async function freeingWarning(
+  keys: FreedKey[],
+  read: SizingRead,
+  hasUnlink: boolean,
+): Promise<string | undefined> {
   const large = keys
     .filter(
       ({ type, bytes, expires }) =>

@@ -1,5 +1,5 @@
 import type { Command } from "../../command.ts";
-import { answerOf, count, counts, limit, MAX, type Rules, type Sizing, sum } from "./sizing.ts";
+import { answerOf, type CostRules, count, counts, limit, MAX, type Sizing, sum } from "./sizing.ts";
 
 const METRES = { M: 1, KM: 1000, FT: 0.3048, MI: 1609.34 };
 const HALF_EQUATOR_METRES = 20_037_726;
@@ -9,9 +9,9 @@ const BITS = 26;
 const MAX_SHOWN = 1_000;
 const HINT = "Search a smaller area, and give a COUNT.";
 
-type Point = { longitude: number; latitude: number };
+type GeoPoint = { longitude: number; latitude: number };
 
-async function centreOf(sizing: Sizing): Promise<Point> {
+async function centreOf(sizing: Sizing): Promise<GeoPoint> {
   const [member] = sizing.args("centre");
   const found = member === undefined ? null : answerOf((await sizing.read([["GEOPOS", sizing.key, member]]))[0]);
   const stored = Array.isArray(found) && Array.isArray(found[0]) ? found[0].map((each) => Number(String(each))) : [];
@@ -33,7 +33,7 @@ function scoreOf(column: number, row: number, bits: number): number {
 }
 
 /** The score ranges of the grid cells that Redis reads: those that the area touches, of a size that fits it in 3 by 3. */
-function cellsAround({ longitude, latitude }: Point, metres: number, bits: number): [number, number][] {
+function cellsAround({ longitude, latitude }: GeoPoint, metres: number, bits: number): [number, number][] {
   const cells = 2 ** bits;
   const tall = (180 * metres) / HALF_EQUATOR_METRES;
   const wide = tall / Math.cos((Math.min(Math.abs(latitude) + tall, 89.9) * Math.PI) / 180);
@@ -63,7 +63,7 @@ async function candidatesOf(sizing: Sizing): Promise<number> {
   );
 }
 
-export const GEO_RULES: Rules = {
+export const GEO_RULES: CostRules = {
   "GEOSEARCH,GEOSEARCHSTORE,GEORADIUS,GEORADIUS_RO,GEORADIUSBYMEMBER,GEORADIUSBYMEMBER_RO": async (sizing) => {
     const candidates = await candidatesOf(sizing);
     limit(sizing, candidates, MAX.listed, "places near the area", "Search a smaller area.");

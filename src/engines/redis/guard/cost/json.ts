@@ -1,6 +1,6 @@
 import type { Arg, Command } from "../../command.ts";
 import { textOf } from "../parse.ts";
-import { countOf, limit, MAX, type Rule, type Rules, type Sizing, span, sum } from "./sizing.ts";
+import { type CostRule, type CostRules, countOf, limit, MAX, type Sizing, span, sum } from "./sizing.ts";
 
 /** The memory below a wildcard, filter or `..`, all of which the module may visit. */
 const MAX_SEARCHED_BYTES = MAX.bytes / 2;
@@ -81,7 +81,7 @@ async function limitSearches(sizing: Sizing): Promise<void> {
   limit(sizing, sum(bytes), most, "bytes below a wildcard, filter or ..", PART_HINT);
 }
 
-function handles(most: number, hint: string): Rule {
+function handles(most: number, hint: string): CostRule {
   return async (sizing) => {
     await limitSearches(sizing);
     limit(sizing, sum(await bytesAt(sizing, placesOf(sizing))), most, "bytes", hint);
@@ -108,7 +108,7 @@ async function trims(sizing: Sizing): Promise<void> {
   limit(sizing, (bytes * removed) / sum(lengths), MAX_FREED_BYTES, "bytes", "Trim it in several steps.");
 }
 
-export const JSON_RULES: Rules = {
+export const JSON_RULES: CostRules = {
   "JSON.GET,JSON.MGET,JSON.RESP": handles(MAX.bytes, PART_HINT),
   "JSON.SET,JSON.MSET,JSON.DEL,JSON.FORGET,JSON.CLEAR": (sizing) => (sizing.has("NX") ? limitSearches : frees)(sizing),
   // An object is merged into what is there. Anything else replaces it.

@@ -1,7 +1,18 @@
 import { bytesOf, type Command } from "../../command.ts";
 import { buffersOf } from "../../replies.ts";
 import { checkExpiring } from "./freeing.ts";
-import { answerOf, counts, limit, limitShare, MAX, type Rules, type Sizing, sizeOf, sizeOfKey, sum } from "./sizing.ts";
+import {
+  answerOf,
+  type CostRules,
+  counts,
+  limit,
+  limitShare,
+  MAX,
+  type Sizing,
+  sizeOf,
+  sizeOfKey,
+  sum,
+} from "./sizing.ts";
 
 export const MAX_SCAN_COUNT = 1_000;
 
@@ -32,7 +43,7 @@ async function sorts(sizing: Sizing): Promise<void> {
   limit(sizing, sum(await counts(sizing, lookUps)), MAX.bytes, "bytes");
 }
 
-export const KEY_RULES: Rules = {
+export const KEY_RULES: CostRules = {
   SCAN: (sizing) => limit(sizing, sum(sizing.numbers("count")), MAX_SCAN_COUNT, "keys", "Call redis_scan_keys."),
   "EXPIRE,PEXPIRE,EXPIREAT,PEXPIREAT": checkExpiring,
   "SORT,SORT_RO": sorts,

@@ -1,7 +1,7 @@
 import type { Command, Resp } from "../../command.ts";
 import { ReplyTooLarge } from "../../errors.ts";
 import { asCounted, takes } from "./collections.ts";
-import { fitting, limit, MAX, type Rules, type Sizing, sizeOf, span } from "./sizing.ts";
+import { type CostRules, fitting, limit, MAX, type Sizing, sizeOf, span } from "./sizing.ts";
 
 const MAX_TRIMMED = 500_000;
 /** Before a longer trim, the ends are looked at: their elements may be far larger than the list's average. */
@@ -56,7 +56,7 @@ async function trims(sizing: Sizing): Promise<void> {
   limit(sizing, removed, most, "elements", hint);
 }
 
-export const LIST_RULES: Rules = {
+export const LIST_RULES: CostRules = {
   "LPOP,RPOP,LINDEX,LMOVE,RPOPLPUSH": takes(asCounted),
   LRANGE: takes((length, sizing) => span(length, sizing.numbers("start")[0], sizing.numbers("stop")[0])),
   "LPOS,LREM,LINSERT": searches,

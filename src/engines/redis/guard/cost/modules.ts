@@ -1,4 +1,4 @@
-import { limit, MAX, numbersAfter, type Rules, type Sizing, sum } from "./sizing.ts";
+import { type CostRules, limit, MAX, numbersAfter, type Sizing, sum } from "./sizing.ts";
 
 const MAX_RESULTS = 1_000;
 const MAX_SKETCH_BYTES = 8 * MAX.bytes;
@@ -11,7 +11,7 @@ function product(numbers: number[]): number {
   return numbers.reduce((all, each) => all * each, 1);
 }
 
-export const MODULE_RULES: Rules = {
+export const MODULE_RULES: CostRules = {
   "FT.SEARCH,FT.AGGREGATE,FT.HYBRID,FT.PROFILE": (sizing) => {
     const wanted = Math.max(0, ...numbersAfter(sizing.args("argument"), "LIMIT", 2));
     limit(sizing, wanted, MAX_RESULTS, "results", "Give a smaller LIMIT.");

@@ -2,12 +2,12 @@ import { refused } from "../../../../core/failure.ts";
 import type { Arg, Command, Resp } from "../../command.ts";
 import { codeOf, must } from "../../errors.ts";
 import { optionalNumber } from "../../replies.ts";
+import type { KeyUse } from "../classified.ts";
 import { lengthCommand } from "../commands/key-types.ts";
 import { argsNamed, hasOption, keywordOf, type Parsed, textOf } from "../parse.ts";
-import type { KeyUse } from "../types.ts";
 
 /** `db` is another database than the call's. */
-export type Read = (commands: Command[], db?: number) => Promise<Resp[]>;
+export type SizingRead = (commands: Command[], db?: number) => Promise<Resp[]>;
 
 /** A command that is being sized, and the means to ask about its keys. */
 export type Sizing = {
@@ -18,15 +18,15 @@ export type Sizing = {
   sources: Arg[];
   /** The first of those, or else its first key. */
   key: Arg;
-  read: Read;
+  read: SizingRead;
   has(...options: string[]): boolean;
   args(name: string): Arg[];
   numbers(name: string): number[];
 };
 
-export type Rule = (sizing: Sizing) => void | Promise<void>;
+export type CostRule = (sizing: Sizing) => void | Promise<void>;
 /** Commands with the same rule share a row: `GET,GETDEL`. */
-export type Rules = Record<string, Rule>;
+export type CostRules = Record<string, CostRule>;
 
 /** `length` counts a collection's elements or a string's bytes. `bytes` is 0 where the server cannot tell. */
 export type Size = { type: string; length: number; bytes: number };
@@ -49,7 +49,7 @@ export const MAX = {
 
 const PAGE_HINT = "Page through the key with redis_get_value, or ask for a smaller range or count.";
 
-export function sizingOf(parsed: Parsed, keys: KeyUse[], read: Read): Sizing {
+export function sizingOf(parsed: Parsed, keys: KeyUse[], read: SizingRead): Sizing {
   const sources = keys.filter(({ role }) => role === "read").map(({ key }) => key);
   return {
     name: parsed.entry.name,
@@ -101,7 +101,7 @@ export async function count(sizing: Sizing, ...command: Command): Promise<number
 }
 
 /** One round trip for a key whose type is known. */
-export async function sizeOfKey(read: Read, key: Arg, known?: string): Promise<Size> {
+export async function sizeOfKey(read: SizingRead, key: Arg, known?: string): Promise<Size> {
   const type = known || String(must((await read([["TYPE", key]]))[0]));
   if (type === "none") return { type, length: 0, bytes: 0 };
   const counting = lengthCommand(type, key);

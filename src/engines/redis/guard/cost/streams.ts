@@ -3,12 +3,12 @@ import { arrayOf, pairsOf, type StreamEntry, streamEntriesOf } from "../../repli
 import { textOf } from "../parse.ts";
 import {
   answerOf,
+  type CostRules,
   countOf,
   fitting,
   limit,
   limitNamed,
   MAX,
-  type Rules,
   type Size,
   type Sizing,
   sizeOf,
@@ -139,7 +139,7 @@ async function fullInfo(sizing: Sizing): Promise<void> {
   );
 }
 
-export const STREAM_RULES: Rules = {
+export const STREAM_RULES: CostRules = {
   "XRANGE,XREVRANGE": ranges,
   "XDEL,XDELEX,XACKDEL": (sizing) => {
     limit(sizing, sizing.args("id").length, MAX.picked, "elements", "Split it into several calls.");

@@ -1,6 +1,6 @@
 import type { Arg } from "../../command.ts";
 import { textOf } from "../parse.ts";
-import { count, counts, limit, MAX, type Rules, type Sizing, span, sum } from "./sizing.ts";
+import { type CostRules, count, counts, limit, MAX, type Sizing, span, sum } from "./sizing.ts";
 
 /** Bytes that are read in place, and not copied. */
 const MAX_SCANNED_BYTES = 4 * MAX.bytes;
@@ -51,7 +51,7 @@ function lastBitOf({ parsed: { found } }: Sizing): number {
   return Math.max(...offsets);
 }
 
-export const STRING_RULES: Rules = {
+export const STRING_RULES: CostRules = {
   "GET,MGET,GETDEL,GETEX,GETSET,BITOP": wholeValues,
   SET: (sizing) => {
     if (sizing.has("GET")) return wholeValues(sizing);

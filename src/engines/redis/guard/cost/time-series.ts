@@ -1,7 +1,7 @@
 import type { Arg, Command, Resp } from "../../command.ts";
 import { arrayOf, buffersOf, pairsOf } from "../../replies.ts";
 import { keywordOf, textOf } from "../parse.ts";
-import { answerOf, countOf, limit, MAX, numbersAfter, type Rules, type Sizing, sum } from "./sizing.ts";
+import { answerOf, type CostRules, countOf, limit, MAX, numbersAfter, type Sizing, sum } from "./sizing.ts";
 
 const MAX_SERIES = 500;
 const MAX_SAMPLES_OF_MANY = 2 * MAX.listed;
@@ -12,8 +12,8 @@ const MAX_DELETED = 1_000_000;
 const RANGE_HINT = "Give a shorter time range, a COUNT, or an AGGREGATION with longer buckets.";
 const FILTER_HINT = "Narrow the FILTER. TS.QUERYINDEX lists the series, and TS.RANGE reads one.";
 
-type Query = { count: number; bucket?: number; keepsEmpty: boolean; readsAll: boolean };
-type Work = { returned: number; unpacked: number };
+type RangeQuery = { count: number; bucket?: number; keepsEmpty: boolean; readsAll: boolean };
+type SampleCounts = { returned: number; unpacked: number };
 
 /** Samples are taken to be evenly spread. */
 function rangeIn(sizing: Sizing, reply: Resp | undefined): { samples: number; milliseconds: number } {
@@ -28,10 +28,10 @@ function rangeIn(sizing: Sizing, reply: Resp | undefined): { samples: number; mi
   return { samples: (total * milliseconds) / (last - first + 1), milliseconds };
 }
 
-async function limitWork(sizing: Sizing, series: Arg[], query: Query, most: number, hint: string): Promise<void> {
+async function limitWork(sizing: Sizing, series: Arg[], query: RangeQuery, most: number, hint: string): Promise<void> {
   const { count, bucket, keepsEmpty, readsAll } = query;
   const infos = series.length > 0 ? await sizing.read(series.map((key): Command => ["TS.INFO", key])) : [];
-  const work = infos.map((info): Work => {
+  const work = infos.map((info): SampleCounts => {
     const { samples, milliseconds } = rangeIn(sizing, info);
     const rows = Math.min(milliseconds / (bucket || 1), keepsEmpty ? Infinity : samples);
     const returned = Math.min(rows, count);
@@ -80,7 +80,7 @@ async function readsMany(sizing: Sizing): Promise<void> {
   limit(sizing, query.count, each, "samples of each series", hint);
 }
 
-export const TIME_SERIES_RULES: Rules = {
+export const TIME_SERIES_RULES: CostRules = {
   "TS.RANGE,TS.REVRANGE": readsOne,
   "TS.MRANGE,TS.MREVRANGE": readsMany,
   "TS.MGET": async (sizing) => void (await selectedSeries(sizing)),

@@ -1,6 +1,6 @@
 import { arrayOf } from "../../replies.ts";
 import { asCounted } from "./collections.ts";
-import { answerOf, count, limit, MAX, type Rules, type Sizing } from "./sizing.ts";
+import { answerOf, type CostRules, count, limit, MAX, type Sizing } from "./sizing.ts";
 
 const MAX_EXPLORED = 500;
 
@@ -11,7 +11,7 @@ async function explores(sizing: Sizing): Promise<void> {
   limit(sizing, await count(sizing, "VCARD", sizing.key), MAX.listed, "vectors", "Leave out TRUTH.");
 }
 
-export const VECTOR_RULES: Rules = {
+export const VECTOR_RULES: CostRules = {
   "VSIM,VADD": explores,
   VRANDMEMBER: async (sizing) =>
     limit(sizing, asCounted(await count(sizing, "VCARD", sizing.key), sizing), MAX.picked / 2, "elements"),

@@ -2,7 +2,7 @@ import type { Reply } from "../../../../core/dialect.ts";
 import type { Arg } from "../../command.ts";
 import { arrayOf, bufferOf, showInteger, stringOf } from "../../replies.ts";
 import { addWhile } from "../paging/page.ts";
-import { type CollectionReading, fetchRun, requireForm, type Slice, stepOf } from "../paging/reading.ts";
+import { type CollectionReading, fetchRange, requireForm, type Slice, stepOf } from "../paging/reading.ts";
 import { readStored } from "../paging/whole.ts";
 
 const LAST_INDEX = 2n ** 64n - 2n;
@@ -14,7 +14,7 @@ export async function readArray(reading: CollectionReading): Promise<Slice> {
   let next = BigInt(from?.[0] ?? 0);
   while (next <= LAST_INDEX) {
     const count = stepOf(reading) + 1;
-    const run = await fetchRun(reading, ["ARSCAN", key, `${next}`, `${LAST_INDEX}`, "LIMIT", `${count}`], count);
+    const run = await fetchRange(reading, ["ARSCAN", key, `${next}`, `${LAST_INDEX}`, "LIMIT", `${count}`], count);
     const items = run.items
       .map(arrayOf)
       .map(([place, stored]) => ({ place: stringOf(place), stored: bufferOf(stored) }));

@@ -1,7 +1,7 @@
 import type { Command } from "../../command.ts";
 import { type DumpedField, readDump } from "../../dump/read-dump.ts";
 import { arrayOf, groupsOf, numberOf } from "../../replies.ts";
-import { digestOfAll, digestOfRun } from "../digest.ts";
+import { digestInAnyOrder, digestInOrder } from "../digest.ts";
 import type { ElementState } from "../edits.ts";
 import { changes, counts, type ElementAccess, packedOf, undoOfNamed } from "../named-elements.ts";
 import type { UndoRow } from "../undo-row.ts";
@@ -34,7 +34,7 @@ const fields: ElementAccess = {
   add: (key, name, amount, isFloat) => [isFloat ? "HINCRBYFLOAT" : "HINCRBY", key, name, amount],
 };
 
-const digestOfField = ({ field, value }: DumpedField): bigint => digestOfRun([field, value]);
+const digestOfField = ({ field, value }: DumpedField): bigint => digestInOrder([field, value]);
 
 export const hashUndo: UndoRow = {
   ...undoOfNamed(fields),
@@ -45,7 +45,10 @@ export const hashUndo: UndoRow = {
       each.expiresAt ? [[digestOfField(each).toString(36), each.expiresAt]] : [],
     );
     const lasting = dumped.fields.filter(({ expiresAt }) => !expiresAt);
-    return { digest: digestOfAll(lasting.map(digestOfField)), expiring: expiring.length > 0 ? expiring : undefined };
+    return {
+      digest: digestInAnyOrder(lasting.map(digestOfField)),
+      expiring: expiring.length > 0 ? expiring : undefined,
+    };
   },
   recorders: {
     "HSET,HMSET,HSETNX,HSETEX,HDEL,HGETDEL,HGETEX": changes(fields, "field"),

@@ -4,7 +4,7 @@ import { segmentsOf } from "../../../../core/values/exact-json.ts";
 import type { Resp } from "../../command.ts";
 import { arrayOf, buffersOf, numberOf, optionalBuffer, ttlSeconds } from "../../replies.ts";
 import { MAX_NAME_CHARS, NO_MEMBER, namesShown, outlineOf, showMember } from "../paging/json-member.ts";
-import { askOne, askWhole, type Reading, requireWholeFits, type Slice, type Source } from "../paging/reading.ts";
+import { askOne, askWhole, type KeySource, type Reading, requireWholeFits, type Slice } from "../paging/reading.ts";
 import { pageThrough } from "../paging/text.ts";
 
 /** The module spells a document out at each read, which is far slower than copying a string. */
@@ -19,7 +19,7 @@ const MAX_NAMES_IN_PAGE = 1_000;
 export type DocumentPlace = { path: string; type?: string; parentType?: string; parentPath?: string };
 
 /** A JSON Pointer does not say whether `0` is an index or a name, so each level is asked for its type. */
-export async function findPlace(reading: Source, pointer: string): Promise<DocumentPlace> {
+export async function findPlace(reading: KeySource, pointer: string): Promise<DocumentPlace> {
   const typeAt = async (path: string): Promise<string | undefined> => {
     const [type] = arrayOf(await askOne(reading, ["JSON.TYPE", reading.key, path]));
     return type ? String(type) : undefined;
@@ -41,14 +41,14 @@ export async function findPlace(reading: Source, pointer: string): Promise<Docum
   return place;
 }
 
-async function sizeAt(source: Source, path: string): Promise<number> {
+async function sizeAt(source: KeySource, path: string): Promise<number> {
   const { key } = source;
   const [size] = await source.ask([["JSON.DEBUG", "MEMORY", key, path]]);
   return numberOf(Array.isArray(size) ? size[0] : await askOne(source, ["MEMORY", "USAGE", key]));
 }
 
 /** The JSON text at a place that exists, unless it is too large. */
-export async function textAt(reading: Source, place: DocumentPlace): Promise<Buffer | undefined> {
+export async function textAt(reading: KeySource, place: DocumentPlace): Promise<Buffer | undefined> {
   const size = await sizeAt(reading, place.path);
   if (place.type === "string") requireWholeFits(size);
   else if (size > MAX_DOCUMENT_BYTES) return undefined;

@@ -3,7 +3,13 @@ import { finds, gives, type Packed, pack, unpack } from "../../conditions.ts";
 import { must } from "../../errors.ts";
 import { buffersOf, numberOf, optionalBuffer, optionalNumber, stringsOf } from "../../replies.ts";
 import type { ListEdit } from "../edits.ts";
-import { MAX_RECORDED_ELEMENTS, type Picking, type Recorder, SPARE_ELEMENTS, type Writing } from "../undo-row.ts";
+import {
+  type CommandRecorder,
+  MAX_RECORDED_ELEMENTS,
+  type Picking,
+  SPARE_ELEMENTS,
+  type Writing,
+} from "../undo-row.ts";
 
 export type Side = ListEdit["side"];
 
@@ -67,7 +73,7 @@ function takenOf<T>(side: Side, elements: T[], wasTaken: boolean[]): T[] {
   );
 }
 
-function push(side: Side): Recorder {
+function push(side: Side): CommandRecorder {
   return async ({ key, args, read }) => {
     const added = inward(side, args("value").map(pack)).toReversed();
     const length = numberOf((await read([["LLEN", key]]))[0]) + added.length;
@@ -89,7 +95,7 @@ async function readEnd({ key, read }: Writing, side: Side, count: number): Promi
   return [removalAt(key, side, Math.max(numberOf(length) - removed.length, 0), removed, found[count]), removed];
 }
 
-function pop(side: Side): Recorder {
+function pop(side: Side): CommandRecorder {
   return async (writing) => {
     const { key, args } = writing;
     const [given] = args("count");
@@ -113,7 +119,7 @@ function pop(side: Side): Recorder {
   };
 }
 
-function move(sidesOf: (command: Command) => [from: Side, to: Side]): Recorder {
+function move(sidesOf: (command: Command) => [from: Side, to: Side]): CommandRecorder {
   return async (writing) => {
     const { key, destination, command, read, isAlone } = writing;
     if (!isAlone) return undefined;
@@ -179,7 +185,7 @@ async function readOutside(writing: Writing, start: number, stop: number): Promi
 }
 
 /** Trims by counts and not by indexes, so that whatever others push meanwhile stays. */
-const trim: Recorder = async (writing) => {
+const trim: CommandRecorder = async (writing) => {
   const { key, args } = writing;
   const edits = await readOutside(writing, Number(String(args("start")[0])), Number(String(args("stop")[0])));
   if (!edits) return undefined;
@@ -204,7 +210,7 @@ const trim: Recorder = async (writing) => {
   };
 };
 
-const set: Recorder = async (writing) => {
+const set: CommandRecorder = async (writing) => {
   const { key, args, read } = writing;
   const [[given = ""], [value = ""]] = [args("index"), args("value")];
   const [counted, found = null] = await read([
@@ -222,7 +228,7 @@ const set: Recorder = async (writing) => {
   return { edits, picks, settlePicks: () => ({ corrections: [{}], reply: Buffer.from("OK") }) };
 };
 
-const insert: Recorder = async ({ key, args, has, read, features }) => {
+const insert: CommandRecorder = async ({ key, args, has, read, features }) => {
   if (!features.since62) return undefined;
   const [[pivot = ""], added] = [args("pivot"), args("value").map(pack)];
   const find = search(key, pivot, "head");
@@ -238,7 +244,7 @@ const insert: Recorder = async ({ key, args, has, read, features }) => {
 };
 
 /** Removes no more copies than were recorded. Their value is the caller's, so only their places can be out of date. */
-const remove: Recorder = async ({ key, args, read, features }) => {
+const remove: CommandRecorder = async ({ key, args, read, features }) => {
   if (!features.since62) return undefined;
   const [count, [value = ""]] = [Number(String(args("count")[0])), args("element")];
   const side = count < 0 ? "tail" : "head";
@@ -272,7 +278,7 @@ const remove: Recorder = async ({ key, args, read, features }) => {
 
 const sideOf = (word: Arg | undefined): Side => (String(word).toUpperCase() === "LEFT" ? "head" : "tail");
 
-export const LIST_RECORDERS: Record<string, Recorder> = {
+export const LIST_RECORDERS: Record<string, CommandRecorder> = {
   "LPUSH,LPUSHX": push("head"),
   "RPUSH,RPUSHX": push("tail"),
   LPOP: pop("head"),

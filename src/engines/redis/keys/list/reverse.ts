@@ -2,7 +2,7 @@
 // from either end, and otherwise by value.
 import { sumOf } from "../../../../core/totals.ts";
 import type { Arg, Command, Resp } from "../../command.ts";
-import { type Condition, finds, gives, markOf, type Packed, unpack } from "../../conditions.ts";
+import { finds, gives, markOf, type Packed, type Precondition, unpack } from "../../conditions.ts";
 import { groupsOf, numberOf, optionalNumber } from "../../replies.ts";
 import type { ListEdit } from "../edits.ts";
 import type { Reversal, Undoing } from "../undo-row.ts";
@@ -12,7 +12,7 @@ const PIECE = 1_000;
 /** Holds a place for an instant, inside one atomic step. */
 const PLACEHOLDER = `mcp-redis:${crypto.randomUUID()}`;
 
-type Steps = { conditions: Condition[]; commands: Command[] };
+type Steps = { conditions: Precondition[]; commands: Command[] };
 type Placed = { edit: ListEdit; at: number };
 
 export function pushAll(key: Arg, side: Side, values: Packed[]): Command[] {

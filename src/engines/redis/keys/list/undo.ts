@@ -1,5 +1,5 @@
 import { readDump } from "../../dump/read-dump.ts";
-import { digestOfRun } from "../digest.ts";
+import { digestInOrder } from "../digest.ts";
 import type { UndoRow } from "../undo-row.ts";
 import { LIST_RECORDERS } from "./record.ts";
 import { pushAll, reverseList } from "./reverse.ts";
@@ -7,7 +7,7 @@ import { pushAll, reverseList } from "./reverse.ts";
 export const listUndo: UndoRow = {
   digest(dump) {
     const dumped = readDump(dump);
-    return dumped?.type === "list" ? { digest: digestOfRun(dumped.items).toString(36) } : undefined;
+    return dumped?.type === "list" ? { digest: digestInOrder(dumped.items).toString(36) } : undefined;
   },
   recorders: LIST_RECORDERS,
   reverse: (edits, undoing) =>

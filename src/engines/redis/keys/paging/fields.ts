@@ -19,10 +19,10 @@ export function labelOf(masks: Masks, name: Buffer): { label: Shown; bytes: numb
   };
 }
 
-export type Fields = { set(name: Shown, value: Shown): true; under(member: string): Reply };
+export type ShownFields = { set(name: Shown, value: Shown): true; under(member: string): Reply };
 
 /** The fields of a hash or of a stream entry. Only an entry can hold one name twice. */
-export function createFields(keepsRepeats = false): Fields {
+export function createFields(keepsRepeats = false): ShownFields {
   const named: Reply = Object.create(null);
   const binary: Reply[] = [];
   const repeated: Reply[] = [];

@@ -2,8 +2,8 @@ import type { Reply } from "../../../../core/dialect.ts";
 import { MB } from "../../../../core/format.ts";
 import { sumOf } from "../../../../core/totals.ts";
 import { jsonBytes } from "../../../../core/truncate.ts";
-import type { Masks, Opened } from "../../../../core/values/masks.ts";
-import type { Piece, Shown } from "../../../../core/values/pieces.ts";
+import type { Masks, OpenedValue } from "../../../../core/values/masks.ts";
+import type { Shown, ShownPiece } from "../../../../core/values/pieces.ts";
 import type { Arg } from "../../command.ts";
 
 /** What a mark in `truncated` takes, beside saying where. */
@@ -12,7 +12,7 @@ const MARK_BYTES = 40;
 const MAX_DECODED_BYTES = 2 * MB;
 
 /** A stored value, after the name of its field if it has one. */
-export type Stored = [field: Buffer | undefined, value: Buffer];
+export type StoredValue = [field: Buffer | undefined, value: Buffer];
 
 /** Fills one result with elements, up to a count and to the reply limit. */
 export type Page = {
@@ -24,7 +24,7 @@ export type Page = {
    * Takes one element, given its stored values and the bytes that it needs beside them, and gives the values as
    * shown. Undefined: the page is full. The first element is cut to fit, so that every page moves on.
    */
-  add(values: Stored[], overhead: number, where: Reply): Shown[] | undefined;
+  add(values: StoredValue[], overhead: number, where: Reply): Shown[] | undefined;
   /** `add` for an element that is one value, which it appends to `shown`. False: the page is full. */
   append(shown: Shown[], value: Buffer, index?: number): boolean;
   /** Takes an element that is already shown. False: the page is full. */
@@ -44,7 +44,7 @@ export function createPage({ masks, key, decode, limit, maxChars, bytes }: PageT
   let count = 0;
   let isFull = false;
 
-  function isCut(pieces: Piece[], values: Opened[]): boolean {
+  function isCut(pieces: ShownPiece[], values: OpenedValue[]): boolean {
     return pieces.some((piece, at) => piece.used < (values[at]?.bytes.length ?? 0));
   }
 
@@ -63,8 +63,8 @@ export function createPage({ masks, key, decode, limit, maxChars, bytes }: PageT
     count: () => count,
     add(stored, overhead, where) {
       const values = stored.map(([field, value]) => masks.open(value, [key, field], decodeUpTo));
-      const cutTo = (maxBytes: number): Piece[] => values.map((value) => masks.cut(value, { maxChars, maxBytes }));
-      const costOf = (pieces: Piece[]): number =>
+      const cutTo = (maxBytes: number): ShownPiece[] => values.map((value) => masks.cut(value, { maxChars, maxBytes }));
+      const costOf = (pieces: ShownPiece[]): number =>
         overhead +
         sumOf(pieces, ({ shown }) => jsonBytes(shown) + 1) +
         (isCut(pieces, values) ? jsonBytes(where) + MARK_BYTES : 0);

@@ -1,13 +1,13 @@
 import type { Command } from "../../command.ts";
-import { digestOfRun } from "../../cursor.ts";
+import { digestOfNames } from "../../cursor.ts";
 import { buffersOf, groupsOf } from "../../replies.ts";
 import { addWhile } from "./page.ts";
-import { type CollectionReading, fetchRun, stepOf } from "./reading.ts";
+import { type CollectionReading, fetchRange, stepOf } from "./reading.ts";
 
 // Collections that are read by rank, counted from the end at which the reading began.
 
 /** An element's stored bytes, and its score if it has one. */
-export type Element = { stored: Buffer; score?: Buffer };
+export type RankedElement = { stored: Buffer; score?: Buffer };
 
 export type Ranks = {
   command(rank: number, count: number): Command;
@@ -16,14 +16,14 @@ export type Ranks = {
   isBackwards?: boolean;
   /** An element that has proved too large to fetch, so that Redis is not made to copy it again. */
   hugeRank?: number;
-  add(element: Element, rank: number): unknown;
+  add(element: RankedElement, rank: number): unknown;
 };
 
 /** Elements from `rank` on. `isBlocked`: the one after them is too large to fetch. */
-export type Stretch = { rank: number; elements: Element[]; isBlocked?: boolean; isLast?: boolean };
+export type Stretch = { rank: number; elements: RankedElement[]; isBlocked?: boolean; isLast?: boolean };
 
-export function digestOfElements(elements: Element[]): string {
-  return digestOfRun(elements.map(({ stored }) => stored));
+export function digestOfElements(elements: RankedElement[]): string {
+  return digestOfNames(elements.map(({ stored }) => stored));
 }
 
 export async function stretchAt(
@@ -38,7 +38,7 @@ export async function stretchAt(
     return { ...before, isBlocked: rank + before.elements.length === ranks.hugeRank };
   }
   const size = ranks.hasScores ? 2 : 1;
-  const { items, isLast, cut } = await fetchRun(reading, ranks.command(rank, count), count, size);
+  const { items, isLast, cut } = await fetchRange(reading, ranks.command(rank, count), count, size);
   if (cut?.isBlocked) ranks.hugeRank = rank + (isBackwards ? cut.count - 1 - items.length : items.length / size);
   // What came is the far end of the stretch.
   if (cut && isBackwards) return stretchAt(reading, ranks, rank, cut.isBlocked ? count : items.length);
@@ -55,7 +55,7 @@ export async function stretchAfter(
   ranks: Ranks,
   rank: number,
   anchor: { size: number; digest: string | undefined },
-): Promise<(Stretch & { before: Element[] }) | undefined> {
+): Promise<(Stretch & { before: RankedElement[] }) | undefined> {
   const stretch = await stretchAt(reading, ranks, rank - anchor.size, anchor.size + stepOf(reading));
   const before = stretch.elements.slice(0, anchor.size);
   if (digestOfElements(before) !== anchor.digest) return undefined;
@@ -67,11 +67,11 @@ export async function fill(
   reading: CollectionReading,
   ranks: Ranks,
   from: number | Stretch,
-): Promise<{ rank?: number; latest: Element[] }> {
+): Promise<{ rank?: number; latest: RankedElement[] }> {
   const { page } = reading;
   let stretch = typeof from === "number" ? await stretchAt(reading, ranks, from, stepOf(reading)) : from;
   const length = await reading.length;
-  let latest: Element[] = [];
+  let latest: RankedElement[] = [];
   for (;;) {
     const { elements, rank: first } = stretch;
     const taken = addWhile(elements, (element, at) => ranks.add(element, first + at));

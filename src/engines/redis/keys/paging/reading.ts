@@ -21,13 +21,13 @@ export type View = {
 };
 
 /** One key, and the guarded way to ask about it. Commands that are asked in one tick share a round trip. */
-export type Source = {
+export type KeySource = {
   key: Arg;
   ask(commands: Command[], options?: { maxBytes?: number; alone?: boolean; expectedBytes?: number }): Promise<Resp[]>;
 };
 
 /** One read of one key. */
-export type Reading = Source & {
+export type Reading = KeySource & {
   view: View;
   /** The bytes that the value may take in the result. */
   room: number;
@@ -71,12 +71,16 @@ const STEP = { elements: 1_000, bytes: 512 * KB };
 
 export const NO_ELEMENT: Slice = { shown: { field_exists: false } };
 
-export async function askOne({ ask }: Source, command: Command, expectedBytes?: number): Promise<Exclude<Resp, Error>> {
+export async function askOne(
+  { ask }: KeySource,
+  command: Command,
+  expectedBytes?: number,
+): Promise<Exclude<Resp, Error>> {
   return must((await ask([command], { expectedBytes }))[0]);
 }
 
 /** For a reply that may be large. Unless it is known to be small, it gets a connection to itself. */
-export async function askWhole({ ask, bytes }: Source & { bytes?: number }, command: Command): Promise<Resp> {
+export async function askWhole({ ask, bytes }: KeySource & { bytes?: number }, command: Command): Promise<Resp> {
   const alone = (bytes ?? Infinity) > SMALL_KEY_BYTES;
   return must((await ask([command], alone ? { alone, maxBytes: MAX_WHOLE_BYTES + KB } : { expectedBytes: bytes }))[0]);
 }
@@ -107,7 +111,7 @@ export function bytesFor({ elementBytes, bytes }: CollectionReading, count: numb
   return elementBytes === undefined ? bytes : elementBytes * count;
 }
 
-export type Run = {
+export type FetchedRange = {
   items: Resp[];
   /** Fewer items came than were asked for because there are no more. */
   isLast: boolean;
@@ -122,12 +126,12 @@ export type Run = {
 };
 
 /** Fetches a run of `count` elements. A reply that turns out too large is not asked for again. */
-export async function fetchRun(
+export async function fetchRange(
   reading: CollectionReading,
   command: Command,
   count: number,
   itemsEach = 1,
-): Promise<Run> {
+): Promise<FetchedRange> {
   try {
     const items = arrayOf(await askOne(reading, command, bytesFor(reading, count)));
     return { items, isLast: items.length < count * itemsEach };

@@ -1,6 +1,6 @@
 import { Failure } from "../../../../core/failure.ts";
 import type { Resp } from "../../command.ts";
-import { digestOfRun, type Position, shortDigest } from "../../cursor.ts";
+import { digestOfNames, type Position, shortDigest } from "../../cursor.ts";
 import { ReplyTooLarge } from "../../errors.ts";
 import { scanStepOf } from "../../replies.ts";
 
@@ -35,7 +35,7 @@ export type Scan = {
   signal: AbortSignal;
 };
 
-type Step = { at: string; step: number; next: string; names: Buffer[]; tooLarge?: number; isNearHuge?: boolean };
+type ScanStep = { at: string; step: number; next: string; names: Buffer[]; tooLarge?: number; isNearHuge?: boolean };
 
 export function fieldsOf({ at, leftover }: ScanPoint): Position {
   return leftover ? [at, leftover.step, leftover.next, leftover.count, leftover.first, leftover.all] : [at];
@@ -45,7 +45,7 @@ export function pointOf([at = "0", step, next = "0", count, first = "", all = ""
   return step ? { at, leftover: { step: Number(step), next, count: Number(count), first, all } } : { at };
 }
 
-async function fetchStep(scan: Scan, at: string, step: number): Promise<Step> {
+async function fetchStep(scan: Scan, at: string, step: number): Promise<ScanStep> {
   try {
     const { next, items } = scanStepOf(await scan.fetch(at, step));
     return { at, step, next, names: items };
@@ -72,11 +72,11 @@ async function fetchLeftover(
   scan: Scan,
   at: string,
   { step, next, count, first, all }: Leftover,
-): Promise<Step | undefined> {
+): Promise<ScanStep | undefined> {
   const { names } = await fetchStep(scan, at, step);
   const start = names.findLastIndex((name) => shortDigest(name) === first);
   const run = names.slice(start, start + count);
-  return start >= 0 && digestOfRun(run) === all ? { at, step, next, names: run } : undefined;
+  return start >= 0 && digestOfNames(run) === all ? { at, step, next, names: run } : undefined;
 }
 
 /** Scans on until enough is taken or time is up. Gives where to go on, or undefined at the end. */
@@ -85,7 +85,7 @@ export async function scanFrom({ at, leftover }: ScanPoint, scan: Scan): Promise
   let aim = 1.02;
   const wanted = scan.wanted();
   const goesPast = leftover && leftover.next !== "0" && leftover.count < wanted;
-  let [current, ahead]: (Step | undefined)[] = await Promise.all([
+  let [current, ahead]: (ScanStep | undefined)[] = await Promise.all([
     leftover
       ? fetchLeftover(scan, at, leftover)
       : fetchStep(scan, at, stepFor(scan, wanted * (scan.stretch ?? 1) * aim)),
@@ -98,13 +98,13 @@ export async function scanFrom({ at, leftover }: ScanPoint, scan: Scan): Promise
     [current, ahead, isWholeStep] = [await fetchStep(scan, at, stepFor(scan, wanted * aim)), undefined, true];
   }
   for (let singleSteps = 0; ; singleSteps--) {
-    const { names, next, step, tooLarge, isNearHuge }: Step = current;
+    const { names, next, step, tooLarge, isNearHuge }: ScanStep = current;
     if (isNearHuge || tooLarge) singleSteps = isNearHuge ? 4 * MARGIN : 0;
     const before = scan.wanted();
     if (tooLarge) scan.leaveOut?.(tooLarge);
     const rest = names.slice(names.length > 0 ? await scan.take(names) : 0);
     if (rest[0]) {
-      const digests = { first: shortDigest(rest[0]), all: digestOfRun(rest) };
+      const digests = { first: shortDigest(rest[0]), all: digestOfNames(rest) };
       return { at: current.at, leftover: { step, next, count: rest.length, ...digests } };
     }
     if (next === "0") return undefined;

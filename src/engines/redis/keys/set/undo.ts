@@ -1,7 +1,7 @@
 import { pack } from "../../conditions.ts";
 import { readDump } from "../../dump/read-dump.ts";
 import { buffersOf, numberOf } from "../../replies.ts";
-import { digestOfAll, digestOfRun } from "../digest.ts";
+import { digestInAnyOrder, digestInOrder } from "../digest.ts";
 import type { ElementState } from "../edits.ts";
 import {
   changes,
@@ -12,7 +12,7 @@ import {
   removalOf,
   undoOfNamed,
 } from "../named-elements.ts";
-import { type Recorder, SPARE_ELEMENTS, type UndoRow } from "../undo-row.ts";
+import { type CommandRecorder, SPARE_ELEMENTS, type UndoRow } from "../undo-row.ts";
 
 const members: ElementAccess = {
   type: "set",
@@ -23,7 +23,7 @@ const members: ElementAccess = {
 };
 
 /** Nobody can tell what SPOP would take, so members are picked and recorded first. */
-const pop: Recorder = async (writing) => {
+const pop: CommandRecorder = async (writing) => {
   const { key, command, args, read, tries, isAlone } = writing;
   const [given] = args("count");
   const limit = Number(String(given ?? 1));
@@ -43,7 +43,7 @@ const pop: Recorder = async (writing) => {
   return picking(members, writing, edit, { limit, stored: () => "1", replyOf });
 };
 
-const move: Recorder = async (writing) => {
+const move: CommandRecorder = async (writing) => {
   const { key, destination, args, isAlone } = writing;
   if (pack(key) === pack(destination)) return { edits: [] };
   if (!isAlone) return undefined;
@@ -65,7 +65,9 @@ export const setUndo: UndoRow = {
   ...undoOfNamed(members),
   digest(dump) {
     const dumped = readDump(dump);
-    return dumped?.type === "set" ? { digest: digestOfAll(dumped.items.map((x) => digestOfRun([x]))) } : undefined;
+    return dumped?.type === "set"
+      ? { digest: digestInAnyOrder(dumped.items.map((x) => digestInOrder([x]))) }
+      : undefined;
   },
   recorders: { "SADD,SREM": changes(members, "member"), SPOP: pop, SMOVE: move },
 };

@@ -3,11 +3,11 @@ import { sumOf } from "../../../../core/totals.ts";
 import type { Arg } from "../../command.ts";
 import { type StreamEntry, streamEntriesOf, stringOf } from "../../replies.ts";
 import { createFields, labelOf } from "../paging/fields.ts";
-import { addWhile, type Stored } from "../paging/page.ts";
+import { addWhile, type StoredValue } from "../paging/page.ts";
 import {
   askWhole,
   type CollectionReading,
-  fetchRun,
+  fetchRange,
   NO_ELEMENT,
   requireForm,
   type Slice,
@@ -38,7 +38,7 @@ function entryOf({ page, masks }: CollectionReading, { id, fields: stored }: Str
   const overhead = sumOf(kept, ({ bytes }) => bytes + (names.size < kept.length ? 20 : 0));
   const extras = names.size < all.length || kept.some(({ label }) => typeof label !== "string");
   const values = page.add(
-    kept.map(({ name, value }): Stored => [name, value]),
+    kept.map(({ name, value }): StoredValue => [name, value]),
     overhead + (extras ? ENTRY_BYTES : id.length + 22),
     { id },
   );
@@ -58,7 +58,7 @@ export async function readStream(reading: CollectionReading, only?: string): Pro
     const first: string = next;
     // One more than is wanted tells whether the stream ends here.
     const count = stepOf(reading) + 1;
-    const run = await fetchRun(reading, [name, key, first, only ?? end, "COUNT", `${count}`], count);
+    const run = await fetchRange(reading, [name, key, first, only ?? end, "COUNT", `${count}`], count);
     const entries = streamEntriesOf(run.items);
     const taken = addWhile(entries, (entry) => {
       const shown = entryOf(reading, entry);

@@ -4,7 +4,7 @@ import { millisecondsOf } from "../../driver/server.ts";
 import { arrayOf, groupsOf, numberOf, pairsOf, streamEntriesOf, stringOf } from "../../replies.ts";
 import type { AckEdit, EntryEdit, PendingEntry } from "../edits.ts";
 import { packedOf } from "../named-elements.ts";
-import type { Recorder, Reversal, Undoing, UndoRow } from "../undo-row.ts";
+import type { CommandRecorder, Reversal, Undoing, UndoRow } from "../undo-row.ts";
 
 /** How many entries, and pending entries of each group, a fingerprint looks at one by one. */
 const LISTED = 500;
@@ -28,7 +28,7 @@ function withoutLongIntegers(reply: Resp): Resp {
   return typeof reply === "string" && !Number.isSafeInteger(Number(reply)) ? null : reply;
 }
 
-const add: Recorder = async ({ key, args, has, read }) => {
+const add: CommandRecorder = async ({ key, args, has, read }) => {
   // A trim cannot be taken back by element, and a repeated idempotent add gives the id of an older entry.
   if (has("MAXLEN", "MINID", "IDMP", "IDMPAUTO")) return undefined;
   const [newest] = streamEntriesOf((await read([["XREVRANGE", key, "+", "-", "COUNT", "1"]]))[0]);
@@ -45,7 +45,7 @@ function pendingCommand(key: Arg, group: Arg, id: string): Command {
 }
 
 /** Acknowledges only the entries that were recorded as pending, each with a reply of its own. */
-const acknowledge: Recorder = async ({ key, args, read, features }) => {
+const acknowledge: CommandRecorder = async ({ key, args, read, features }) => {
   const [group = ""] = args("group");
   const ids = [...new Set(args("id").map((id) => (String(id).includes("-") ? String(id) : `${id}-0`)))];
   const replies = await read([

@@ -20,10 +20,10 @@ const UNCHECKED =
   "The rest is withheld: it may be a secret, and is too large to check. Only the setting mask: off shows it.";
 
 /** Bytes of a string of `length` bytes, from `start` on. */
-type Window = { bytes: Buffer; start: number; length: number };
+type StringWindow = { bytes: Buffer; start: number; length: number };
 
 /** The secrets around the page. Binary has no part that is safe to show beside a secret, so the page is one. */
-function markWindow(reading: Reading, { bytes, start, length }: Window): Marked {
+function markWindow(reading: Reading, { bytes, start, length }: StringWindow): Marked {
   const { masks, key, room } = reading;
   const place = offsetOf(reading) - start;
   const first = Math.max(0, place - AROUND_BYTES);
@@ -45,7 +45,7 @@ function runsOn({ bytes, secrets }: Marked, pageStart: number, pageEnd: number):
   return run >= pageStart && run < pageEnd && mayBeEncoded(bytes.subarray(run, run + 64));
 }
 
-async function showWindow(reading: Reading, first: Window, pageBytes: number): Promise<Slice> {
+async function showWindow(reading: Reading, first: StringWindow, pageBytes: number): Promise<Slice> {
   const { key, masks, from } = reading;
   const { start, length } = first;
   const place = offsetOf(reading) - start;

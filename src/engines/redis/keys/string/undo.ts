@@ -1,5 +1,5 @@
 import { readDump } from "../../dump/read-dump.ts";
-import { digestOfRun } from "../digest.ts";
+import { digestInOrder } from "../digest.ts";
 import { counts, type ElementAccess, packedOf, undoOfNamed } from "../named-elements.ts";
 import type { UndoRow } from "../undo-row.ts";
 
@@ -24,7 +24,7 @@ export const stringUndo: UndoRow = {
     const { value } = dumped;
     // PFCOUNT, a read, caches its answer in bytes 8 to 15 of a HyperLogLog.
     const isCounter = value.toString("latin1", 0, 4) === "HYLL";
-    return { digest: digestOfRun(isCounter ? [value.subarray(0, 8), value.subarray(16)] : [value]).toString(36) };
+    return { digest: digestInOrder(isCounter ? [value.subarray(0, 8), value.subarray(16)] : [value]).toString(36) };
   },
   recorders: {
     "INCR,INCRBY": counts(counter, ({ args }) => ["", String(args("amount")[0] ?? 1), false]),

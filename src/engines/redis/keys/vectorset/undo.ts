@@ -1,6 +1,6 @@
 import { ByteReader, Undecodable } from "../../../../core/values/decoders/reader.ts";
 import { readLength, readString } from "../../dump/rdb-reader.ts";
-import { digestOfAll, digestOfRun } from "../digest.ts";
+import { digestInAnyOrder, digestInOrder } from "../digest.ts";
 import type { UndoRow } from "../undo-row.ts";
 
 /** The opcodes of a module's value in Redis's RDB format. */
@@ -39,5 +39,5 @@ export function piecesOfDump(dump: Buffer): Buffer[] {
 }
 
 export const vectorsetUndo: UndoRow = {
-  digest: (dump) => ({ digest: digestOfAll(piecesOfDump(dump).map((piece) => digestOfRun([piece]))) }),
+  digest: (dump) => ({ digest: digestInAnyOrder(piecesOfDump(dump).map((piece) => digestInOrder([piece]))) }),
 };

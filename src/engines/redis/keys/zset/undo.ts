@@ -2,10 +2,16 @@ import type { Command, Resp } from "../../command.ts";
 import { gives } from "../../conditions.ts";
 import { readDump } from "../../dump/read-dump.ts";
 import { arrayOf, bufferPairsOf, buffersOf, stringOf } from "../../replies.ts";
-import { digestOfAll, digestOfRun } from "../digest.ts";
+import { digestInAnyOrder, digestInOrder } from "../digest.ts";
 import type { ElementState } from "../edits.ts";
 import { changes, counts, type ElementAccess, picking, readEach, removalOf, undoOfNamed } from "../named-elements.ts";
-import { MAX_RECORDED_ELEMENTS, type Recorder, SPARE_ELEMENTS, type UndoRow, type Writing } from "../undo-row.ts";
+import {
+  type CommandRecorder,
+  MAX_RECORDED_ELEMENTS,
+  SPARE_ELEMENTS,
+  type UndoRow,
+  type Writing,
+} from "../undo-row.ts";
 
 /** The two encodings of a sorted set spell some scores differently. */
 function stateOf(score: Resp | undefined): ElementState {
@@ -31,7 +37,7 @@ type Range = {
   limit?: number;
 };
 
-async function recordRange(writing: Writing, { listing, lacksScores, limit }: Range): ReturnType<Recorder> {
+async function recordRange(writing: Writing, { listing, lacksScores, limit }: Range): ReturnType<CommandRecorder> {
   const { key, read, features, tries, isAlone } = writing;
   const [listed = null] = await read([listing]);
   if (arrayOf(listed).length > 2 * MAX_RECORDED_ELEMENTS) return undefined;
@@ -52,7 +58,7 @@ async function recordRange(writing: Writing, { listing, lacksScores, limit }: Ra
   });
 }
 
-function pop(listWith: string): Recorder {
+function pop(listWith: string): CommandRecorder {
   return async (writing) => {
     const limit = Number(String(writing.args("count")[0] ?? 1));
     if (limit < 1) return { edits: [] };
@@ -61,7 +67,7 @@ function pop(listWith: string): Recorder {
   };
 }
 
-function removeRange(listWith: string, lacksScores = false): Recorder {
+function removeRange(listWith: string, lacksScores = false): CommandRecorder {
   return (writing) => {
     const listing = [listWith, ...writing.command.slice(1), ...(lacksScores ? [] : ["WITHSCORES"])];
     return recordRange(writing, { listing, lacksScores });
@@ -73,7 +79,9 @@ export const zsetUndo: UndoRow = {
   digest(dump) {
     const dumped = readDump(dump);
     if (dumped?.type !== "zset") return undefined;
-    return { digest: digestOfAll(dumped.members.map(({ member, score }) => digestOfRun([member, String(score)]))) };
+    return {
+      digest: digestInAnyOrder(dumped.members.map(({ member, score }) => digestInOrder([member, String(score)]))),
+    };
   },
   recorders: {
     "ZADD,ZREM,GEOADD": changes(members, "member"),

@@ -4,10 +4,10 @@ import type { JsonObject } from "../../../../core/values/exact-json.ts";
 import { isMissing } from "../../errors.ts";
 import { MAX_STEP } from "../../keys/paging/scan.ts";
 import { escapeGlob } from "../../mask-rules.ts";
-import { walkKeys } from "../../read/keys.ts";
+import { walkKeys } from "../../read/walk-keys.ts";
 import type { Counts, FailedJob, Library } from "../library.ts";
-import { type Context, type Queue, WATCH_MS } from "../queue.ts";
-import { oncePer, type Reader, together } from "../reader.ts";
+import { type InspectionContext, type Queue, WATCH_MS } from "../queue.ts";
+import { oncePer, type QueueReader, together } from "../reader.ts";
 import {
   ageOf,
   asList,
@@ -19,7 +19,7 @@ import {
   toBuffer,
   toBytes,
   toText,
-} from "../stored.ts";
+} from "../stored-values.ts";
 import { membersOf, pythonReason, standsStill } from "./reads.ts";
 
 const BINDING = "_kombu.binding.";
@@ -36,7 +36,7 @@ function listsOf({ key }: Queue): Bytes[] {
   return [key, ...[SEPARATOR, ":"].flatMap((separator) => priorities.map((step) => `${key}${separator}${step}`))];
 }
 
-async function count(queue: Queue, reader: Reader): Promise<Counts> {
+async function count(queue: Queue, reader: QueueReader): Promise<Counts> {
   return { waiting: sumOf(await Promise.all(listsOf(queue).map((list) => reader.number("LLEN", list))), Number) };
 }
 
@@ -58,7 +58,7 @@ const readReserved = oncePer(async (reader, prefix) => {
   return { tasks: await Promise.all(tasks), isWhole: tags.length <= most };
 });
 
-async function reservedOf({ prefix, name }: Queue, reader: Reader) {
+async function reservedOf({ prefix, name }: Queue, reader: QueueReader) {
   const { tasks, isWhole } = await readReserved(reader, prefix);
   const routed = tasks.map(async (task) => {
     const route = toBytes(task.route ?? "");
@@ -84,10 +84,10 @@ function describe(key: Bytes, result: JsonObject, now: number): FailedJob {
   };
 }
 
-type Results = { failed: { key: Bytes; result: JsonObject }[]; isWhole: boolean };
+type TaskResults = { failed: { key: Bytes; result: JsonObject }[]; isWhole: boolean };
 
 /** Only a result backend in this same database tells of failures, and it has no index of them. */
-async function scanResults({ call, reader }: Context, prefix: Bytes): Promise<Results> {
+async function scanResults({ call, reader }: InspectionContext, prefix: Bytes): Promise<TaskResults> {
   const keys = new Set<Bytes>();
   if (!reader.isInside(prefix + RESULT)) return { failed: [], isWhole: true };
   const rest = await walkKeys(call, undefined, {
@@ -114,13 +114,13 @@ async function scanResults({ call, reader }: Context, prefix: Bytes): Promise<Re
 }
 
 /** With the first queue that asked. */
-const readResults = oncePer(async (context: Context, prefix, queue: Queue) => ({
+const readResults = oncePer(async (context: InspectionContext, prefix, queue: Queue) => ({
   ...(await scanResults(context, prefix)),
   queue,
 }));
 
 /** A result names its queue only with `result_extended`. In a list of queues the others count for the first one. */
-async function failuresOf(queue: Queue, context: Context) {
+async function failuresOf(queue: Queue, context: InspectionContext) {
   const { failed, isWhole, queue: first } = await readResults(context, queue.prefix, queue);
   const own = failed.filter(({ result }) => (result.queue ? result.queue === toText(queue.name) : queue === first));
   const isShared = own.some(({ result }) => !result.queue);
@@ -130,7 +130,7 @@ async function failuresOf(queue: Queue, context: Context) {
 /** A worker listens for remote control, and waits in BRPOP whenever it has room. Neither tells its queues. */
 async function workersOf(
   { prefix }: Queue,
-  { reader, clients }: Context,
+  { reader, clients }: InspectionContext,
 ): Promise<{ workers?: number; isOneIdle: boolean }> {
   const [registered, connected] = await Promise.all([
     readBindings(reader, `${prefix}${BINDING}celery.pidbox`),

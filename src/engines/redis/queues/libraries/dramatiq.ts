@@ -1,8 +1,8 @@
 import { optionalNumber } from "../../replies.ts";
 import { type ActiveJob, type Counts, type FailedJob, type Library, SAMPLE } from "../library.ts";
-import { type Context, type Queue, WATCH_MS } from "../queue.ts";
-import { oncePer, type Reader, together } from "../reader.ts";
-import { ageOf, asObject, asText, parseObject, secondsSince } from "../stored.ts";
+import { type InspectionContext, type Queue, WATCH_MS } from "../queue.ts";
+import { oncePer, type QueueReader, together } from "../reader.ts";
+import { ageOf, asObject, asText, parseObject, secondsSince } from "../stored-values.ts";
 import { pythonReason, standsStill } from "./reads.ts";
 
 const KEY = /^(.*:)([^:]+?)(\.DQ|\.XQ)?(\.msgs)?$/s;
@@ -10,7 +10,7 @@ const KEY = /^(.*:)([^:]+?)(\.DQ|\.XQ)?(\.msgs)?$/s;
 const SILENT_SECONDS = 10;
 const POLL_MS = 1_000 + WATCH_MS;
 
-async function count({ key }: Queue, reader: Reader): Promise<Counts> {
+async function count({ key }: Queue, reader: QueueReader): Promise<Counts> {
   const { stored, ...counts } = await together({
     stored: reader.number("HLEN", `${key}.msgs`),
     waiting: reader.number("LLEN", key),
@@ -29,7 +29,7 @@ const readHeartbeats = oncePer((reader, prefix) =>
  * The processes that hold messages of this queue. No start time is stored, so we take how long a process's set of them
  * has gone unchanged. Reading a live one would reset that time.
  */
-async function holdersOf({ prefix, name }: Queue, { reader, now }: Context): Promise<ActiveJob[]> {
+async function holdersOf({ prefix, name }: Queue, { reader, now }: InspectionContext): Promise<ActiveJob[]> {
   const holders = (await readHeartbeats(reader, prefix)).map(async ({ member, score }): Promise<ActiveJob[]> => {
     const key = `${prefix}__acks__.${member}.${name}`;
     const isStalled = secondsSince(score, now) > SILENT_SECONDS;
@@ -42,7 +42,7 @@ async function holdersOf({ prefix, name }: Queue, { reader, now }: Context): Pro
   return (await Promise.all(holders)).flat();
 }
 
-async function failures({ key }: Queue, { reader, now, isBrief }: Context): Promise<FailedJob[]> {
+async function failures({ key }: Queue, { reader, now, isBrief }: InspectionContext): Promise<FailedJob[]> {
   const dead = await reader.scored("ZREVRANGE", `${key}.XQ`, 0, SAMPLE - 1);
   const jobs = dead.map(async ({ member: id, score }): Promise<FailedJob> => {
     const message = parseObject(isBrief ? "" : await reader.field(`${key}.XQ.msgs`, id));
@@ -59,7 +59,7 @@ async function failures({ key }: Queue, { reader, now, isBrief }: Context): Prom
 }
 
 /** A message keeps the time when it was made, so one that was delayed has not waited that long. */
-async function oldestWait({ key }: Queue, { reader, now }: Context): Promise<number | undefined> {
+async function oldestWait({ key }: Queue, { reader, now }: InspectionContext): Promise<number | undefined> {
   const id = await reader.text("LINDEX", key, 0);
   const message = parseObject(id && (await reader.text("HGET", `${key}.msgs`, id)));
   return ageOf(asObject(message.options).requeue_timestamp ?? message.message_timestamp, now);

@@ -1,4 +1,4 @@
-import type { Kind } from "../kinds.ts";
+import type { QueueKind } from "../kinds.ts";
 import type { Library } from "../library.ts";
 import { asynq } from "./asynq/index.ts";
 import { bull } from "./bull/index.ts";
@@ -12,6 +12,6 @@ import { sidekiq } from "./sidekiq/index.ts";
 export const LIBRARIES: Library[] = [bullmq, bull, sidekiq, celery, rq, asynq, laravel, dramatiq];
 
 /** Undefined for a stream or a plain list. */
-export function libraryOf(kind: Kind): Library | undefined {
+export function libraryOf(kind: QueueKind): Library | undefined {
   return LIBRARIES.find((library) => library.kind === kind);
 }

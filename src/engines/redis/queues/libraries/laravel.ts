@@ -1,7 +1,7 @@
 import { type Counts, type Library, SAMPLE } from "../library.ts";
 import { type Queue, WATCH_MS } from "../queue.ts";
-import { type Reader, together } from "../reader.ts";
-import { ageOf, asText, parseObject, toBytes } from "../stored.ts";
+import { type QueueReader, together } from "../reader.ts";
+import { ageOf, asText, parseObject, toBytes } from "../stored-values.ts";
 import { overdueIn, standsStill } from "./reads.ts";
 
 const KEY = /^(.*?)queues:(.+?)(:(delayed|reserved|notify))?$/s;
@@ -9,7 +9,7 @@ const USUAL_PREFIXES = ["", "laravel_database_", "laravel-database-"];
 /** A worker with nothing to do sleeps for three seconds. */
 const POLL_MS = 3_500;
 
-function count({ key }: Queue, reader: Reader): Promise<Counts> {
+function count({ key }: Queue, reader: QueueReader): Promise<Counts> {
   return together({
     waiting: reader.number("LLEN", key),
     active: reader.number("ZCARD", `${key}:reserved`),

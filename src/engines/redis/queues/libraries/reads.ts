@@ -1,20 +1,24 @@
 import { sumOf } from "../../../../core/totals.ts";
-import type { Snapshot } from "../library.ts";
-import type { Context } from "../queue.ts";
-import type { Reader } from "../reader.ts";
-import { type Bytes, secondsSince } from "../stored.ts";
+import type { QueueSnapshot } from "../library.ts";
+import type { InspectionContext } from "../queue.ts";
+import type { QueueReader } from "../reader.ts";
+import { type Bytes, secondsSince } from "../stored-values.ts";
 
 // Reads that several libraries have in common.
 
 /** A set of queue names or workers is read up to here. */
 export const MAX_MEMBERS = 5_000;
 
-export function membersOf(reader: Reader, set: Bytes): Promise<Bytes[]> {
+export function membersOf(reader: QueueReader, set: Bytes): Promise<Bytes[]> {
   return reader.texts("SRANDMEMBER", set, MAX_MEMBERS);
 }
 
 /** The jobs whose time has come, in sorted sets whose score is milliseconds times `scale`. */
-export async function overdueIn(sets: Bytes[], scale: number, { reader, now }: Context): Promise<Snapshot["overdue"]> {
+export async function overdueIn(
+  sets: Bytes[],
+  scale: number,
+  { reader, now }: InspectionContext,
+): Promise<QueueSnapshot["overdue"]> {
   const reads = sets.map((key) =>
     Promise.all([reader.number("ZCOUNT", key, "-inf", Math.floor(now * scale)), reader.scored("ZRANGE", key, 0, 0)]),
   );
@@ -24,7 +28,12 @@ export async function overdueIn(sets: Bytes[], scale: number, { reader, now }: C
 }
 
 /** Whether the job that is next in each list is still the same after a while. */
-export async function standsStill(reader: Reader, lists: Bytes[], end: 0 | -1, milliseconds: number): Promise<boolean> {
+export async function standsStill(
+  reader: QueueReader,
+  lists: Bytes[],
+  end: 0 | -1,
+  milliseconds: number,
+): Promise<boolean> {
   const look = async (): Promise<string> =>
     (await Promise.all(lists.map((list) => reader.text("LINDEX", list, end)))).join("");
   const before = await look();

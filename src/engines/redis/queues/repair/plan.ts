@@ -2,7 +2,7 @@ import { invalid, refused } from "../../../../core/failure.ts";
 import { count } from "../../../../core/format.ts";
 import type { JobPlan, NothingToWrite, Reply, RunningJob } from "../../../../core/tool.ts";
 import type { Command } from "../../command.ts";
-import { type Condition, finds, gives, markOfDump } from "../../conditions.ts";
+import { finds, gives, markOfDump, type Precondition } from "../../conditions.ts";
 import { layoutOf, type Redis, type RedisCall, serverTime } from "../../dialect.ts";
 import { slotOf } from "../../driver/cluster.ts";
 import { must } from "../../errors.ts";
@@ -10,23 +10,23 @@ import { checkCommand } from "../../guard/check.ts";
 import { jobHint } from "../../job-hint.ts";
 import { repliesOf } from "../../plan.ts";
 import { groupsOf } from "../../replies.ts";
-import { type Part, Skipped } from "../../write/change.ts";
+import { type ChangePart, Skipped } from "../../write/change.ts";
 import { requireQueue } from "../inspect.ts";
-import { type Action, KINDS, type State } from "../kinds.ts";
+import { type JobState, KINDS, type RepairAction } from "../kinds.ts";
 import { libraryOf } from "../libraries/index.ts";
 import { type Queue, SHOWN, showShort } from "../queue.ts";
 import { createReader } from "../reader.ts";
-import { type Bytes, toBuffer, toBytes } from "../stored.ts";
+import { type Bytes, toBuffer, toBytes } from "../stored-values.ts";
 import { selectEntries } from "../stream/select.ts";
 import { byLibraryOnly, selectJobs } from "./select-jobs.ts";
-import type { Request, Selection, Task } from "./selection.ts";
-import { CHANGED, type Check, type Guarded, type Skip, type Step } from "./step.ts";
+import type { RepairRequest, RepairSelection, RepairTask } from "./selection.ts";
+import { CHANGED, type Check, type Guarded, type RepairStep, type Skip } from "./step.ts";
 
-type Input = {
+type RepairInput = {
   key: string;
   kind?: string;
-  action: Action;
-  state?: State;
+  action: RepairAction;
+  state?: JobState;
   error_contains?: string;
   ids?: string[];
   group?: string;
@@ -37,25 +37,25 @@ function commandOf([name = "", ...args]: Bytes[]): Command {
   return [name, ...args.map(toBuffer)];
 }
 
-function conditionOf([read, reply]: Check): Condition {
+function conditionOf([read, reply]: Check): Precondition {
   const command = commandOf(read);
   if (reply === true) return finds(command);
   if (typeof reply !== "string") return gives(command, reply);
   return read[0] === "DUMP" ? { command, oneOf: [markOfDump(reply)] } : gives(command, toBuffer(reply));
 }
 
-function partOf(id: Bytes, { undo, unread, ...forward }: Step): Part {
+function partOf(id: Bytes, { undo, unread, ...forward }: RepairStep): ChangePart {
   const guarded = ({ when, commands }: Guarded) => ({ when: when.map(conditionOf), commands: commands.map(commandOf) });
   const entry = unread && { key: toBuffer(unread.key), group: toBuffer(unread.group) };
   return { ...guarded(forward), inverse: { ...guarded(undo), name: toBuffer(id), unread: entry } };
 }
 
-type Planned = { id: Bytes; step: Step | Skip };
+type Planned = { id: Bytes; step: RepairStep | Skip };
 
-async function stepsOf(call: RedisCall, tasks: Task[]): Promise<Planned[]> {
+async function stepsOf(call: RedisCall, tasks: RepairTask[]): Promise<Planned[]> {
   const repairing = { reader: createReader(call), now: Math.round(await serverTime(call)) };
   const isCluster = (await layoutOf(call)).kind === "cluster";
-  const isSpread = ({ commands }: Step): boolean => {
+  const isSpread = ({ commands }: RepairStep): boolean => {
     const keys = commands.flatMap((command) => checkCommand(commandOf(command), "internal", call.settings).keys);
     return isCluster && new Set(keys.map(({ key }) => slotOf(key))).size > 1;
   };
@@ -75,7 +75,7 @@ function skippedRows(call: RedisCall, planned: Planned[]): Reply[] {
   );
 }
 
-async function runBatch(job: RunningJob<Redis>, tasks: Task[]): Promise<void> {
+async function runBatch(job: RunningJob<Redis>, tasks: RepairTask[]): Promise<void> {
   const planned = await stepsOf(job.call, tasks);
   const ready = planned.flatMap(({ id, step }) => ("skip" in step ? [] : [{ id, part: partOf(id, step) }]));
   const parts = ready.map(({ part }) => part);
@@ -95,7 +95,7 @@ async function runBatch(job: RunningJob<Redis>, tasks: Task[]): Promise<void> {
   for (const { error } of outcomes) if (!(error instanceof Skipped)) must(error);
 }
 
-async function select(call: RedisCall, input: Input): Promise<{ queue: Queue; selection: Selection }> {
+async function select(call: RedisCall, input: RepairInput): Promise<{ queue: Queue; selection: RepairSelection }> {
   const { action, state, error_contains: errorContains, ids, group, stale_seconds: staleSeconds } = input;
   if (errorContains === "") throw invalid("error_contains is empty.", "Leave it out to take every job of the state.");
   if ((action === "pause" || action === "resume") && (state || errorContains || ids)) {
@@ -109,7 +109,7 @@ async function select(call: RedisCall, input: Input): Promise<{ queue: Queue; se
 
   const repairing = { reader: createReader(call), now: await serverTime(call) };
   const queue = await requireQueue({ call, reader: repairing.reader }, input.key, kind);
-  const request: Request = {
+  const request: RepairRequest = {
     action,
     state,
     errorContains,
@@ -129,7 +129,7 @@ async function select(call: RedisCall, input: Input): Promise<{ queue: Queue; se
   return { queue, selection: await selectJobs(call, queue, library, request, repairing) };
 }
 
-export async function planRepair(call: RedisCall, input: Input): Promise<JobPlan<Redis> | NothingToWrite> {
+export async function planRepair(call: RedisCall, input: RepairInput): Promise<JobPlan<Redis> | NothingToWrite> {
   const { queue, selection } = await select(call, input);
   const { tasks, batchSize, shown, isPartial } = selection;
   const { action } = input;

@@ -5,31 +5,35 @@ import { sumOf } from "../../../../core/totals.ts";
 import { ask, type RedisCall } from "../../dialect.ts";
 import { scanStepOf } from "../../replies.ts";
 import { groupByReason } from "../failures.ts";
-import { type Action, STATES, type State } from "../kinds.ts";
+import { type JobState, type RepairAction, STATES } from "../kinds.ts";
 import { type FailedJob, type Library, type Repairing, type Repairs, SAMPLE } from "../library.ts";
 import { type Queue, showShort } from "../queue.ts";
-import { createReader, type Reader } from "../reader.ts";
-import { type Bytes, toBuffer, toBytes } from "../stored.ts";
-import { MAX_JOBS, type Request, SEARCH_MS, type Selection } from "./selection.ts";
-import { CHANGED, MAX_DEPTH, type Place, pairs, type StoredJob } from "./step.ts";
+import { createReader, type QueueReader } from "../reader.ts";
+import { type Bytes, toBuffer, toBytes } from "../stored-values.ts";
+import { MAX_JOBS, type RepairRequest, type RepairSelection, SEARCH_MS } from "./selection.ts";
+import { CHANGED, type JobLocation, MAX_DEPTH, pairs, type StoredJob } from "./step.ts";
 
 const PAGE = 500;
 const MAX_HELD_BYTES = 64 * MB;
 /** A job takes about fifteen commands, and one in a list a search of it too. */
 const BATCH = { fromSet: 40, fromList: 10 };
 
-type Subject = { call: RedisCall; queue: Queue; repairs: Repairs };
-type Member = { member: Bytes; score?: Bytes };
-type Chosen = StoredJob & Pick<FailedJob, "name" | "reason">;
+type RepairedQueue = { call: RedisCall; queue: Queue; repairs: Repairs };
+type StoredMember = { member: Bytes; score?: Bytes };
+type DescribedJob = StoredJob & Pick<FailedJob, "name" | "reason">;
 
-export function unrecognised({ title, commands }: Library, action: Action, why: string): Error {
+export function unrecognised({ title, commands }: Library, action: RepairAction, why: string): Error {
   return refused(
     `This is not the layout of ${title} that we know, so nothing changed. ${why}`,
     `Use ${title}'s own: ${commands[action]}`,
   );
 }
 
-async function requireLayout({ call, queue, repairs }: Subject, library: Library, action: Action): Promise<void> {
+async function requireLayout(
+  { call, queue, repairs }: RepairedQueue,
+  library: Library,
+  action: RepairAction,
+): Promise<void> {
   const places = Object.values(repairs.places(queue)).flat();
   // Straight through the guard, which refuses a queue that lies partly outside the key prefix.
   const [types, objection] = await Promise.all([
@@ -44,7 +48,7 @@ async function requireLayout({ call, queue, repairs }: Subject, library: Library
 }
 
 /** A set by ZSCAN, which misses nothing while workers change it. A list from where workers take, up to a depth. */
-async function* pagesOf({ key, takenFrom }: Place, reader: Reader): AsyncGenerator<Member[]> {
+async function* pagesOf({ key, takenFrom }: JobLocation, reader: QueueReader): AsyncGenerator<StoredMember[]> {
   const size = Math.max(1, await reader.affordable(key, takenFrom ? "LLEN" : "ZCARD", PAGE));
   if (takenFrom) {
     for (let from = 0; from < MAX_DEPTH; from += size) {
@@ -66,7 +70,7 @@ async function* pagesOf({ key, takenFrom }: Place, reader: Reader): AsyncGenerat
 }
 
 /** Jobs that are too large to read together are read in halves, so that none is passed over for its neighbours. */
-async function described(subject: Subject, jobs: StoredJob[], repairing: Repairing): Promise<Chosen[]> {
+async function described(subject: RepairedQueue, jobs: StoredJob[], repairing: Repairing): Promise<DescribedJob[]> {
   const { call, queue, repairs } = subject;
   const reader = createReader(call);
   const all = await Promise.all(
@@ -84,7 +88,12 @@ async function described(subject: Subject, jobs: StoredJob[], repairing: Repairi
   ];
 }
 
-async function findJobs(subject: Subject, places: Place[], { ids, errorContains }: Request, repairing: Repairing) {
+async function findJobs(
+  subject: RepairedQueue,
+  places: JobLocation[],
+  { ids, errorContains }: RepairRequest,
+  repairing: Repairing,
+) {
   const { reader } = repairing;
   const { call, queue, repairs } = subject;
   const wanted = ids && new Set(ids);
@@ -110,7 +119,11 @@ async function findJobs(subject: Subject, places: Place[], { ids, errorContains 
   return { jobs: [...found.values()], isPartial: reader.gaps.size > 0 };
 }
 
-async function selectPause(subject: Subject, library: Library, action: "pause" | "resume"): Promise<Selection> {
+async function selectPause(
+  subject: RepairedQueue,
+  library: Library,
+  action: "pause" | "resume",
+): Promise<RepairSelection> {
   const {
     call,
     queue,
@@ -126,14 +139,14 @@ async function selectPause(subject: Subject, library: Library, action: "pause" |
   return { tasks: isPaused === isWanted ? [] : [{ id: queue.name, plan }], batchSize: 1, shown };
 }
 
-export function byLibraryOnly({ title, commands }: Library, action: Action): Error {
+export function byLibraryOnly({ title, commands }: Library, action: RepairAction): Error {
   return refused(
     `${title} keeps nothing in Redis that we could safely ${action}, so nothing changed.`,
     `Have a person run: ${commands[action]}`,
   );
 }
 
-async function previewOf(subject: Subject, jobs: StoredJob[], repairing: Repairing): Promise<Reply> {
+async function previewOf(subject: RepairedQueue, jobs: StoredJob[], repairing: Repairing): Promise<Reply> {
   const { call } = subject;
   const stride = Math.ceil(jobs.length / (5 * SAMPLE));
   const sample = await described(
@@ -153,7 +166,7 @@ async function previewOf(subject: Subject, jobs: StoredJob[], repairing: Repairi
 }
 
 /** How many jobs the other states hold, for a user who may have meant one of them. */
-async function otherStates(queue: Queue, library: Library, states: State[], reader: Reader): Promise<Reply> {
+async function otherStates(queue: Queue, library: Library, states: JobState[], reader: QueueReader): Promise<Reply> {
   const places = library.repairs?.places(queue) ?? {};
   const sizes = states.map(async (state) => {
     const counts = (places[state] ?? []).map(({ key, takenFrom }) => reader.number(takenFrom ? "LLEN" : "ZCARD", key));
@@ -167,9 +180,9 @@ export async function selectJobs(
   call: RedisCall,
   queue: Queue,
   library: Library,
-  request: Request,
+  request: RepairRequest,
   repairing: Repairing,
-): Promise<Selection> {
+): Promise<RepairSelection> {
   const { action, state = "failed" } = request;
   const { repairs } = library;
   if (!repairs) throw byLibraryOnly(library, action);

@@ -1,7 +1,7 @@
 import { MB } from "../../../../core/format.ts";
 import { groupsOf, optionalNumber } from "../../replies.ts";
-import type { Reader } from "../reader.ts";
-import type { Bytes } from "../stored.ts";
+import type { QueueReader } from "../reader.ts";
+import type { Bytes } from "../stored-values.ts";
 
 /** How far from its end of a list a job is looked for. */
 export const MAX_DEPTH = 20_000;
@@ -12,7 +12,7 @@ export type Check = [read: Bytes[], reply: Bytes | null | [] | true];
 export type Guarded = { when: Check[]; commands: Bytes[][] };
 
 /** What is done to one job. It runs as a whole if its checks hold and otherwise not at all, and so does its undo. */
-export type Step = Guarded & {
+export type RepairStep = Guarded & {
   undo: Guarded;
   /** Its first command adds an entry to this stream, which undo deletes as long as the group has not read it. */
   unread?: { key: Bytes; group: Bytes };
@@ -25,15 +25,15 @@ export const CHANGED: Skip = { skip: "It has changed since the preview." };
 
 export type End = "left" | "right";
 /** Where jobs of one state are. Workers take those in a list from `takenFrom`. */
-export type Place = { key: Bytes; takenFrom?: End };
+export type JobLocation = { key: Bytes; takenFrom?: End };
 /** `member` is the job's id, or in Sidekiq the job itself. */
-export type StoredJob = { id: Bytes; member: Bytes; place: Place; score?: Bytes };
+export type StoredJob = { id: Bytes; member: Bytes; place: JobLocation; score?: Bytes };
 
-function stepOf(forward: Partial<Guarded>, undo: Partial<Guarded> = {}): Step {
+function stepOf(forward: Partial<Guarded>, undo: Partial<Guarded> = {}): RepairStep {
   return { when: [], commands: [], ...forward, undo: { when: [], commands: [], ...undo } };
 }
 
-export function combine(...parts: (Step | false | undefined)[]): Step {
+export function combine(...parts: (RepairStep | false | undefined)[]): RepairStep {
   const steps = parts.filter((part) => part !== false && part !== undefined);
   const joined = (all: Guarded[]): Guarded => ({
     when: all.flatMap(({ when }) => when),
@@ -42,21 +42,21 @@ export function combine(...parts: (Step | false | undefined)[]): Step {
   return { ...joined(steps), undo: joined(steps.map(({ undo }) => undo)) };
 }
 
-export function expecting(...when: Check[]): Step {
+export function expecting(...when: Check[]): RepairStep {
   return stepOf({ when });
 }
 
 /** Commands, and those that take them back. Events, counters and markers that wake workers need none. */
-export function doing(commands: Bytes[][], undo: Bytes[][] = []): Step {
+export function doing(commands: Bytes[][], undo: Bytes[][] = []): RepairStep {
   return stepOf({ commands }, { commands: undo });
 }
 
-function reversed({ undo, ...forward }: Step): Step {
+function reversed({ undo, ...forward }: RepairStep): RepairStep {
   return { ...undo, undo: forward };
 }
 
 /** Undo finds it only as long as no worker has taken it. */
-export function pushing(list: Bytes, end: End, member: Bytes): Step {
+export function pushing(list: Bytes, end: End, member: Bytes): RepairStep {
   const direction = end === "left" ? "1" : "-1";
   return stepOf(
     { commands: [[end === "left" ? "LPUSH" : "RPUSH", list, member]] },
@@ -67,7 +67,7 @@ export function pushing(list: Bytes, end: End, member: Bytes): Step {
   );
 }
 
-export function adding(set: Bytes, score: Bytes, member: Bytes): Step {
+export function adding(set: Bytes, score: Bytes, member: Bytes): RepairStep {
   return stepOf(
     { when: [[["ZSCORE", set, member], null]], commands: [["ZADD", set, score, member]] },
     { when: [[["ZSCORE", set, member], true]], commands: [["ZREM", set, member]] },
@@ -75,13 +75,17 @@ export function adding(set: Bytes, score: Bytes, member: Bytes): Step {
 }
 
 /** Takes a job from its place. Undo puts one from a list back at the front of the line. */
-export function taking({ place: { key, takenFrom }, member, score = "" }: StoredJob): Step {
+export function taking({ place: { key, takenFrom }, member, score = "" }: StoredJob): RepairStep {
   if (takenFrom) return reversed(pushing(key, takenFrom, member));
   return { ...reversed(adding(key, score, member)), when: [[["ZSCORE", key, member], score]] };
 }
 
 /** Sets or, for `null`, deletes fields of a hash, provided that they are still as they were read. So does its undo. */
-export async function settingFields(reader: Reader, key: Bytes, wanted: Record<string, Bytes | null>): Promise<Step> {
+export async function settingFields(
+  reader: QueueReader,
+  key: Bytes,
+  wanted: Record<string, Bytes | null>,
+): Promise<RepairStep> {
   const fields = Object.entries(wanted).map(async ([name, value]) => {
     const old = (await reader.text("HGET", key, name)) ?? null;
     const change = (from: Bytes | null, to: Bytes | null): Guarded => ({
@@ -94,13 +98,13 @@ export async function settingFields(reader: Reader, key: Bytes, wanted: Record<s
 }
 
 /** A job's data must be there both ways, or its id would be put in a state with nothing behind it. */
-export function existing(key: Bytes): Step {
+export function existing(key: Bytes): RepairStep {
   const when: Check[] = [[["TYPE", key], "hash"]];
   return stepOf({ when }, { when });
 }
 
 /** Deletes a job's own keys, which undo restores with their expiry. */
-export async function deleting(reader: Reader, keys: Bytes[], now: number): Promise<Step | Skip> {
+export async function deleting(reader: QueueReader, keys: Bytes[], now: number): Promise<RepairStep | Skip> {
   const sizes = await Promise.all(keys.map((key) => reader.reply("MEMORY USAGE", key)));
   if (sizes.some((size) => (optionalNumber(size) ?? 0) > MAX_SAVED_BYTES))
     return { skip: "It is too large to save for undo." };
@@ -115,7 +119,7 @@ export async function deleting(reader: Reader, keys: Bytes[], now: number): Prom
 }
 
 /** Frees the key that keeps duplicates of a job out, if that job holds it. */
-export async function releasing(reader: Reader, key: Bytes, id: Bytes): Promise<Step | undefined> {
+export async function releasing(reader: QueueReader, key: Bytes, id: Bytes): Promise<RepairStep | undefined> {
   const [holder, left] = await Promise.all([reader.text("GET", key), reader.number("PTTL", key)]);
   if (holder !== id) return undefined;
   const again = ["SET", key, id, "NX", ...(left > 0 ? ["PX", String(left)] : [])];
@@ -123,7 +127,7 @@ export async function releasing(reader: Reader, key: Bytes, id: Bytes): Promise<
 }
 
 /** Pauses or resumes by a key that only has to exist. */
-export async function flagging(reader: Reader, key: Bytes, value: Bytes | null): Promise<Step> {
+export async function flagging(reader: QueueReader, key: Bytes, value: Bytes | null): Promise<RepairStep> {
   const [old = null, left] = await Promise.all([reader.text("GET", key), reader.number("PTTL", key)]);
   const change = (from: Bytes | null, to: Bytes | null, ...options: string[]): Guarded => ({
     when: [[["GET", key], from]],

@@ -1,21 +1,29 @@
 import { count, duration } from "../../../../core/format.ts";
 import type { Reply } from "../../../../core/tool.ts";
 import { sumOf, topOf } from "../../../../core/totals.ts";
-import { type Found, found } from "../../diagnosis/server.ts";
+import { type DraftFinding, found } from "../../diagnosis/server.ts";
 import { arrayOf, optionalNumber, pairsOf } from "../../replies.ts";
 import {
-  type Context,
   DEEP,
-  type Inspection,
+  type InspectionContext,
   mayRepair,
   type Queue,
+  type QueueInspection,
   repairCall,
   SHOWN,
   severityOf,
   showShort,
   WATCH_MS,
 } from "../queue.ts";
-import { ageOf, type Consumer, compareIds, type Group, type GroupRecord, groupRecords, readGroup } from "./read.ts";
+import {
+  ageOf,
+  type Consumer,
+  type ConsumerGroup,
+  compareIds,
+  type GroupRecord,
+  groupRecords,
+  readGroup,
+} from "./read.ts";
 
 const MAX_GROUPS = 10;
 const POISON_DELIVERIES = 5;
@@ -26,11 +34,11 @@ const BY_HAND =
 
 type Stream = { length: number; added?: number; firstId?: string };
 
-function showConsumer({ name, pending, idleSeconds }: Consumer, context: Context): Reply {
+function showConsumer({ name, pending, idleSeconds }: Consumer, context: InspectionContext): Reply {
   return { name: showShort(context.call, name), pending, idle_seconds: idleSeconds };
 }
 
-function backlog(group: Group, isMoving: boolean, context: Context): Found[] {
+function backlog(group: ConsumerGroup, isMoving: boolean, context: InspectionContext): DraftFinding[] {
   const { lag, consumers, consumerCount, oldestUnreadSeconds: waited = 0 } = group;
   const isOld = waited >= context.staleSeconds;
   if (lag === 0 || !(isOld || lag >= DEEP || consumerCount === 0)) return [];
@@ -54,12 +62,16 @@ function backlog(group: Group, isMoving: boolean, context: Context): Found[] {
 }
 
 /** XAUTOCLAIM from outside would clear the finding, but a consumer that reads `>` would never see those entries. */
-function redeliver(queue: Queue, context: Context, before: string): [next: string, advice: string] {
+function redeliver(queue: Queue, context: InspectionContext, before: string): [next: string, advice: string] {
   const call = repairCall(queue, { action: "retry", stale_seconds: context.staleSeconds }, GROUP);
   return [`${before}${mayRepair(context) ? call : BY_HAND}`, before + BY_HAND];
 }
 
-function stuckEntries(queue: Queue, { consumers, oldestPending }: Group, context: Context): Found[] {
+function stuckEntries(
+  queue: Queue,
+  { consumers, oldestPending }: ConsumerGroup,
+  context: InspectionContext,
+): DraftFinding[] {
   const dead = consumers.filter(({ pending, isSilent }) => pending > 0 && isSilent);
   const silence = Math.min(...dead.map(({ idleSeconds }) => idleSeconds));
   const old = oldestPending.filter(
@@ -67,7 +79,7 @@ function stuckEntries(queue: Queue, { consumers, oldestPending }: Group, context
       state === "delivered" && idleSeconds >= context.staleSeconds && !dead.some(({ name }) => name.equals(consumer)),
   );
   const [oldest] = topOf(old, 1, ({ idleSeconds }) => idleSeconds);
-  const findings: Found[] = [];
+  const findings: DraftFinding[] = [];
   if (dead.length > 0) {
     const held = count(
       sumOf(dead, ({ pending }) => pending),
@@ -104,18 +116,18 @@ function stuckEntries(queue: Queue, { consumers, oldestPending }: Group, context
   return findings;
 }
 
-function giveUp(queue: Queue, context: Context): [next: string, advice: string] {
+function giveUp(queue: Queue, context: InspectionContext): [next: string, advice: string] {
   const byHand = "Read it with XRANGE KEY ID ID. To give it up: XACK KEY GROUP ID";
   const call = repairCall(queue, { action: "remove" }, GROUP, "ids:[evidence.id]");
   return [mayRepair(context) ? `Read it with redis_query: XRANGE key id id. To give it up, ${call}` : byHand, byHand];
 }
 
 /** Since Redis 8.8 a consumer can hand an entry back with XNACK. */
-function released(queue: Queue, { oldestPending }: Group, context: Context): Found[] {
+function released(queue: Queue, { oldestPending }: ConsumerGroup, context: InspectionContext): DraftFinding[] {
   const [fatal, waiting] = (["fatal", "released"] as const).map((wanted) =>
     oldestPending.filter(({ state }) => state === wanted),
   );
-  const findings: Found[] = [];
+  const findings: DraftFinding[] = [];
   if (fatal?.[0]) {
     const summary = `${count(fatal.length, "entry was", "entries were")} marked as failed for good with XNACK FATAL, and will stay pending.`;
     findings.push(...found("warning", summary, { id: fatal[0].id }, ...giveUp(queue, context)));
@@ -127,7 +139,7 @@ function released(queue: Queue, { oldestPending }: Group, context: Context): Fou
   return findings;
 }
 
-function poison(queue: Queue, { oldestPending }: Group, context: Context): Found[] {
+function poison(queue: Queue, { oldestPending }: ConsumerGroup, context: InspectionContext): DraftFinding[] {
   const repeated = oldestPending.filter(
     ({ deliveries, state }) => state !== "fatal" && deliveries >= POISON_DELIVERIES,
   );
@@ -141,7 +153,7 @@ function poison(queue: Queue, { oldestPending }: Group, context: Context): Found
   );
 }
 
-function trimmedAway(group: Group, { length, added, firstId }: Stream): Found[] {
+function trimmedAway(group: ConsumerGroup, { length, added, firstId }: Stream): DraftFinding[] {
   if (!firstId) return [];
   const isBehind = compareIds(group.lastDelivered, firstId) < 0;
   const unread = isBehind ? Math.max(0, Number(added) - length - Number(group.entriesRead)) || 0 : 0;
@@ -155,7 +167,7 @@ function trimmedAway(group: Group, { length, added, firstId }: Stream): Found[] 
   );
 }
 
-function untrimmed({ length, added = length }: Stream, groups: Group[], groupCount: number): Found[] {
+function untrimmed({ length, added = length }: Stream, groups: ConsumerGroup[], groupCount: number): DraftFinding[] {
   if (length < UNTRIMMED || added > length || groups.some(({ lag }) => lag > length / 2)) return [];
   const summary = `The stream holds ${count(length, "entry", "entries")} and seems never to be trimmed. XACK frees no memory.`;
   const needed = groups.map(({ oldestPending, lastDelivered }) => oldestPending[0]?.id ?? lastDelivered);
@@ -168,7 +180,7 @@ function untrimmed({ length, added = length }: Stream, groups: Group[], groupCou
   return found("warning", summary, { length, id }, `Add MAXLEN ~ to the producer's XADD.${now}`);
 }
 
-function showGroup(group: Group, isMoving: boolean, context: Context): Reply {
+function showGroup(group: ConsumerGroup, isMoving: boolean, context: InspectionContext): Reply {
   const busiest = topOf(group.consumers, SHOWN, ({ pending }) => pending);
   return {
     name: showShort(context.call, group.name),
@@ -184,7 +196,7 @@ function showGroup(group: Group, isMoving: boolean, context: Context): Reply {
   };
 }
 
-export async function inspectStream(queue: Queue, context: Context): Promise<Inspection> {
+export async function inspectStream(queue: Queue, context: InspectionContext): Promise<QueueInspection> {
   const { reader, now } = context;
   const { key } = queue;
   const [length, details, records] = await Promise.all([
@@ -200,7 +212,7 @@ export async function inspectStream(queue: Queue, context: Context): Promise<Ins
 
   const isBehind = groups.some(({ lag }) => lag > 0);
   const later: GroupRecord[] = isBehind ? await Bun.sleep(WATCH_MS).then(() => groupRecords(reader, key)) : [];
-  const isMoving = (group: Group): boolean =>
+  const isMoving = (group: ConsumerGroup): boolean =>
     later.some(({ name, lastDelivered }) => name.equals(group.name) && lastDelivered !== group.lastDelivered);
   const findings = groups.flatMap((group) =>
     [

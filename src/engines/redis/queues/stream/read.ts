@@ -2,9 +2,9 @@ import type { Resp } from "../../command.ts";
 import type { Fields } from "../../diagnosis/info.ts";
 import { arrayOf, bufferOf, numberOf, optionalNumber, pairsOf, stringOf } from "../../replies.ts";
 import { LIBRARIES } from "../libraries/index.ts";
-import { type Context, DEEP } from "../queue.ts";
-import type { Reader } from "../reader.ts";
-import { type Bytes, secondsSince, toBytes } from "../stored.ts";
+import { DEEP, type InspectionContext } from "../queue.ts";
+import type { QueueReader } from "../reader.ts";
+import { type Bytes, secondsSince, toBytes } from "../stored-values.ts";
 
 /** How many of the oldest pending entries are looked at. */
 const SAMPLE = 200;
@@ -29,7 +29,7 @@ export type GroupRecord = {
   pending: number;
   consumerCount: number;
 };
-export type Group = GroupRecord & {
+export type ConsumerGroup = GroupRecord & {
   lag: number;
   /** The server does not know the lag, and counting stopped early. */
   lagIsLowerBound: boolean;
@@ -57,7 +57,7 @@ export function ageOf(id: string, now: number): number | undefined {
   return time > 1e12 && time < now + 60_000 ? secondsSince(time, now) : undefined;
 }
 
-export async function groupRecords(reader: Reader, key: Bytes): Promise<GroupRecord[]> {
+export async function groupRecords(reader: QueueReader, key: Bytes): Promise<GroupRecord[]> {
   return arrayOf(await reader.reply("XINFO GROUPS", key))
     .map(pairsOf)
     .map((record) => ({
@@ -70,14 +70,14 @@ export async function groupRecords(reader: Reader, key: Bytes): Promise<GroupRec
     }));
 }
 
-async function idsAfter(reader: Reader, key: Bytes, id: string, limit: number): Promise<string[]> {
+async function idsAfter(reader: QueueReader, key: Bytes, id: string, limit: number): Promise<string[]> {
   const entries = await reader.reply("XRANGE", key, idAfter(id), "+", "COUNT", limit);
   if (entries === null) return limit > 1 ? idsAfter(reader, key, id, 1) : [idAfter(id)];
   return Array.isArray(entries) ? entries.map((entry) => stringOf(arrayOf(entry)[0])) : [];
 }
 
 export async function pendingFrom(
-  reader: Reader,
+  reader: QueueReader,
   key: Bytes,
   group: Buffer,
   start: string,
@@ -120,7 +120,7 @@ function waitingConsumers(
   return alive;
 }
 
-export async function readGroup(key: Bytes, record: GroupRecord, context: Context): Promise<Group> {
+export async function readGroup(key: Bytes, record: GroupRecord, context: InspectionContext): Promise<ConsumerGroup> {
   const { reader, now, staleSeconds } = context;
   const { name, lag } = record;
   const [unread, oldestPending, listed] = await Promise.all([
@@ -151,7 +151,7 @@ export async function readGroup(key: Bytes, record: GroupRecord, context: Contex
 }
 
 /** Larger for older work that is not done. A stream without groups comes last, and a library's by-product not at all. */
-export async function weighStream(key: Bytes, reader: Reader): Promise<number | undefined> {
+export async function weighStream(key: Bytes, reader: QueueReader): Promise<number | undefined> {
   const [length, groups] = await Promise.all([reader.number("XLEN", key), groupRecords(reader, key)]);
   if (groups.length === 0)
     return length < DEEP && LIBRARIES.some(({ byproduct }) => byproduct?.test(key)) ? undefined : -1 / (length + 1);

@@ -3,10 +3,10 @@ import type { RedisCall } from "../../dialect.ts";
 import { streamEntriesOf } from "../../replies.ts";
 import type { Repairing } from "../library.ts";
 import { DEFAULT_STALE_SECONDS, type Queue, SHOWN, showShort } from "../queue.ts";
-import type { Reader } from "../reader.ts";
-import { MAX_JOBS, type Request, SEARCH_MS, type Selection } from "../repair/selection.ts";
-import { CHANGED, type Check, type Skip, type Step } from "../repair/step.ts";
-import { type Bytes, toBytes } from "../stored.ts";
+import type { QueueReader } from "../reader.ts";
+import { MAX_JOBS, type RepairRequest, type RepairSelection, SEARCH_MS } from "../repair/selection.ts";
+import { CHANGED, type Check, type RepairStep, type Skip } from "../repair/step.ts";
+import { type Bytes, toBytes } from "../stored-values.ts";
 import { type GroupRecord, groupRecords, idAfter, type Pending, pendingFrom } from "./read.ts";
 
 const PAGE = 1_000;
@@ -35,10 +35,10 @@ function groupOf(call: RedisCall, groups: GroupRecord[], given: Bytes | undefine
 }
 
 async function findEntries(
-  reader: Reader,
+  reader: QueueReader,
   key: Bytes,
   group: Buffer,
-  { ids, action, staleSeconds = DEFAULT_STALE_SECONDS }: Request,
+  { ids, action, staleSeconds = DEFAULT_STALE_SECONDS }: RepairRequest,
 ) {
   if (ids) {
     if (!ids.every((id) => /^\d{1,20}-\d{1,20}$/.test(id)))
@@ -71,7 +71,7 @@ async function stepOf(
   seen: Pending,
   isRetry: boolean,
   { reader, now }: Repairing,
-): Promise<Step | Skip> {
+): Promise<RepairStep | Skip> {
   const { id } = seen;
   const name = toBytes(group);
   const [[entry], stored] = await Promise.all([
@@ -119,9 +119,9 @@ async function stepOf(
 export async function selectEntries(
   call: RedisCall,
   { key }: Queue,
-  request: Request,
+  request: RepairRequest,
   { reader }: Repairing,
-): Promise<Selection> {
+): Promise<RepairSelection> {
   const { action } = request;
   if (action === "pause" || action === "resume")
     throw refused("A stream cannot be paused.", "Stop or start its consumers.");

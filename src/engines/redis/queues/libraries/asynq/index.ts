@@ -1,8 +1,8 @@
 import { protobufFields } from "../../../../../core/values/decoders/protobuf.ts";
 import { type ActiveJob, type Counts, type FailedJob, type Library, SAMPLE } from "../../library.ts";
-import type { Context, Queue } from "../../queue.ts";
-import { oncePer, type Reader, together } from "../../reader.ts";
-import { ageOf, type Bytes, toBuffer, toBytes } from "../../stored.ts";
+import type { InspectionContext, Queue } from "../../queue.ts";
+import { oncePer, type QueueReader, together } from "../../reader.ts";
+import { ageOf, type Bytes, toBuffer, toBytes } from "../../stored-values.ts";
 import { MAX_MEMBERS, membersOf, overdueIn } from "../reads.ts";
 import { repairs } from "./repairs.ts";
 import { failureOf, taskKey } from "./tasks.ts";
@@ -16,7 +16,7 @@ function queueAt(prefix: Bytes, name: Bytes): Queue {
   return { kind: "asynq", key: `${prefix}{${name}}`, name, prefix };
 }
 
-function count({ key }: Queue, reader: Reader): Promise<Counts> {
+function count({ key }: Queue, reader: QueueReader): Promise<Counts> {
   const size = (part: string): Promise<number> => reader.number("ZCARD", `${key}:${part}`);
   return together({
     waiting: reader.number("LLEN", `${key}:pending`),
@@ -56,7 +56,7 @@ function serves(info: Bytes, name: Bytes): boolean {
   return info.includes(`\x0a${String.fromCharCode(...length)}${name}\x10`);
 }
 
-async function activeJobs(queue: Queue, { reader, now }: Context): Promise<ActiveJob[]> {
+async function activeJobs(queue: Queue, { reader, now }: InspectionContext): Promise<ActiveJob[]> {
   const [leases, { starts }] = await Promise.all([
     reader.scored("ZRANGE", `${queue.key}:lease`, 0, SAMPLE - 1),
     readServers(reader, queue.prefix),
@@ -72,7 +72,7 @@ async function activeJobs(queue: Queue, { reader, now }: Context): Promise<Activ
 async function failures(
   queue: Queue,
   state: FailedJob["state"],
-  { reader, now, isBrief }: Context,
+  { reader, now, isBrief }: InspectionContext,
 ): Promise<FailedJob[]> {
   const latest = await reader.scored(
     "ZREVRANGE",
@@ -89,7 +89,7 @@ async function failures(
   return Promise.all(jobs);
 }
 
-async function oldestWait(queue: Queue, { reader, now }: Context): Promise<number | undefined> {
+async function oldestWait(queue: Queue, { reader, now }: InspectionContext): Promise<number | undefined> {
   const id = await reader.text("LINDEX", `${queue.key}:pending`, -1);
   return id === undefined ? undefined : ageOf(await reader.text("HGET", taskKey(queue, id), "pending_since"), now);
 }

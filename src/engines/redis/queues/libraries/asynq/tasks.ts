@@ -1,8 +1,8 @@
 import { protobufFields } from "../../../../../core/values/decoders/protobuf.ts";
 import type { FailedJob } from "../../library.ts";
 import type { Queue } from "../../queue.ts";
-import type { Reader } from "../../reader.ts";
-import { ageOf, type Bytes, toBuffer } from "../../stored.ts";
+import type { QueueReader } from "../../reader.ts";
+import { ageOf, type Bytes, toBuffer } from "../../stored-values.ts";
 
 /** Field numbers of asynq's TaskMessage. */
 const TASK = { type: 1, error: 7, lastFailedAt: 11 };
@@ -13,7 +13,7 @@ export function taskKey({ key }: Queue, id: Bytes): Bytes {
 
 export async function failureOf(
   key: Bytes,
-  reader: Reader,
+  reader: QueueReader,
   now: number,
 ): Promise<Pick<FailedJob, "name" | "reason" | "seconds">> {
   const task = protobufFields(toBuffer((await reader.field(key, "msg")) ?? ""));

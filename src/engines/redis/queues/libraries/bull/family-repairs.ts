@@ -1,8 +1,16 @@
 import type { Repairs } from "../../library.ts";
 import type { Queue } from "../../queue.ts";
-import type { Reader } from "../../reader.ts";
-import { combine, type End, existing, expecting, type Skip, type Step, settingFields } from "../../repair/step.ts";
-import { type Bytes, parseObject } from "../../stored.ts";
+import type { QueueReader } from "../../reader.ts";
+import {
+  combine,
+  type End,
+  existing,
+  expecting,
+  type RepairStep,
+  type Skip,
+  settingFields,
+} from "../../repair/step.ts";
+import { type Bytes, parseObject } from "../../stored-values.ts";
 import { failureOf, isMarker } from "./family.ts";
 
 const MAX_MERGED = 1_000;
@@ -24,10 +32,10 @@ export const COMMON: Pick<Repairs, "places" | "retries" | "idOf" | "describe"> =
 
 /** Makes a failed job new again, and says at which end it joins the line. */
 export async function resetting(
-  reader: Reader,
+  reader: QueueReader,
   key: Bytes,
   more: Record<string, Bytes> = {},
-): Promise<{ step: Step; end: End } | undefined> {
+): Promise<{ step: RepairStep; end: End } | undefined> {
   const [[options, made], fields] = await Promise.all([
     reader.texts("HMGET", key, "opts", "timestamp"),
     settingFields(reader, key, { finishedOn: null, processedOn: null, failedReason: null, ...more }),
@@ -35,12 +43,12 @@ export async function resetting(
   return made ? { step: combine(existing(key), fields), end: parseObject(options).lifo ? "right" : "left" } : undefined;
 }
 
-export function unlocked(key: Bytes): Step {
+export function unlocked(key: Bytes): RepairStep {
   return expecting([["EXISTS", `${key}:lock`], "0"]);
 }
 
 /** RENAME fails on a list that is empty, and so absent, which can change at any instant. A placeholder prevents that. */
-function renaming(from: Bytes, to: Bytes, inTheWay: number): Step["undo"] {
+function renaming(from: Bytes, to: Bytes, inTheWay: number): RepairStep["undo"] {
   return {
     when: [[["LLEN", to], String(inTheWay)]],
     commands: [
@@ -53,7 +61,7 @@ function renaming(from: Bytes, to: Bytes, inTheWay: number): Step["undo"] {
 }
 
 /** Moves the line between `wait` and `paused`. The libraries overwrite jobs that are in the way; we keep them. */
-export async function movingLine({ key }: Queue, isPaused: boolean, reader: Reader): Promise<Step | Skip> {
+export async function movingLine({ key }: Queue, isPaused: boolean, reader: QueueReader): Promise<RepairStep | Skip> {
   const [from, to] = isPaused ? [`${key}:wait`, `${key}:paused`] : [`${key}:paused`, `${key}:wait`];
   const inTheWay = await reader.number("LLEN", to);
   if (inTheWay > MAX_MERGED)

@@ -1,8 +1,17 @@
-import type { Kind } from "../../kinds.ts";
-import { type ActiveJob, type FailedJob, type Library, SAMPLE, type Snapshot } from "../../library.ts";
-import type { Context, Queue } from "../../queue.ts";
-import { oncePer, type Reader, together } from "../../reader.ts";
-import { asList, asText, type Bytes, parseJson, parseObject, secondsSince, toBytes, toText } from "../../stored.ts";
+import type { QueueKind } from "../../kinds.ts";
+import { type ActiveJob, type FailedJob, type Library, type QueueSnapshot, SAMPLE } from "../../library.ts";
+import type { InspectionContext, Queue } from "../../queue.ts";
+import { oncePer, type QueueReader, together } from "../../reader.ts";
+import {
+  asList,
+  asText,
+  type Bytes,
+  parseJson,
+  parseObject,
+  secondsSince,
+  toBytes,
+  toText,
+} from "../../stored-values.ts";
 import { overdueIn } from "../reads.ts";
 
 // What Bull and BullMQ, its successor, have in common.
@@ -20,7 +29,7 @@ export function isMarker(id: Bytes): boolean {
 }
 
 /** Both count ids. Only BullMQ logs events, and Bull writes `meta` only to pause. */
-const kindAt = oncePer(async (reader, key): Promise<Kind | undefined> => {
+const kindAt = oncePer(async (reader, key): Promise<QueueKind | undefined> => {
   const [hasOptions, id, events] = await Promise.all([
     reader.number("HEXISTS", `${key}:meta`, "opts.maxLenEvents"),
     reader.text("TYPE", `${key}:id`),
@@ -36,7 +45,7 @@ const kindAt = oncePer(async (reader, key): Promise<Kind | undefined> => {
   return fits.includes(true) ? "bull" : undefined;
 });
 
-export function discoveryOf(kind: Kind): Pick<Library, "kind" | "marker" | "guessMarkers" | "find" | "owns"> {
+export function discoveryOf(kind: QueueKind): Pick<Library, "kind" | "marker" | "guessMarkers" | "find" | "owns"> {
   return {
     kind,
     marker: MARKER,
@@ -56,7 +65,7 @@ export function discoveryOf(kind: Kind): Pick<Library, "kind" | "marker" | "gues
 }
 
 /** The jobs in `wait` and `paused`, between which older versions move them to pause. */
-export async function countWaiting({ key }: Queue, reader: Reader): Promise<number> {
+export async function countWaiting({ key }: Queue, reader: QueueReader): Promise<number> {
   const count = async (list: Bytes): Promise<number> => {
     const [length, next = ""] = await Promise.all([reader.number("LLEN", list), reader.text("LINDEX", list, -1)]);
     return Math.max(0, length - Number(isMarker(next)));
@@ -65,7 +74,7 @@ export async function countWaiting({ key }: Queue, reader: Reader): Promise<numb
   return waiting + paused;
 }
 
-async function activeJobs({ key }: Queue, { reader, now }: Context): Promise<ActiveJob[]> {
+async function activeJobs({ key }: Queue, { reader, now }: InspectionContext): Promise<ActiveJob[]> {
   const list = (): Promise<Bytes[]> => reader.texts("LRANGE", `${key}:active`, -SAMPLE, -1);
   const lockOf = (id: Bytes): Promise<number> => reader.number("EXISTS", `${key}:${id}:lock`);
   const ids = (await list()).filter((id) => !isMarker(id));
@@ -85,12 +94,12 @@ async function activeJobs({ key }: Queue, { reader, now }: Context): Promise<Act
   }));
 }
 
-export async function failureOf(key: Bytes, reader: Reader): Promise<Pick<FailedJob, "name" | "reason">> {
+export async function failureOf(key: Bytes, reader: QueueReader): Promise<Pick<FailedJob, "name" | "reason">> {
   const [name, reason] = await Promise.all([reader.text("HGET", key, "name"), reader.field(key, "failedReason")]);
   return { name: name && toText(name), reason: reason && toText(reason) };
 }
 
-async function failures(queue: Queue, { reader, now, isBrief }: Context): Promise<FailedJob[]> {
+async function failures(queue: Queue, { reader, now, isBrief }: InspectionContext): Promise<FailedJob[]> {
   const latest = await reader.scored("ZREVRANGE", `${queue.key}:failed`, 0, SAMPLE - 1);
   const jobs = latest.map(async ({ member: id, score }): Promise<FailedJob> => {
     const key = `${queue.key}:${id}`;
@@ -103,7 +112,7 @@ async function failures(queue: Queue, { reader, now, isBrief }: Context): Promis
 }
 
 /** When a job entered the line. One that was delayed, or is being retried, has not waited since it was made. */
-async function waitingSince(key: Bytes, reader: Reader): Promise<number> {
+async function waitingSince(key: Bytes, reader: QueueReader): Promise<number> {
   const [made, delay, tried, retried, options] = await reader.texts(
     "HMGET",
     key,
@@ -117,7 +126,7 @@ async function waitingSince(key: Bytes, reader: Reader): Promise<number> {
 /** The job that has waited longest among those that are next. */
 export async function oldestWaiting(
   { key }: Queue,
-  { reader, now }: Context,
+  { reader, now }: InspectionContext,
 ): Promise<{ id: Bytes; seconds: number } | undefined> {
   const heads = await Promise.all([
     reader.texts("LRANGE", `${key}:wait`, -2, -1),
@@ -133,7 +142,7 @@ export async function oldestWaiting(
 }
 
 /** Workers name their connections after the queue. */
-async function countWorkers({ key, kind }: Queue, { clients }: Context): Promise<number | undefined> {
+async function countWorkers({ key, kind }: Queue, { clients }: InspectionContext): Promise<number | undefined> {
   const isWorker = (clientName = ""): boolean => {
     const [, prefix, encoded] = /^(.+?):([\w+/]+=*)(:w:.*)?$/.exec(clientName) ?? [];
     // A prefix that the Redis client adds is in the keys, but not in the name.
@@ -147,7 +156,7 @@ async function countWorkers({ key, kind }: Queue, { clients }: Context): Promise
   return counts && Math.max(...counts);
 }
 
-export async function readCommon(queue: Queue, context: Context): Promise<Omit<Snapshot, "counts">> {
+export async function readCommon(queue: Queue, context: InspectionContext): Promise<Omit<QueueSnapshot, "counts">> {
   const { reader, now } = context;
   const { completed, failed, stalledCheck, ...state } = await together({
     workers: countWorkers(queue, context),

@@ -1,10 +1,10 @@
 import type { Counts, Library } from "../../library.ts";
 import type { Queue } from "../../queue.ts";
-import { type Reader, together } from "../../reader.ts";
+import { type QueueReader, together } from "../../reader.ts";
 import { countWaiting, discoveryOf, HANGING, oldestWaiting, readCommon, STALLED } from "./family.ts";
 import { repairs } from "./repairs.ts";
 
-function count(queue: Queue, reader: Reader): Promise<Counts> {
+function count(queue: Queue, reader: QueueReader): Promise<Counts> {
   const size = (part: string): Promise<number> => reader.number("ZCARD", `${queue.key}:${part}`);
   return together({
     waiting: countWaiting(queue, reader),

@@ -1,15 +1,15 @@
 import { duration } from "../../../../../core/format.ts";
 import { streamEntriesOf } from "../../../replies.ts";
-import type { Counts, Library, Snapshot } from "../../library.ts";
-import type { Context, Queue } from "../../queue.ts";
-import { type Reader, together } from "../../reader.ts";
-import { secondsSince, toBytes } from "../../stored.ts";
+import type { Counts, Library, QueueSnapshot } from "../../library.ts";
+import type { InspectionContext, Queue } from "../../queue.ts";
+import { type QueueReader, together } from "../../reader.ts";
+import { secondsSince, toBytes } from "../../stored-values.ts";
 import { countWaiting, discoveryOf, HANGING, oldestWaiting, readCommon, STALLED } from "../bull/family.ts";
 import { repairs } from "./repairs.ts";
 
 const RECENT_EVENTS = 1_000;
 
-function count(queue: Queue, reader: Reader): Promise<Counts> {
+function count(queue: Queue, reader: QueueReader): Promise<Counts> {
   const size = (part: string): Promise<number> => reader.number("ZCARD", `${queue.key}:${part}`);
   return together({
     waiting: countWaiting(queue, reader),
@@ -23,7 +23,7 @@ function count(queue: Queue, reader: Reader): Promise<Counts> {
 }
 
 /** Only the events tell when a job came back from a backoff, a retry by hand, or waiting for its children. */
-async function longestWait(queue: Queue, context: Context): Promise<number | undefined> {
+async function longestWait(queue: Queue, context: InspectionContext): Promise<number | undefined> {
   const oldest = await oldestWaiting(queue, context);
   if (!oldest || oldest.seconds < context.staleSeconds) return oldest?.seconds;
   const most = await context.reader.affordable(`${queue.key}:events`, "XLEN", RECENT_EVENTS);
@@ -37,7 +37,7 @@ async function longestWait(queue: Queue, context: Context): Promise<number | und
 
 type Limiter = { taken: number; milliseconds: number };
 
-function limitOf(active: number, concurrency: number, max: number, limiter: Limiter): Snapshot["limit"] {
+function limitOf(active: number, concurrency: number, max: number, limiter: Limiter): QueueSnapshot["limit"] {
   if (concurrency > 0 && active >= concurrency) {
     const cause = `The queue's global concurrency of ${concurrency} is used up.`;
     return { cause, next: `Raise it: await queue.setGlobalConcurrency(${2 * concurrency})` };

@@ -1,6 +1,6 @@
 import type { Repairs } from "../../library.ts";
 import type { Queue } from "../../queue.ts";
-import { oncePer, type Reader } from "../../reader.ts";
+import { oncePer, type QueueReader } from "../../reader.ts";
 import {
   adding,
   combine,
@@ -8,13 +8,13 @@ import {
   doing,
   expecting,
   pushing,
+  type RepairStep,
   releasing,
   type Skip,
-  type Step,
   settingFields,
   taking,
 } from "../../repair/step.ts";
-import type { Bytes } from "../../stored.ts";
+import type { Bytes } from "../../stored-values.ts";
 import { COMMON, movingLine, NO_JOB, resetting, unlocked } from "../bull/family-repairs.ts";
 
 const NEWEST = 6;
@@ -42,7 +42,7 @@ function waking({ key }: Queue, major: number): Bytes[][] {
 }
 
 /** A parent that has noted its child's failure waits for it again. */
-async function rejoiningParent(reader: Reader, key: Bytes, parent: Bytes): Promise<Step | Skip | undefined> {
+async function rejoiningParent(reader: QueueReader, key: Bytes, parent: Bytes): Promise<RepairStep | Skip | undefined> {
   if (!reader.isInside(parent)) return { skip: "Its parent is outside the key prefix." };
   const [score, reason] = await Promise.all([
     reader.text("ZSCORE", `${parent}:unsuccessful`, key),

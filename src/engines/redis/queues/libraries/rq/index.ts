@@ -1,14 +1,14 @@
 import { type ActiveJob, type Counts, type FailedJob, type Library, SAMPLE } from "../../library.ts";
-import type { Context, Queue } from "../../queue.ts";
-import { oncePer, type Reader, together } from "../../reader.ts";
-import { ageOf, type Bytes, toText } from "../../stored.ts";
+import type { InspectionContext, Queue } from "../../queue.ts";
+import { oncePer, type QueueReader, together } from "../../reader.ts";
+import { ageOf, type Bytes, toText } from "../../stored-values.ts";
 import { membersOf, overdueIn } from "../reads.ts";
 import { failureOf, jobKey, registryKey } from "./jobs.ts";
 import { repairs } from "./repairs.ts";
 
 const REGISTRIES = ["failed", "wip", "finished", "scheduled", "deferred", "canceled"];
 
-function count(queue: Queue, reader: Reader): Promise<Counts> {
+function count(queue: Queue, reader: QueueReader): Promise<Counts> {
   const size = (registry: string): Promise<number> => reader.number("ZCARD", registryKey(queue, registry));
   return together({
     waiting: reader.number("LLEN", queue.key),
@@ -23,7 +23,7 @@ function count(queue: Queue, reader: Reader): Promise<Counts> {
 const readWorker = oncePer((reader, key) => reader.texts("HMGET", key, "birth", "death", "ip_address"));
 
 /** A killed worker stays registered for eight minutes, but its connection, which it names, is gone at once. */
-async function liveWorkers(queue: Queue, { reader, clients }: Context): Promise<Bytes[]> {
+async function liveWorkers(queue: Queue, { reader, clients }: InspectionContext): Promise<Bytes[]> {
   const [keys, connected] = await Promise.all([membersOf(reader, registryKey(queue, "workers")), clients()]);
   const names = connected && new Set(connected.flat().map(({ name }) => name));
   const workers = keys.map(async (key) => {
@@ -36,7 +36,11 @@ async function liveWorkers(queue: Queue, { reader, clients }: Context): Promise<
   return (await Promise.all(workers)).flat();
 }
 
-async function activeJobs(queue: Queue, { reader, now }: Context, workers: Promise<Bytes[]>): Promise<ActiveJob[]> {
+async function activeJobs(
+  queue: Queue,
+  { reader, now }: InspectionContext,
+  workers: Promise<Bytes[]>,
+): Promise<ActiveJob[]> {
   const started = await reader.scored("ZRANGE", registryKey(queue, "wip"), 0, SAMPLE - 1);
   const jobs = started.map(async ({ member, score: expires }): Promise<ActiveJob[]> => {
     // Since version 2 the id of the execution follows.
@@ -51,7 +55,7 @@ async function activeJobs(queue: Queue, { reader, now }: Context, workers: Promi
   return (await Promise.all(jobs)).flat();
 }
 
-async function failures(queue: Queue, { reader, now, isBrief }: Context): Promise<FailedJob[]> {
+async function failures(queue: Queue, { reader, now, isBrief }: InspectionContext): Promise<FailedJob[]> {
   const ids = await reader.texts("ZREVRANGE", registryKey(queue, "failed"), 0, SAMPLE - 1);
   const jobs = ids.map(async (id): Promise<FailedJob> => {
     const key = jobKey(queue, id);
@@ -64,7 +68,7 @@ async function failures(queue: Queue, { reader, now, isBrief }: Context): Promis
   return Promise.all(jobs);
 }
 
-async function oldestWait(queue: Queue, { reader, now }: Context): Promise<number | undefined> {
+async function oldestWait(queue: Queue, { reader, now }: InspectionContext): Promise<number | undefined> {
   const id = await reader.text("LINDEX", queue.key, 0);
   return id === undefined ? undefined : ageOf(await reader.text("HGET", jobKey(queue, id), "enqueued_at"), now);
 }

@@ -2,8 +2,8 @@ import { decodeValue } from "../../../../../core/values/decoders/decode.ts";
 import { streamEntriesOf } from "../../../replies.ts";
 import type { FailedJob } from "../../library.ts";
 import type { Queue } from "../../queue.ts";
-import type { Reader } from "../../reader.ts";
-import { type Bytes, toBuffer, toText } from "../../stored.ts";
+import type { QueueReader } from "../../reader.ts";
+import { type Bytes, toBuffer, toText } from "../../stored-values.ts";
 import { pythonReason } from "../reads.ts";
 
 export function jobKey({ prefix }: Queue, id: Bytes): Bytes {
@@ -18,7 +18,7 @@ export function registryKey({ prefix, name }: Queue, registry: string): Bytes {
 export async function failureOf(
   queue: Queue,
   id: Bytes,
-  reader: Reader,
+  reader: QueueReader,
 ): Promise<Pick<FailedJob, "name" | "reason" | "traceback">> {
   const [[description = "", own = ""], results] = await Promise.all([
     reader.texts("HMGET", jobKey(queue, id), "description", "exc_info"),

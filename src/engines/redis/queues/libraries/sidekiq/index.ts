@@ -2,7 +2,7 @@ import { count as counted } from "../../../../../core/format.ts";
 import type { JsonObject } from "../../../../../core/values/exact-json.ts";
 import { type ActiveJob, type Counts, type Library, SAMPLE } from "../../library.ts";
 import type { Queue } from "../../queue.ts";
-import { oncePer, type Reader, together } from "../../reader.ts";
+import { oncePer, type QueueReader, together } from "../../reader.ts";
 import {
   ageOf,
   asList,
@@ -13,7 +13,7 @@ import {
   secondsSince,
   toBytes,
   toText,
-} from "../../stored.ts";
+} from "../../stored-values.ts";
 import { membersOf } from "../reads.ts";
 import { describe, SHARED_SETS } from "./jobs.ts";
 import { repairs } from "./repairs.ts";
@@ -24,8 +24,8 @@ const PAGE = 500;
 /** A process reports every 5 or 10 seconds. */
 const SILENT_SECONDS = 30;
 
-type Entry = { job: JsonObject; score: number };
-type SharedSet = { total: number; isWhole: boolean; byQueue: Map<unknown, Entry[]> };
+type ScoredJob = { job: JsonObject; score: number };
+type SharedSet = { total: number; isWhole: boolean; byQueue: Map<unknown, ScoredJob[]> };
 
 /** The latest of `dead`, and the soonest of the others. */
 const readSet = oncePer(async (reader, key): Promise<SharedSet> => {
@@ -63,7 +63,7 @@ const readProcesses = oncePer(async (reader, prefix): Promise<Process[]> => {
 
 const countQueues = oncePer((reader, prefix) => reader.number("SCARD", `${prefix}queues`));
 
-async function find(reader: Reader, marker: Bytes): Promise<Queue[]> {
+async function find(reader: QueueReader, marker: Bytes): Promise<Queue[]> {
   const prefix = marker.slice(0, -"queues".length);
   const ownKeys = { processes: "set", retry: "zset", dead: "zset", schedule: "zset" };
   const [names, ...fits] = await Promise.all([
@@ -77,7 +77,7 @@ async function find(reader: Reader, marker: Bytes): Promise<Queue[]> {
   return heads.some((head) => "jid" in parseObject(head)) ? queues : [];
 }
 
-async function readJobs({ key, name, prefix }: Queue, reader: Reader) {
+async function readJobs({ key, name, prefix }: Queue, reader: QueueReader) {
   const queue = toText(name);
   const { waiting, processes, queues, ...sets } = await together({
     waiting: reader.number("LLEN", key),
@@ -87,7 +87,7 @@ async function readJobs({ key, name, prefix }: Queue, reader: Reader) {
     retry: readSet(reader, prefix + SHARED_SETS.retry),
     failed: readSet(reader, prefix + SHARED_SETS.failed),
   });
-  const own = ({ byQueue }: SharedSet): Entry[] => byQueue.get(queue) ?? [];
+  const own = ({ byQueue }: SharedSet): ScoredJob[] => byQueue.get(queue) ?? [];
   const isOnlyOurs = (set: SharedSet): boolean => queues === 1 && set.byQueue.size === 1 && own(set).length > 0;
   const size = (set: SharedSet): number => (isOnlyOurs(set) ? set.total : own(set).length);
   const work = processes.flatMap(({ work, beat }) =>

@@ -1,7 +1,7 @@
 import { decodeValue } from "../../../../../core/values/decoders/decode.ts";
 import type { JsonObject } from "../../../../../core/values/exact-json.ts";
 import type { FailedJob } from "../../library.ts";
-import { ageOf, asList, asText, parseJson, toBytes } from "../../stored.ts";
+import { ageOf, asList, asText, parseJson, toBytes } from "../../stored-values.ts";
 
 /** The sorted sets that hold the jobs of all queues, by our name for their state. */
 export const SHARED_SETS = { delayed: "schedule", retry: "retry", failed: "dead" } as const;

@@ -1,7 +1,7 @@
 import { withMember } from "../../../json/text.ts";
 import type { Repairs } from "../../library.ts";
 import { combine, doing, pushing, taking } from "../../repair/step.ts";
-import { asText, parseObject, toBytes, toText } from "../../stored.ts";
+import { asText, parseObject, toBytes, toText } from "../../stored-values.ts";
 import { describe, SHARED_SETS } from "./jobs.ts";
 
 export const repairs: Repairs = {

@@ -11,7 +11,7 @@ export function sameExpiryAgain({ key, expiresAt, now }: Look, features: Feature
 }
 
 /** One of our commands as this server understands it. The reply to the first stands for it. */
-export function spell(command: Command, features: Features, look: Look | undefined): Command[] {
+export function forThisServer(command: Command, features: Features, look: Look | undefined): Command[] {
   const [name, key = "", value = "", option] = command;
   // DEL frees a large value while every other client waits.
   if (name === "DEL" || name === "UNLINK") {

@@ -3,14 +3,14 @@ import { layoutOf, type RedisCall } from "../dialect.ts";
 import { isInsidePrefix } from "../guard/check.ts";
 import { narrowPattern } from "../guard/pattern.ts";
 import { SCAN_START, type ScanPoint, scanFrom, staleCursor } from "../keys/paging/scan.ts";
-import { scanStampOf } from "./keys.ts";
 import { type Scanner, scanKeys, scannerOf } from "./scanner.ts";
+import { scanStampOf } from "./walk-keys.ts";
 
 /** For all primaries of a cluster together. */
 const MAX_PAGE_KEYS = 16_000;
 
 /** The scan of one primary. */
-type Leg = Scanner & {
+type PrimaryScan = Scanner & {
   stamp: string;
   point?: ScanPoint;
   /** The keys that the server went through, whether or not they matched. */
@@ -22,51 +22,54 @@ type Leg = Scanner & {
  * A scan of all primaries that keeps them abreast, so that what it has seen at any moment is a fair sample, and that
  * knows how far it has come. A scan of one primary after another gives neither.
  */
-export type Sweep = { match: string; legs: Leg[] };
+export type KeyspaceScan = { match: string; primaries: PrimaryScan[] };
 
-export async function startSweep(call: RedisCall, pattern: string): Promise<Sweep> {
+export async function startKeyspaceScan(call: RedisCall, pattern: string): Promise<KeyspaceScan> {
   const match = narrowPattern(pattern, call.settings);
   const layout = await layoutOf(call, true);
-  const legs = layout.primaries.map(async (node): Promise<Leg> => {
+  const primaries = layout.primaries.map(async (node): Promise<PrimaryScan> => {
     const [stamp, scanner] = await Promise.all([scanStampOf(call, layout, node), scannerOf(call, node)]);
     return { ...scanner, stamp, point: SCAN_START, visited: 0 };
   });
-  return { match, legs: await Promise.all(legs) };
+  return { match, primaries: await Promise.all(primaries) };
 }
 
 /** Throws if a server has restarted, or keys have moved, since the start. */
-export async function requireUnchanged(call: RedisCall, { legs }: Sweep): Promise<void> {
+export async function requireUnchanged(call: RedisCall, { primaries }: KeyspaceScan): Promise<void> {
   const layout = await layoutOf(call, true);
   const stamps = await Promise.all(layout.primaries.map((node) => scanStampOf(call, layout, node)));
-  if (stamps.length !== legs.length || stamps.some((stamp, at) => stamp !== legs[at]?.stamp)) throw staleCursor();
+  if (stamps.length !== primaries.length || stamps.some((stamp, at) => stamp !== primaries[at]?.stamp))
+    throw staleCursor();
 }
 
-export function isFinished({ legs }: Sweep): boolean {
-  return legs.every(({ point }) => !point);
+export function isFinished({ primaries }: KeyspaceScan): boolean {
+  return primaries.every(({ point }) => !point);
 }
 
 /** All keys on the servers, matching or not. Undefined if DBSIZE is denied. */
-export function sizeOf({ legs }: Sweep): number | undefined {
-  return legs.some(({ total }) => total === undefined) ? undefined : sumOf(legs, ({ total = 0 }) => total);
+export function sizeOf({ primaries }: KeyspaceScan): number | undefined {
+  return primaries.some(({ total }) => total === undefined) ? undefined : sumOf(primaries, ({ total = 0 }) => total);
 }
 
-function shareOf({ point, visited, total }: Leg): number {
+function shareOf({ point, visited, total }: PrimaryScan): number {
   return point ? Math.min(visited / (total || Infinity), 0.999) : 1;
 }
 
 /** How much of the keyspace has been seen, from 0 to 1. Undefined if that cannot be known. */
-export function coverageOf(sweep: Sweep): number | undefined {
-  if (isFinished(sweep)) return 1;
-  const total = sizeOf(sweep);
-  return total ? Math.min(sumOf(sweep.legs, (leg) => shareOf(leg) * (leg.total ?? 0)) / total, 0.999) : undefined;
+export function coverageOf(scan: KeyspaceScan): number | undefined {
+  if (isFinished(scan)) return 1;
+  const total = sizeOf(scan);
+  return total
+    ? Math.min(sumOf(scan.primaries, (primary) => shareOf(primary) * (primary.total ?? 0)) / total, 0.999)
+    : undefined;
 }
 
-async function stepOn(call: RedisCall, leg: Leg, match: string, count: number): Promise<Buffer[]> {
+async function stepOn(call: RedisCall, primary: PrimaryScan, match: string, count: number): Promise<Buffer[]> {
   let names: Buffer[] = [];
-  leg.point = await scanFrom(leg.point ?? SCAN_START, {
+  primary.point = await scanFrom(primary.point ?? SCAN_START, {
     async fetch(at, offered) {
-      const step = await scanKeys(call, leg, { at, count: offered, match });
-      leg.visited += step.visited;
+      const step = await scanKeys(call, primary, { at, count: offered, match });
+      primary.visited += step.visited;
       return [step.next, step.names];
     },
     take(found) {
@@ -83,14 +86,15 @@ async function stepOn(call: RedisCall, leg: Leg, match: string, count: number): 
 }
 
 /** One round trip, which takes every primary to the same share of its keys. Gives the names inside the prefix. */
-export async function step(call: RedisCall, sweep: Sweep): Promise<Buffer[]> {
-  const legs = sweep.legs.filter(({ point }) => point);
-  const most = Math.ceil(MAX_PAGE_KEYS / legs.length);
-  const reachOf = (leg: Leg): number => (leg.visited + Math.min(leg.most, most)) / (leg.total || 1);
-  const share = Math.min(...legs.map(reachOf));
-  const pages = legs.map((leg) => {
-    const behind = share >= 1 || !leg.total ? Infinity : Math.round(share * leg.total - leg.visited);
-    return stepOn(call, leg, sweep.match, Math.max(1, Math.min(leg.most, most, behind)));
+export async function step(call: RedisCall, scan: KeyspaceScan): Promise<Buffer[]> {
+  const primaries = scan.primaries.filter(({ point }) => point);
+  const most = Math.ceil(MAX_PAGE_KEYS / primaries.length);
+  const reachOf = (primary: PrimaryScan): number =>
+    (primary.visited + Math.min(primary.most, most)) / (primary.total || 1);
+  const share = Math.min(...primaries.map(reachOf));
+  const pages = primaries.map((primary) => {
+    const behind = share >= 1 || !primary.total ? Infinity : Math.round(share * primary.total - primary.visited);
+    return stepOn(call, primary, scan.match, Math.max(1, Math.min(primary.most, most, behind)));
   });
   return (await Promise.all(pages)).flat();
 }
@@ -102,15 +106,15 @@ export async function step(call: RedisCall, sweep: Sweep): Promise<Buffer[]> {
  */
 export async function* pagesOf<Page>(
   call: RedisCall,
-  sweep: Sweep,
+  scan: KeyspaceScan,
   goesOn: () => boolean,
   read: (keys: Buffer[]) => Promise<Page>,
 ): AsyncGenerator<Page> {
   let earlier: Promise<Page> | undefined;
-  for (let scanning = isFinished(sweep) ? undefined : step(call, sweep); scanning; ) {
+  for (let scanning = isFinished(scan) ? undefined : step(call, scan); scanning; ) {
     const keys: Buffer[] = await scanning;
     // The next step goes out first, so that it does not wait behind this page's reads.
-    scanning = !isFinished(sweep) && !call.signal.aborted && goesOn() ? step(call, sweep) : undefined;
+    scanning = !isFinished(scan) && !call.signal.aborted && goesOn() ? step(call, scan) : undefined;
     const page = read(keys);
     // A failure surfaces where the promise is awaited. Until then it must not count as unhandled.
     for (const pending of [scanning, page]) pending?.catch(() => {});

@@ -1,10 +1,10 @@
 import { MB } from "../../../core/format.ts";
 import { serverTime } from "../dialect.ts";
 import { type Info, keyCounts } from "./info.ts";
-import type { Server } from "./server.ts";
+import type { CheckedServer } from "./server.ts";
 
 /** Servers before 3.2 leave the limit out of INFO. */
-export async function limitOf(server: Server): Promise<{ limit: number; policy: string }> {
+export async function limitOf(server: CheckedServer): Promise<{ limit: number; policy: string }> {
   const { text } = await server.info();
   const limit = text.maxmemory ?? (await server.config("maxmemory"));
   return { limit: Number(limit), policy: text.maxmemory_policy ?? (await server.config("maxmemory-policy")) ?? "" };
@@ -27,6 +27,6 @@ export function megabytes(bytes: number): string {
 }
 
 /** The server's time in seconds, since the local clock may differ. */
-export async function secondsNow({ call, node }: Server): Promise<number> {
+export async function secondsNow({ call, node }: CheckedServer): Promise<number> {
   return Math.round((await serverTime(call, { node })) / 1000);
 }

@@ -4,9 +4,9 @@ import type { Connection } from "../driver/connection.ts";
 import type { Driver } from "../driver/driver.ts";
 import type { Features } from "../driver/features.ts";
 import { codeOf, Dropped } from "../errors.ts";
-import type { Place } from "./change.ts";
+import type { KeyInDb } from "./change.ts";
+import type { Turns } from "./per-key-queue.ts";
 import { inBatches, MAX_FETCH_BYTES, type Send } from "./queries.ts";
-import type { Turns } from "./turns.ts";
 
 /** One script or transaction keeps Redis for two or three milliseconds. */
 export const SCRIPT = { keys: 250, bytes: 256 * 1024 };
@@ -32,7 +32,7 @@ export type Writer = {
 };
 
 /** A connection that one write has to itself. */
-export type Link = {
+export type WriteConnection = {
   writer: Writer;
   connection: Connection;
   features: Features;
@@ -41,7 +41,7 @@ export type Link = {
   send(db: number, commands: Command[], bytes?: number): Promise<Resp[]>;
 };
 
-function linkOf(writer: Writer, connection: Connection, features: Features): Link {
+function linkOf(writer: Writer, connection: Connection, features: Features): WriteConnection {
   return {
     writer,
     connection,
@@ -55,7 +55,7 @@ function linkOf(writer: Writer, connection: Connection, features: Features): Lin
 }
 
 /** Cuts items into groups that one script or transaction may hold: one database, one slot, and not too much. */
-export function inScripts<T extends Place>(link: Link, items: T[], weigh: (item: T) => number): T[][] {
+export function inScripts<T extends KeyInDb>(link: WriteConnection, items: T[], weigh: (item: T) => number): T[][] {
   if (items.length < 2 || link.features.isProxy) return items.map((item) => [item]);
   const bySlot = Map.groupBy(items, ({ db, key }) => db * 16_384 + link.writer.driver.slotOf(key));
   return [...bySlot.values()].flatMap((own) =>
@@ -73,7 +73,7 @@ export type NodeWork<T> = {
   left(): T[];
   keyOf(item: T): Arg | undefined;
   /** It may throw only while it knows of every item whether it was written. */
-  run(link: Link, items: T[]): Promise<void>;
+  run(link: WriteConnection, items: T[]): Promise<void>;
 };
 
 /**
