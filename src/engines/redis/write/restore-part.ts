@@ -131,15 +131,9 @@ function stepOf(unit: Unit, link: WriteConnection): WriteStep | undefined {
   const keysOf = (): Arg[] =>
     [...commands, ...conditions.map((x) => x.command)].flatMap((x) => link.writer.guard(first.db, x));
   const keys = unit.looks.length > 0 ? unit.keys.map(({ key }) => key) : keysOf();
-  const step: WriteStep = {
-    db: first.db,
-    key: first.key,
-    keys,
-    conditions,
-    commands,
-    reads: [],
-    bytes: bytesOfUnit(unit),
-  };
+  // What the key holds now is dumped once more, to compare it.
+  const bytes = bytesOfUnit(unit) + sumOf(unit.looks, (look) => (look.dump === undefined ? 0 : (look.bytes ?? 0)));
+  const step: WriteStep = { db: first.db, key: first.key, keys, conditions, commands, reads: [], bytes };
   step.transaction = transactionFor(step, 0, unit.tries);
   return step;
 }
