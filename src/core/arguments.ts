@@ -1,4 +1,5 @@
 import * as v from "valibot";
+import { messageOf } from "../config/setting.ts";
 import type { Reply } from "./dialect.ts";
 import { invalid } from "./failure.ts";
 import { adapters, handles } from "./schema.ts";
@@ -31,7 +32,7 @@ function normalise(shape: Shape, given: unknown, name: string): unknown {
   try {
     value = adapters.get(shape)?.(value) ?? value;
   } catch (error) {
-    throw invalid(`The argument ${name} ${(error as Error).message}.`);
+    throw invalid(`The argument ${name} ${messageOf(error)}.`);
   }
   if (isText) {
     // Half a surrogate pair would be stored as another character.

@@ -37,3 +37,8 @@ export function asFailure(error: unknown): Failure {
   if (error instanceof Failure) return error;
   return new Failure("server_error", error instanceof Error ? error.message : String(error));
 }
+
+/** A failure's message, for a write or job that had already changed something when it met that failure. */
+export function causeOf({ message }: Failure): string {
+  return message.replace(" Nothing changed.", "");
+}

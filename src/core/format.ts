@@ -1,5 +1,7 @@
 export const KB = 1024;
 export const MB = 1024 * KB;
+export const HOUR_MS = 3_600_000;
+export const DAY_MS = 24 * HOUR_MS;
 
 export function size(bytes: number): string {
   const power = Math.min(4, Math.floor(Math.log2(Math.max(1, Math.abs(bytes))) / 10));

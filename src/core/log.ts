@@ -1,7 +1,7 @@
 import { openSync, writeSync } from "node:fs";
 import type { Config } from "../config/load.ts";
 import { secretsIn } from "../config/resolve.ts";
-import { ConfigError } from "../config/setting.ts";
+import { ConfigError, messageOf } from "../config/setting.ts";
 import type { LogLevel } from "../config/tables/general.ts";
 import { createRedactor, type Redactor } from "./redact.ts";
 
@@ -25,14 +25,14 @@ function openAuditFile(path: string): (line: string) => void {
   try {
     file = openSync(path, "a", 0o600);
   } catch (error) {
-    throw new ConfigError(`Cannot open the audit file: ${(error as Error).message}`);
+    throw new ConfigError(`Cannot open the audit file: ${messageOf(error)}`);
   }
   return (line) => {
     try {
       writeSync(file, line);
     } catch (error) {
       // The write that this line records has happened, so a full disk must not fail the call or lose the line.
-      toStderr(`Cannot write to the audit file: ${(error as Error).message}\n${line}`);
+      toStderr(`Cannot write to the audit file: ${messageOf(error)}\n${line}`);
     }
   };
 }

@@ -1,4 +1,5 @@
 import * as v from "valibot";
+import { parsesAsJson } from "./parses-as-json.ts";
 
 /** Short ways to declare flat tool arguments. Wrap one in `v.optional` to make it optional. */
 
@@ -48,15 +49,6 @@ export function accepting<T extends object>(schema: T, adapt: Adapt): T {
   return schema;
 }
 
-function isJson(candidate: string): boolean {
-  try {
-    JSON.parse(candidate);
-    return true;
-  } catch {
-    return false;
-  }
-}
-
 function refuseRounded(_: string, value: unknown): unknown {
   if (Number.isInteger(value) && !Number.isSafeInteger(value)) {
     throw new Error("holds an integer beyond 2^53, which may have been rounded on its way. Send it as JSON text");
@@ -66,6 +58,6 @@ function refuseRounded(_: string, value: unknown): unknown {
 
 /** A free-form value: declared as JSON text, accepted as an object too, and given to the tool as text. */
 export function jsonText(description: string): v.GenericSchema<string> {
-  const schema = v.pipe(v.string(), v.check(isJson, "must be valid JSON text"), v.description(description));
+  const schema = v.pipe(v.string(), v.check(parsesAsJson, "must be valid JSON text"), v.description(description));
   return accepting(schema, (given) => (typeof given === "string" ? given : JSON.stringify(given, refuseRounded)));
 }

@@ -1,4 +1,4 @@
-import { KB, size } from "../../core/format.ts";
+import { DAY_MS, KB, size } from "../../core/format.ts";
 import { sumOf } from "../../core/totals.ts";
 import type { Chart } from "../../engines/redis/diagnosis/keyspace/history.ts";
 import { type Html, html } from "./html.ts";
@@ -6,7 +6,6 @@ import { type Html, html } from "./html.ts";
 const [WIDTH, HEIGHT] = [1100, 200];
 const PLOT = { left: 58, right: WIDTH - 2, top: 8, bottom: HEIGHT - 22 };
 const GRID_LINES = 4;
-const DAY_MS = 86_400_000;
 
 /** A step for the grid that is round in the unit that it is shown in. */
 function stepFor(most: number): number {

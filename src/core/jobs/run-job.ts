@@ -1,6 +1,6 @@
 import { boundedKeys } from "../audit.ts";
 import type { Dialect, Reply } from "../dialect.ts";
-import { asFailure, Failure } from "../failure.ts";
+import { asFailure, causeOf, Failure } from "../failure.ts";
 import { lockRefusal, passWrite } from "../guard.ts";
 import { type OpenedEngine, requestIn, type WriteRequest } from "../request.ts";
 import type { Selection } from "../session.ts";
@@ -115,7 +115,7 @@ export async function runJob(write: WriteRequest, spec: JobSpec<Dialect>): Promi
     });
     clearInterval(heartbeat);
     await recorder?.end();
-    const reason = cause && log.redact(cause.message).replace(" Nothing changed.", "");
+    const reason = cause && log.redact(causeOf(cause));
     const ending: JobRecord = { ...record, state: cause ? "stopped" : "finished", reason };
     const isStored = await jobStore.update(ending).then(() => true, unlessUnavailable);
     Object.assign(record, ending);

@@ -1,9 +1,9 @@
 import type { Settings } from "../../config/table.ts";
 import type { Reply } from "../dialect.ts";
 import { Failure } from "../failure.ts";
+import { DAY_MS } from "../format.ts";
 import type { OpenDatabase } from "./connect.ts";
 import type { State } from "./database.ts";
-import { DAY_MS } from "./recorder.ts";
 
 export type JobRecord = {
   id: string;

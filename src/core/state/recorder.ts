@@ -1,10 +1,9 @@
 import type { Settings } from "../../config/table.ts";
 import type { Reply } from "../dialect.ts";
-import { size } from "../format.ts";
+import { DAY_MS, size } from "../format.ts";
 import type { OpenDatabase } from "./connect.ts";
 import { newId, type State, StateUnavailable, unlessUnavailable } from "./database.ts";
 
-export const DAY_MS = 86_400_000;
 /** What a part costs on disk beside the engine's data. */
 export const PART_BYTES = 400;
 

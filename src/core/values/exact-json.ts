@@ -1,5 +1,6 @@
 import { createScanner } from "jsonc-parser";
 import { invalid } from "../failure.ts";
+import { parsesAsJson } from "../parses-as-json.ts";
 
 // JSON whose numbers keep their digits. `parseExact` gives a tree; spans leave the text as it is, so they also keep
 // the order of members and cost no memory for each one.
@@ -52,15 +53,6 @@ export function isJsonObject(value: unknown): value is JsonObject {
   return typeof value === "object" && value !== null && !Array.isArray(value) && !JSON.isRawJSON(value);
 }
 
-function parses(text: string): boolean {
-  try {
-    JSON.parse(text);
-    return true;
-  } catch {
-    return false;
-  }
-}
-
 /** Checks token by token, and keeps only the open brackets. */
 function scansAsJson(text: string): boolean {
   const scanner = createScanner(text, false);
@@ -103,7 +95,7 @@ function scansAsJson(text: string): boolean {
 /** Whether text is JSON, after any byte order mark. Large text is checked without building its tree. */
 export function isJsonText(text: string, maxTreeChars: number = MAX_TREE_CHARS): boolean {
   const body = text.startsWith("\uFEFF") ? text.slice(1) : text;
-  return body.length <= maxTreeChars ? parses(body) : scansAsJson(body);
+  return body.length <= maxTreeChars ? parsesAsJson(body) : scansAsJson(body);
 }
 
 /** The names in a JSON Pointer. `argument` is what the error calls it. */

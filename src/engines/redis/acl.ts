@@ -14,12 +14,19 @@ const SCRIPT_COMMANDS = ["eval", "evalsha"];
 /** What redis_watch sends. They show every key and value, so a user that is kept to a prefix does not get them. */
 const WATCH_COMMANDS = ["monitor", "psubscribe"];
 /** Commands that some server from 6.2 on lacks. A rule that names an unknown command is rejected whole. */
-const NOT_EVERYWHERE =
-  /\.|pubsub.shard|^(v|ar|sort_ro|lcs|stralgo|digest|msetex|increx|delex|delifeq|x(delex|ackdel|nack|cfgset))|expiretime|intercard|^h(p?ttl|p?expire|persist|getdel|getex|setex)/;
+const NOT_EVERYWHERE = new Set(
+  `expiretime pexpiretime sort_ro digest lcs stralgo msetex increx delex delifeq sintercard zintercard
+  httl hpttl hexpiretime hpexpiretime hsetex hgetdel hgetex hexpire hpexpire hexpireat hpexpireat hpersist
+  xdelex xackdel xnack xcfgset pubsub|shardchannels pubsub|shardnumsub
+  vcard vdim vinfo vgetattr vismember vemb vlinks vrandmember vrange vsim vadd vrem vsetattr
+  arcount arlen arnext arget armget argetrange arscan argrep arop arlastitems arinfo
+  arset armset arinsert arring ardel ardelrange arseek`.split(/\s+/),
+);
 
 /** Whether the server has a command, given as `get` or `object|encoding`. */
 export type Knows = (name: string) => boolean;
-export const everywhere: Knows = (name) => !NOT_EVERYWHERE.test(name);
+/** A name with a dot belongs to a module. */
+export const everywhere: Knows = (name) => !NOT_EVERYWHERE.has(name) && !name.includes(".");
 
 export async function askServer(environment: Environment, log: Log): Promise<Knows> {
   const store = openStore(environment, log);

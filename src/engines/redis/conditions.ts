@@ -1,4 +1,4 @@
-import { type Arg, bytesOf, type Command, type Resp } from "./command.ts";
+import { type Arg, bytesOf, type Command, DUMP_FOOTER_BYTES, type Resp } from "./command.ts";
 
 /** Bytes as text with one character for each byte. It fits into JSON, and keeps no socket buffer alive. */
 export type Packed = string;
@@ -16,8 +16,6 @@ export type Precondition = {
 
 const NOT_ASCII = /[^\0-\x7f]/;
 const MAX_PLAIN_MARK = 40;
-/** A DUMP ends with its format's version and a CRC-64 of all its bytes. */
-const DUMP_FOOTER = 10;
 
 export function pack(arg: Arg): Packed {
   return typeof arg === "string" && !NOT_ASCII.test(arg) ? arg : bytesOf(arg).toString("latin1");
@@ -46,7 +44,7 @@ const NOTHING = [markOf(null), markOf([]), "error"];
 
 /** A DUMP has a checksum already, so it is not hashed again. */
 export function markOfDump(dump: Packed | undefined): string {
-  return dump === undefined ? "nil" : `${dump.length}#${dump.slice(-DUMP_FOOTER)}`;
+  return dump === undefined ? "nil" : `${dump.length}#${dump.slice(-DUMP_FOOTER_BYTES)}`;
 }
 
 /** The reply must be one of these. An integer is given as its digits, and nil as null. */

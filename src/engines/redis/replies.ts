@@ -136,3 +136,12 @@ export function parseInfo(text: string): Record<string, Record<string, string>> 
   }
   return sections;
 }
+
+/** A score as Redis spells it, which has `inf` for infinity. */
+export function parseScore(text: Arg): number {
+  return Number(String(text).replace("inf", "Infinity"));
+}
+
+export function spellScore(score: number | undefined): string {
+  return String(score).replace("Infinity", "inf");
+}

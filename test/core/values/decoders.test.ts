@@ -2,7 +2,7 @@ import { expect, test } from "bun:test";
 import { brotliCompressSync, deflateSync, gzipSync } from "node:zlib";
 import { encode } from "@msgpack/msgpack";
 import * as fc from "fast-check";
-import { decodeAs, decodeValue, hintOf } from "../../../src/core/values/decoders/decode.ts";
+import { decodeValue, hintOf } from "../../../src/core/values/decoders/decode.ts";
 import { mayBeEncoded } from "../../../src/core/values/decoders/formats.ts";
 import { javaKeyText } from "../../../src/core/values/decoders/java-key.ts";
 import { isJsonText, locate, membersOf, parseExact } from "../../../src/core/values/exact-json.ts";
@@ -87,7 +87,6 @@ test("MessagePack keeps raw bytes, and any document that its library writes", ()
     expect(JSON.stringify(JSON.parse(shown(packed)))).toBe(JSON.stringify({ value }));
   });
   fc.assert(property, { seed: 2, numRuns: seeded(3_000) });
-  expect(String(decodeAs("msgpack", hex("05")))).toBe("5");
 });
 
 test("bombs of depth, size and references are refused", () => {

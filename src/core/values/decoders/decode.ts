@@ -81,17 +81,6 @@ export function decodeValue(stored: Buffer, maxBytes?: number): Decoded {
   return open(stored, new Budget(maxBytes), 0);
 }
 
-/** For bytes whose outer format is known, however short they are. Undefined if they are not in it. */
-export function decodeAs(name: string, stored: Buffer): Buffer | undefined {
-  const format = FORMATS.find((each) => each.name === name);
-  try {
-    return format && openAs(format, stored, new Budget(), 0, false)?.bytes;
-  } catch (error) {
-    if (error instanceof Undecodable) return undefined;
-    throw error;
-  }
-}
-
 /** What to tell a caller who asked for decoding and got none, or not all. */
 export function hintOf({ bytes, problem }: Decoded): string | undefined {
   if (problem?.reason === "too_large") return `The ${problem.format} value was not decoded: ${problem.message}.`;

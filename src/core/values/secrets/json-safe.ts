@@ -1,3 +1,4 @@
+import { parsesAsJson } from "../../parses-as-json.ts";
 import { backslashesBefore, closingQuote } from "./characters.ts";
 import type { Secret } from "./secret.ts";
 
@@ -8,12 +9,7 @@ function isJson(text: string): boolean {
   if (!/^\s*[[{"]/.test(text)) return false;
   if (text.length > MAX_PARSED_CHARS)
     return /^\s*(?:\[\s*)*(?:\{\s*)?"/.test(text) && /[\]}"]\s*$/.test(text.slice(-9));
-  try {
-    JSON.parse(text);
-    return true;
-  } catch {
-    return false;
-  }
+  return parsesAsJson(text);
 }
 
 /** The start of the escape that a place lies inside, or the place itself. */

@@ -1,6 +1,6 @@
 import { asFailure } from "../../../core/failure.ts";
+import { DAY_MS } from "../../../core/format.ts";
 import { undoIdOf } from "../../../core/jobs/jobs.ts";
-import { DAY_MS } from "../../../core/state/recorder.ts";
 import type { Resp } from "../command.ts";
 import { gives, pack } from "../conditions.ts";
 import { layoutOf, type RedisCall } from "../dialect.ts";
@@ -12,7 +12,7 @@ import type { BulkAction, Fate, Job, Pins } from "./action.ts";
 import { copyAction, renameAction } from "./moves.ts";
 import type { Order } from "./order.ts";
 import { dumpsOf, NO_PINS } from "./pins.ts";
-import { keysWhere } from "./selection.ts";
+import { existingKeys, keysWhere } from "./selection.ts";
 import { fateOf, writeParts } from "./write-parts.ts";
 
 /** Redis frees small values at once, and this many take it well under a millisecond. */
@@ -72,7 +72,7 @@ async function deleteTogether(job: Job, keys: Buffer[], pins: Pins): Promise<Fat
 
 /** A key that exists may have been deleted and written again. The undo record tells: it was saved, and differs now. */
 async function wereDeleted(job: Job, keys: Buffer[]): Promise<Buffer[]> {
-  const existing = await keysWhere(job.call, keys, "EXISTS", (reply) => reply === "1");
+  const existing = await existingKeys(job.call, keys);
   const untouched = new Set(existing.map(pack));
   const unsure = new Map<string, string | undefined>();
   for await (const part of untouched.size > 0 ? job.call.journal.parts(undoIdOf(job.id)) : []) {

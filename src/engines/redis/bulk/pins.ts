@@ -1,10 +1,11 @@
 import { MB } from "../../../core/format.ts";
 import type { Arg, Command } from "../command.ts";
 import { markOfDump, type Precondition, pack } from "../conditions.ts";
-import { ask, featuresOf, type RedisCall, serverTime } from "../dialect.ts";
-import { numberOf, optionalNumber } from "../replies.ts";
+import { ask, featuresOf, type RedisCall } from "../dialect.ts";
+import { optionalNumber } from "../replies.ts";
 import { inBatches } from "../write/queries.ts";
 import type { Fate, Pins } from "./action.ts";
+import { expiryCommand, expiryReader } from "./expiry.ts";
 
 export const NO_PINS: Pins = () => [];
 
@@ -14,8 +15,8 @@ export type DumpedKey = { key: Buffer; dump: Buffer; expiresAt?: number };
 
 /** Dumps the keys of up to 1 MB, a few megabytes at a time. The others, and those that have gone, are left out. */
 export async function* dumpsOf(call: RedisCall, keys: Buffer[]): AsyncGenerator<DumpedKey[]> {
-  const { memoryUsage, dump: canDump, expireTime } = await featuresOf(call, keys[0] ?? "");
-  if (!memoryUsage || !canDump || keys.length === 0) return;
+  const features = await featuresOf(call, keys[0] ?? "");
+  if (!features.memoryUsage || !features.dump || keys.length === 0) return;
   const sizes = await ask(
     call,
     keys.map((key): Command => ["MEMORY", "USAGE", key]),
@@ -24,16 +25,13 @@ export async function* dumpsOf(call: RedisCall, keys: Buffer[]): AsyncGenerator<
     .map((key, at) => ({ key, bytes: optionalNumber(sizes[at]) ?? Infinity }))
     .filter(({ bytes }) => bytes <= MB);
   for (const group of inBatches(small, keys.length, 2 * MB, ({ bytes }) => bytes)) {
-    const commands = group.flatMap(({ key }): Command[] => [
-      ["DUMP", key],
-      [expireTime ? "PEXPIRETIME" : "PTTL", key],
-    ]);
-    const now = expireTime ? 0 : await serverTime(call);
+    const commands = group.flatMap(({ key }): Command[] => [["DUMP", key], expiryCommand(key, features)]);
+    const expiryOf = await expiryReader(call, features);
     // A size is an estimate from a few elements.
     const replies = await ask(call, commands, { maxBytes: 64 * MB, alone: true });
     yield group.flatMap(({ key }, at) => {
-      const [dump, expiry] = [replies[2 * at], numberOf(replies[2 * at + 1])];
-      return dump instanceof Buffer ? { key, dump, expiresAt: expiry < 0 ? undefined : now + expiry } : [];
+      const [dump, expiresAt] = [replies[2 * at], expiryOf(replies[2 * at + 1])];
+      return dump instanceof Buffer ? { key, dump, expiresAt } : [];
     });
   }
 }

@@ -10,7 +10,7 @@ import { createRepeatFilter, noteOfDone, noteOfSent, readNotes } from "./done-ke
 import type { Order } from "./order.ts";
 import { createPace } from "./pace.ts";
 import { NO_PINS, pinKeys } from "./pins.ts";
-import { keysWhere, selectorOf } from "./selection.ts";
+import { existingKeys, selectorOf } from "./selection.ts";
 
 /** How often a key that changed between its reading and its write is tried. */
 const TRIES = 4;
@@ -70,7 +70,7 @@ export async function runBulk(
   async function attempt(keys: Buffer[], isRetry: boolean): Promise<Fate[]> {
     if (!isRetry && !order.where?.length) return action.apply(job, keys, NO_PINS);
     const pins = order.where?.length ? await pinKeys(call, keys) : NO_PINS;
-    const existing = isRetry ? await keysWhere(call, keys, "EXISTS", (reply) => reply === "1") : keys;
+    const existing = isRetry ? await existingKeys(call, keys) : keys;
     const still = (await select(call, existing)).keys;
     const fates = await action.apply(job, still, pins);
     const byKey = new Map(still.map((key, at) => [key, fates[at]]));

@@ -29,6 +29,10 @@ export async function keysWhere(
   return keys.filter((_, at) => passes(replies[at]));
 }
 
+export function existingKeys(call: RedisCall, keys: Buffer[]): Promise<Buffer[]> {
+  return keysWhere(call, keys, "EXISTS", (reply) => reply === "1");
+}
+
 /** Narrows the keys that match the pattern to those that the job is for. The preview and the job both use it. */
 export function selectorOf({ type, where }: Order, action: BulkAction): Select {
   const filter = where?.length ? keyFilterOf(where) : undefined;

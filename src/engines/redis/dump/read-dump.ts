@@ -1,4 +1,6 @@
 import { ByteReader, damaged, Undecodable } from "../../../core/values/decoders/reader.ts";
+import { DUMP_FOOTER_BYTES } from "../command.ts";
+import { parseScore } from "../replies.ts";
 import { intsetItems, listpackItems, ziplistItems } from "./packed.ts";
 import { readLength, readString } from "./rdb-reader.ts";
 
@@ -13,8 +15,6 @@ export type Dumped =
   | { type: "zset"; members: DumpedMember[] }
   | { type: "hash"; fields: DumpedField[] };
 
-/** The RDB version and a checksum. */
-const FOOTER_BYTES = 10;
 /** Valkey numbers its own types from where Redis 7.2 stopped, and its versions from 80. */
 const FIRST_VALKEY_VERSION = 80;
 const PLAIN_NODE = 1;
@@ -36,13 +36,9 @@ function inGroups<T>(items: Buffer[], size: number, make: (first: Buffer, second
   return all;
 }
 
-function scoreOf(text: Buffer): number {
-  return Number(text.toString().replace("inf", "Infinity"));
-}
-
 function textScore(reader: ByteReader): number {
   const length = reader.byte();
-  return SPECIAL_SCORES[length] ?? scoreOf(reader.take(length));
+  return SPECIAL_SCORES[length] ?? parseScore(reader.take(length));
 }
 
 function fieldOf(field: Buffer, value: Buffer, expiresAt = 0): DumpedField {
@@ -55,7 +51,7 @@ const hash = (fields: DumpedField[]): Dumped => ({ type: "hash", fields });
 const packedHash = (items: Buffer[]): Dumped => hash(inGroups(items, 2, (field, value) => ({ field, value })));
 const packedZset = (items: Buffer[]): Dumped => ({
   type: "zset",
-  members: inGroups(items, 2, (member, score) => ({ member, score: scoreOf(score) })),
+  members: inGroups(items, 2, (member, score) => ({ member, score: parseScore(score) })),
 });
 const zset = (reader: ByteReader, readScore: (reader: ByteReader) => number): Dumped => ({
   type: "zset",
@@ -112,10 +108,10 @@ const VALKEY_TYPES: Readers = {
 
 /** What a DUMP payload holds. Undefined for a stream, a module's type, an unknown encoding or a damaged payload. */
 export function readDump(payload: Buffer): Dumped | undefined {
-  if (payload.length <= FOOTER_BYTES) return undefined;
-  const reader = new ByteReader(payload.subarray(0, -FOOTER_BYTES));
+  if (payload.length <= DUMP_FOOTER_BYTES) return undefined;
+  const reader = new ByteReader(payload.subarray(0, -DUMP_FOOTER_BYTES));
   const types =
-    payload.readUInt16LE(payload.length - FOOTER_BYTES) >= FIRST_VALKEY_VERSION ? VALKEY_TYPES : REDIS_TYPES;
+    payload.readUInt16LE(payload.length - DUMP_FOOTER_BYTES) >= FIRST_VALKEY_VERSION ? VALKEY_TYPES : REDIS_TYPES;
   try {
     const dumped = types[reader.byte()]?.(reader);
     reader.end();

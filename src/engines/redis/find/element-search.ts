@@ -10,6 +10,7 @@ import { lengthCommand } from "../keys/index.ts";
 import { staleCursor } from "../keys/paging/scan.ts";
 import { SeenNames } from "../read/seen-names.ts";
 import { buffersOf, groupsOf, optionalNumber, scanStepOf, show, showScore, streamEntriesOf } from "../replies.ts";
+import { idAfter } from "../stream-id.ts";
 import { mapOf } from "./key-reader.ts";
 import type { ValueSearch } from "./search.ts";
 
@@ -55,11 +56,6 @@ function scanWalk(name: string, size: number, elementOf: (first: Buffer, second:
       return next === "0" ? undefined : next;
     },
   };
-}
-
-function idAfter(id: string): string {
-  const [time = "0", sequence = "0"] = id.split("-");
-  return BigInt(sequence) === 2n ** 64n - 1n ? `${BigInt(time) + 1n}-0` : `${time}-${BigInt(sequence) + 1n}`;
 }
 
 const memberOf = (member: Buffer, label: Reply): SearchedElement => ({

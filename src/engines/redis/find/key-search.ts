@@ -3,7 +3,15 @@ import { Subject } from "../../../core/values/filter/subject.ts";
 import type { Tally } from "../../../core/values/filter/tally.ts";
 import type { Arg } from "../command.ts";
 import type { RedisCall } from "../dialect.ts";
-import { coverageOf, isFinished, pagesOf, requireUnchanged, sizeOf, startKeyspaceScan } from "../read/keyspace-scan.ts";
+import {
+  coverageOf,
+  isFinished,
+  pagesOf,
+  reportProgress,
+  requireUnchanged,
+  sizeOf,
+  startKeyspaceScan,
+} from "../read/keyspace-scan.ts";
 import { showName } from "../read/names.ts";
 import { SeenNames } from "../read/seen-names.ts";
 import { show } from "../replies.ts";
@@ -42,8 +50,7 @@ export async function patternSearch(start: RedisCall, pattern: string, tally: Ta
       if (unread.length > 0) return false;
       for await (const left of pagesOf(call, scan, goesOn, readPage)) {
         unread = unread.concat(left);
-        const total = sizeOf(scan);
-        call.progress(total ? Math.floor(total * (coverageOf(scan) ?? 0)) : tally.scanned, total);
+        reportProgress(call, scan, tally.scanned);
       }
       await requireUnchanged(call, scan);
       if (isFinished(scan)) seen = new SeenNames();

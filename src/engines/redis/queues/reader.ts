@@ -4,7 +4,7 @@ import type { Command, Resp } from "../command.ts";
 import { ask, type RedisCall } from "../dialect.ts";
 import { codeOf, ReplyTooLarge } from "../errors.ts";
 import { isInsidePrefix } from "../guard/check.ts";
-import { arrayOf, groupsOf, optionalBuffer, optionalNumber } from "../replies.ts";
+import { arrayOf, groupsOf, optionalBuffer, optionalNumber, parseScore } from "../replies.ts";
 import { type Bytes, toBuffer } from "./stored-values.ts";
 
 const MAX_BATCH_BYTES = 16 * MB;
@@ -111,7 +111,7 @@ export function createReader(call: RedisCall): QueueReader {
     gaps,
     async scored(...read) {
       const pairs = groupsOf(await texts(...read, "WITHSCORES"), 2);
-      return pairs.map(([member = "", score = ""]) => ({ member, score: Number(score.replace("inf", "Infinity")) }));
+      return pairs.map(([member = "", score = ""]) => ({ member, score: parseScore(score) }));
     },
     async field(key, name) {
       const size = optionalNumber(await reply("HSTRLEN", key, name));

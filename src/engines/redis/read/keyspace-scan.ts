@@ -64,6 +64,12 @@ export function coverageOf(scan: KeyspaceScan): number | undefined {
     : undefined;
 }
 
+/** `scanned` is reported where the size of the keyspace is unknown. */
+export function reportProgress(call: RedisCall, scan: KeyspaceScan, scanned: number): void {
+  const total = sizeOf(scan);
+  call.progress(total ? Math.floor(total * (coverageOf(scan) ?? 0)) : scanned, total);
+}
+
 async function stepOn(call: RedisCall, primary: PrimaryScan, match: string, count: number): Promise<Buffer[]> {
   let names: Buffer[] = [];
   primary.point = await scanFrom(primary.point ?? SCAN_START, {

@@ -6,7 +6,7 @@ import type { Plan, Reply } from "../../../core/tool.ts";
 import type { Arg, Command, Resp } from "../command.ts";
 import { type Redis, type RedisCall, tool } from "../dialect.ts";
 import { planOf } from "../plan.ts";
-import { numberOf, show } from "../replies.ts";
+import { numberOf, show, spellScore } from "../replies.ts";
 import { bytes, db, nameOf, ttlSeconds } from "./inputs.ts";
 
 /** Redis takes this many elements in a few milliseconds. */
@@ -127,10 +127,7 @@ export const setZset = tool({
   },
   effect: "destroy",
   async plan(input, call) {
-    const pairs = withinLimit(input.members).flatMap(({ member, score }) => [
-      String(score).replace("Infinity", "inf"),
-      nameOf(member, call),
-    ]);
+    const pairs = withinLimit(input.members).flatMap(({ member, score }) => [spellScore(score), nameOf(member, call)]);
     return typedWrite(call, "zset", input, ["ZADD", ...pairs], (added) => ({ added: numberOf(added) }));
   },
 });

@@ -1,6 +1,6 @@
 // Writes a change, batch by batch: read what it will change, save that on disk, then compare and write in one step.
 import type { WriteResult, WriteTerms } from "../../../core/engine.ts";
-import { Failure, refused } from "../../../core/failure.ts";
+import { causeOf, Failure, refused } from "../../../core/failure.ts";
 import { sumOf } from "../../../core/totals.ts";
 import type { Resp } from "../command.ts";
 import { holds, type Precondition } from "../conditions.ts";
@@ -100,7 +100,7 @@ async function runOnNode(run: ChangeRun, link: WriteConnection, tasks: PartTask[
 /** Says exactly how far a write of several parts came. */
 function stoppedPartWay(cause: Failure, { tasks, written }: ChangeRun): Failure {
   if (written === 0 || tasks.length === 1) return cause;
-  const message = `${cause.message.replace(" Nothing changed.", "")} It stopped after ${written} of ${tasks.length} keys.`;
+  const message = `${causeOf(cause)} It stopped after ${written} of ${tasks.length} keys.`;
   // These codes promise that nothing changed.
   const code = cause.code === "outcome_unknown" ? cause.code : "server_error";
   const done = tasks.filter(({ replies }) => replies && !(replies[0] instanceof Error));

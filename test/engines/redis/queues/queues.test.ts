@@ -154,3 +154,15 @@ test.concurrent("only queues inside the key prefix are in reach", () =>
       expect((await call(TOOL, { key })).code).toBe("refused");
     expect((await call(TOOL)).queues).toMatchObject([{ key: "app:bull:mine" }]);
   }));
+
+test.concurrent("a group whose last id has the highest sequence number still shows its oldest unread entry", () =>
+  withRedis({}, async ({ client, call }) => {
+    const time = Date.now() - 3_600_000;
+    const lastRead = `${time}-${2n ** 64n - 1n}`;
+    await client.xadd("orders", lastRead, "n", "1");
+    await client.xadd("orders", `${time + 1}-0`, "n", "2");
+    await client.xgroup("CREATE", "orders", "billing", lastRead);
+    const { groups } = await call(TOOL, { key: "orders" });
+    expect(groups).toMatchObject([{ name: "billing", oldest_unread_seconds: expect.any(Number) }]);
+    expect(groups[0].oldest_unread_seconds).toBeGreaterThan(3_000);
+  }));

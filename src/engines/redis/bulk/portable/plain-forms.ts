@@ -2,6 +2,7 @@ import * as v from "valibot";
 import type { Command } from "../../command.ts";
 import {
   arrayOf,
+  bufferPairsOf,
   buffersOf,
   groupsOf,
   numberOf,
@@ -26,10 +27,6 @@ async function* scanned(name: string, { key, count, send }: ExportedKey): AsyncG
     if (items.length > 0) yield items;
     cursor = next;
   } while (cursor !== "0");
-}
-
-function pairsIn(items: Buffer[]): [Buffer, Buffer][] {
-  return groupsOf(items, 2).flatMap(([name, value]): [Buffer, Buffer][] => (name && value ? [[name, value]] : []));
 }
 
 /** One command for each piece's worth of elements, since a file may hold any number in one line. */
@@ -91,7 +88,7 @@ export const zsetForm: Form<unknown> = formOf<[member: Shown, score: string][]>(
   schema: someOf(v.strictTuple([storedBytes, score])),
   async *read(source) {
     for await (const items of scanned("ZSCAN", source)) {
-      yield pairsIn(items).map(([member, digits]) => [show(member), String(digits)]);
+      yield bufferPairsOf(items).map(([member, digits]) => [show(member), String(digits)]);
     }
   },
   write: (key, members) => inCommands(["ZADD", key], members, ([member, digits]) => [digits, argOf(member)]),
@@ -107,7 +104,7 @@ export const hashForm: Form<unknown> = formOf<ExportedField[]>({
   ),
   async *read(source) {
     for await (const items of scanned("HSCAN", source)) {
-      const pairs = pairsIn(items);
+      const pairs = bufferPairsOf(items);
       const names = pairs.map(([name]) => name);
       const asking = ["HPEXPIRETIME", source.key, "FIELDS", String(names.length), ...names];
       const [times] = source.hasFieldExpiry ? await source.send(asking) : [];
@@ -140,7 +137,7 @@ export const arrayForm: Form<unknown> = formOf<Slots>({
     for (let from = 0n; ; ) {
       const scan = ["ARSCAN", key, String(from), LAST_ARRAY_INDEX, "LIMIT", String(count)];
       const [found, next] = await send(scan, ["ARNEXT", key]);
-      const slots = pairsIn(buffersOf(arrayOf(found).flat())).map(([index, value]): Slots["slots"][0] => [
+      const slots = bufferPairsOf(arrayOf(found).flat()).map(([index, value]): Slots["slots"][0] => [
         String(index),
         show(value),
       ]);

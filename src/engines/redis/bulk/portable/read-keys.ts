@@ -2,11 +2,12 @@ import { Failure } from "../../../../core/failure.ts";
 import { MB, size } from "../../../../core/format.ts";
 import type { Command, Resp } from "../../command.ts";
 import { markOf } from "../../conditions.ts";
-import { ask, featuresOf, type RedisCall, serverTime } from "../../dialect.ts";
+import { ask, featuresOf, type RedisCall } from "../../dialect.ts";
 import { codeOf } from "../../errors.ts";
 import { lengthCommand } from "../../keys/index.ts";
-import { numberOf, optionalNumber, show, stringOf } from "../../replies.ts";
+import { optionalNumber, show, stringOf } from "../../replies.ts";
 import { inBatches } from "../../write/queries.ts";
+import { expiryCommand, expiryReader } from "../expiry.ts";
 import { type ExportedKey, PIECE } from "./form.ts";
 import { type ExportPiece, formFor, isOnePiece } from "./pieces.ts";
 
@@ -43,18 +44,19 @@ function sharedSend(call: RedisCall): ExportedKey["send"] {
 }
 
 async function sizeUp(call: RedisCall, keys: Buffer[]): Promise<KeyToRead[]> {
-  const { memoryUsage, expireTime } = await featuresOf(call, keys[0] ?? "");
+  const features = await featuresOf(call, keys[0] ?? "");
+  const { memoryUsage } = features;
   const questions = keys.flatMap((key): Command[] => [
     ["TYPE", key],
-    [expireTime ? "PEXPIRETIME" : "PTTL", key],
+    expiryCommand(key, features),
     memoryUsage ? ["MEMORY", "USAGE", key] : ["EXISTS", key],
   ]);
-  const now = expireTime ? 0 : await serverTime(call);
+  const expiryOf = await expiryReader(call, features);
   const replies = await ask(call, questions, { maxBytes: MAX_REPLY_BYTES });
   const sized = keys.map((key, at): KeyToRead => {
-    const expiry = numberOf(replies[3 * at + 1]);
+    const expiresAt = expiryOf(replies[3 * at + 1]);
     const bytes = memoryUsage ? optionalNumber(replies[3 * at + 2]) : undefined;
-    return { key, type: stringOf(replies[3 * at]), expiresAt: expiry < 0 ? undefined : now + expiry, bytes };
+    return { key, type: stringOf(replies[3 * at]), expiresAt, bytes };
   });
   return sized.filter(({ type }) => type !== "none");
 }

@@ -2,6 +2,7 @@ import * as v from "valibot";
 import type { Arg, Command, Resp } from "../../command.ts";
 import { millisecondsOf } from "../../driver/server.ts";
 import { arrayOf, bufferOf, groupsOf, numberOf, pairsOf, show, streamEntriesOf, stringOf } from "../../replies.ts";
+import { compareIds, idAfter } from "../../stream-id.ts";
 import { type Abilities, argOf, type ExportedKey, type Form, formOf, PIECE, storedBytes, wholeNumber } from "./form.ts";
 
 const id = v.pipe(v.string(), v.regex(/^\d{1,20}-\d{1,20}$/, "is not a stream id"));
@@ -31,17 +32,6 @@ const item = v.union([
 ]);
 type StreamItem = v.InferOutput<typeof item>;
 type PendingItem = Extract<StreamItem, { pending: string }>;
-
-function rankOf(entryId: string): bigint {
-  const [time = "0", sequence = "0"] = entryId.split("-");
-  return (BigInt(time) << 64n) + BigInt(sequence);
-}
-
-/** Servers before 6.2 have no exclusive ranges. */
-function idAfter(entryId: string): string {
-  const next = rankOf(entryId) + 1n;
-  return `${next >> 64n}-${BigInt.asUintN(64, next)}`;
-}
 
 function optionalText(reply: Resp | undefined): string | undefined {
   return reply === null || reply === undefined ? undefined : stringOf(reply);
@@ -90,11 +80,11 @@ async function* read(source: ExportedKey): AsyncGenerator<StreamItem[]> {
   const info = pairsOf((await send(["XINFO", "STREAM", key]))[0]);
   const lastId = stringOf(info.get("last-generated-id"));
   // Highest first, so that the next one due can be popped.
-  const awaited = [...new Set(pending.map((entry) => entry.pending))].sort((a, b) => Number(rankOf(b) - rankOf(a)));
+  const awaited = [...new Set(pending.map((entry) => entry.pending))].sort((a, b) => compareIds(b, a));
   const deleted: string[] = [];
   function standInsBefore(entryId: string | undefined): StreamItem[] {
     const missing: string[] = [];
-    for (let due = awaited.at(-1); due && (!entryId || rankOf(due) <= rankOf(entryId)); due = awaited.at(-1)) {
+    for (let due = awaited.at(-1); due && (!entryId || compareIds(due, entryId) <= 0); due = awaited.at(-1)) {
       if (awaited.pop() !== entryId) missing.push(due);
     }
     for (const each of missing) deleted.push(each);

@@ -4,7 +4,7 @@ import { topOf } from "../../../../core/totals.ts";
 import type { Command, Resp } from "../../command.ts";
 import { ask, layoutOf, type RedisCall } from "../../dialect.ts";
 import { codeOf, isMissing, must } from "../../errors.ts";
-import { coverageOf, type KeyspaceScan, pagesOf, sizeOf, startKeyspaceScan } from "../../read/keyspace-scan.ts";
+import { type KeyspaceScan, pagesOf, reportProgress, sizeOf, startKeyspaceScan } from "../../read/keyspace-scan.ts";
 import { optionalNumber } from "../../replies.ts";
 import { type Memory, memoryOf } from "../forecast.ts";
 import { optional, serverAt } from "../server.ts";
@@ -163,8 +163,7 @@ export async function advance(call: RedisCall, census: Census, milliseconds: num
     probing = probe(call, census, countPage(census, page));
     // A failure surfaces where the promise is awaited. Until then it must not count as unhandled.
     probing.catch(() => {});
-    const total = sizeOf(scan);
-    call.progress(total ? Math.floor(total * (coverageOf(scan) ?? 0)) : census.scanned, total);
+    reportProgress(call, scan, census.scanned);
   }
   await probing;
 }

@@ -1,4 +1,5 @@
 import * as v from "valibot";
+import { HOUR_MS } from "../../../../core/format.ts";
 import type { Stamp } from "../../../../core/state/history.ts";
 import { sumOf, topOf } from "../../../../core/totals.ts";
 import type { RedisCall } from "../../dialect.ts";
@@ -7,7 +8,6 @@ import type { Census } from "./census.ts";
 import { type Growth, growthOf, type KeyspaceSnapshot, SnapshotSchema, snapshotOf } from "./growth.ts";
 import type { PatternFigures } from "./rows.ts";
 
-const HOUR_MS = 3_600_000;
 const MAX_CHART_POINTS = 120;
 const MAX_CHART_PATTERNS = 6;
 

@@ -34,13 +34,14 @@ export function asCounted(length: number, sizing: Sizing): number {
   return wanted < 0 && length > 0 ? -wanted : Math.min(wanted, length);
 }
 
-async function sortedRange(sizing: Sizing): Promise<void> {
-  const { name, key } = sizing;
+/** `by` and `isReversed` are what the command does without options. */
+async function sizeRange(sizing: Sizing, by: "rank" | "score" | "lex", isReversed: boolean): Promise<void> {
+  const { key } = sizing;
   const ends = [...sizing.args("from"), ...sizing.args("to")];
-  const isByLex = name.endsWith("LEX") || sizing.has("BYLEX");
-  const isByRank = !isByLex && !name.endsWith("SCORE") && !sizing.has("BYSCORE");
+  const isByLex = by === "lex" || sizing.has("BYLEX");
+  const isByRank = !isByLex && by !== "score" && !sizing.has("BYSCORE");
   const size = await sizeOf(sizing);
-  const lowFirst = name.includes("REV") || sizing.has("REV") ? ends.toReversed() : ends;
+  const lowFirst = isReversed || sizing.has("REV") ? ends.toReversed() : ends;
   const inRange = isByRank
     ? span(size.length, ...ends.map((end) => Number(textOf(end))))
     : await count(sizing, isByLex ? "ZLEXCOUNT" : "ZCOUNT", key, ...lowFirst);
@@ -56,14 +57,18 @@ async function sortedRange(sizing: Sizing): Promise<void> {
   limit(sizing, taken, fitting(size, 2 * MAX.picked, MAX.bytes), "elements", REMOVE_HINT);
 }
 
-/** The sorted-set commands take plain sets too, so the type of each key is looked up. */
-async function combines(sizing: Sizing): Promise<void> {
-  const { name, sources } = sizing;
+function sortedRange(by: "rank" | "score" | "lex", isReversed = false): CostRule {
+  return (sizing) => sizeRange(sizing, by, isReversed);
+}
+
+/** The sorted-set commands take plain sets too, so they give no `type`, and that of each key is looked up. */
+async function combines(sizing: Sizing, walks: "all" | "smallest" | "first", type = ""): Promise<void> {
+  const { sources } = sizing;
   limit(sizing, sources.length, 200, "keys", "Combine fewer keys in each call.");
-  const sizes = await Promise.all(sources.map((key) => sizeOfKey(sizing.read, key, name.startsWith("S") ? "set" : "")));
+  const sizes = await Promise.all(sources.map((key) => sizeOfKey(sizing.read, key, type)));
   // An intersection walks its smallest key, and a difference its first. Each element is looked up in the others.
   const smallest = sizes.toSorted((one, other) => one.length - other.length).slice(0, 1);
-  const walked = name.includes("UNION") ? sizes : name.includes("INTER") ? smallest : sizes.slice(0, 1);
+  const walked = walks === "all" ? sizes : walks === "smallest" ? smallest : sizes.slice(0, 1);
   const elements = sum(walked.map(({ length }) => length));
   limit(sizing, elements, MAX.built, "elements", COMBINE_HINT);
   if (walked !== sizes) limit(sizing, elements * (sizes.length - 1), MAX.built, "look-ups", COMBINE_HINT);
@@ -84,8 +89,16 @@ export const COLLECTION_RULES: CostRules = {
   "HRANDFIELD,SRANDMEMBER,ZRANDMEMBER,SPOP,ZPOPMIN,ZPOPMAX": takes(asCounted, MAX.picked / 2),
   "HDEL,HEXPIRE,HPEXPIRE,HEXPIREAT,HPEXPIREAT": (sizing) => limitNamed(sizing, sizing.args("field").length),
   ZREM: (sizing) => limit(sizing, sizing.args("member").length, MAX.picked, "elements", "Split it into several calls."),
-  "SUNION,SINTER,SDIFF,SUNIONSTORE,SINTERSTORE,SDIFFSTORE,SINTERCARD": combines,
-  "ZUNION,ZINTER,ZDIFF,ZUNIONSTORE,ZINTERSTORE,ZDIFFSTORE,ZINTERCARD": combines,
-  "ZRANGE,ZREVRANGE,ZRANGEBYSCORE,ZREVRANGEBYSCORE,ZRANGEBYLEX,ZREVRANGEBYLEX,ZRANGESTORE": sortedRange,
-  "ZREMRANGEBYRANK,ZREMRANGEBYSCORE,ZREMRANGEBYLEX": sortedRange,
+  "SUNION,SUNIONSTORE": (sizing) => combines(sizing, "all", "set"),
+  "SINTER,SINTERSTORE,SINTERCARD": (sizing) => combines(sizing, "smallest", "set"),
+  "SDIFF,SDIFFSTORE": (sizing) => combines(sizing, "first", "set"),
+  "ZUNION,ZUNIONSTORE": (sizing) => combines(sizing, "all"),
+  "ZINTER,ZINTERSTORE,ZINTERCARD": (sizing) => combines(sizing, "smallest"),
+  "ZDIFF,ZDIFFSTORE": (sizing) => combines(sizing, "first"),
+  "ZRANGE,ZRANGESTORE,ZREMRANGEBYRANK": sortedRange("rank"),
+  "ZRANGEBYSCORE,ZREMRANGEBYSCORE": sortedRange("score"),
+  "ZRANGEBYLEX,ZREMRANGEBYLEX": sortedRange("lex"),
+  ZREVRANGE: sortedRange("rank", true),
+  ZREVRANGEBYSCORE: sortedRange("score", true),
+  ZREVRANGEBYLEX: sortedRange("lex", true),
 };

@@ -3,7 +3,14 @@ import { KB, MB } from "../../../../core/format.ts";
 import { segmentsOf } from "../../../../core/values/exact-json.ts";
 import type { Resp } from "../../command.ts";
 import { arrayOf, buffersOf, numberOf, optionalBuffer, ttlSeconds } from "../../replies.ts";
-import { MAX_NAME_CHARS, NO_MEMBER, namesShown, outlineOf, showMember } from "../paging/json-member.ts";
+import {
+  MAX_NAME_CHARS,
+  MAX_NAMES_IN_PAGE,
+  NO_MEMBER,
+  namesShown,
+  outlineOf,
+  showMember,
+} from "../paging/json-member.ts";
 import { askOne, askWhole, type KeySource, type Reading, requireWholeFits, type Slice } from "../paging/reading.ts";
 import { pageThrough } from "../paging/text.ts";
 
@@ -13,7 +20,6 @@ const MAX_DOCUMENT_BYTES = MB;
 const SMALL_DOCUMENT_BYTES = 256 * KB;
 /** The module lists all names or none. */
 const MAX_LISTED_NAMES = 20_000;
-const MAX_NAMES_IN_PAGE = 1_000;
 
 /** A place in a RedisJSON document, as the module's own path. `type` is absent if nothing is there yet. */
 export type DocumentPlace = { path: string; type?: string; parentType?: string; parentPath?: string };

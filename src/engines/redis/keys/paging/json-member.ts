@@ -8,7 +8,7 @@ import { pageThrough } from "./text.ts";
 
 /** On the first page. A later page of an object's names takes as many as fit. */
 const OUTLINED = { object: 100, array: 5 };
-const MAX_NAMES_IN_PAGE = 1_000;
+export const MAX_NAMES_IN_PAGE = 1_000;
 const SHORT_VALUE_CHARS = 60;
 export const MAX_NAME_CHARS = 200;
 /** Starts the position of a page of names, where a page of text has its offset. */

@@ -2,6 +2,7 @@ import type { Reply } from "../../../../core/dialect.ts";
 import { sumOf } from "../../../../core/totals.ts";
 import type { Arg } from "../../command.ts";
 import { type StreamEntry, streamEntriesOf, stringOf } from "../../replies.ts";
+import { neighbourOf } from "../../stream-id.ts";
 import { createFields, labelOf } from "../paging/fields.ts";
 import { addWhile, type StoredValue } from "../paging/page.ts";
 import {
@@ -18,13 +19,6 @@ import { showWhole } from "../paging/whole.ts";
 const ENTRY_BYTES = 110;
 /** What a field needs at least, when an entry is cut to fit. */
 const LEAST_FIELD_BYTES = 50;
-
-/** Servers before 6.2 have no exclusive ranges. Undefined past either end. */
-function neighbourOf(id: string, direction: bigint): string | undefined {
-  const [time = 0n, sequence = 0n] = id.split("-").map(BigInt);
-  const moved = (time << 64n) + sequence + direction;
-  return moved > 0n && moved < 1n << 128n ? `${moved >> 64n}-${BigInt.asUintN(64, moved)}` : undefined;
-}
 
 function entryOf({ page, masks }: CollectionReading, { id, fields: stored }: StreamEntry): Reply | undefined {
   const all = stored.map(([name, value]) => ({ ...labelOf(masks, name), name, value }));

@@ -2,6 +2,7 @@ import type { Arg, Command, Resp } from "../../command.ts";
 import { gives, markOf, markOfDump, type Packed, pack, unpack } from "../../conditions.ts";
 import { millisecondsOf } from "../../driver/server.ts";
 import { arrayOf, groupsOf, numberOf, pairsOf, streamEntriesOf, stringOf } from "../../replies.ts";
+import { compareIds } from "../../stream-id.ts";
 import type { AckEdit, EntryEdit, PendingEntry } from "../edits.ts";
 import { packedOf } from "../named-elements.ts";
 import type { CommandRecorder, Reversal, Undoing, UndoRow } from "../undo-row.ts";
@@ -107,8 +108,7 @@ async function reverseAcknowledge(edit: AckEdit, { key, read }: Undoing): Promis
 /** Whether a group has been given this entry, going by XINFO GROUPS. A group that is gone counts as having read it. */
 export function hasRead(groups: Resp[], name: Packed, id: string): boolean {
   const group = groups.map(pairsOf).find((facts) => packedOf(facts.get("name")) === name);
-  const rank = (text: string): bigint => text.split("-").reduce((sum, part) => (sum << 64n) + BigInt(part), 0n);
-  return !group || rank(stringOf(group.get("last-delivered-id"))) >= rank(id);
+  return !group || compareIds(stringOf(group.get("last-delivered-id")), id) >= 0;
 }
 
 export const streamUndo: UndoRow = {

@@ -1,7 +1,7 @@
 import type { Command, Resp } from "../../command.ts";
 import { gives } from "../../conditions.ts";
 import { readDump } from "../../dump/read-dump.ts";
-import { arrayOf, bufferPairsOf, buffersOf, stringOf } from "../../replies.ts";
+import { arrayOf, bufferPairsOf, buffersOf, parseScore, spellScore, stringOf } from "../../replies.ts";
 import { digestInAnyOrder, digestInOrder } from "../digest.ts";
 import type { ElementState } from "../edits.ts";
 import { changes, counts, type ElementAccess, picking, readEach, removalOf, undoOfNamed } from "../named-elements.ts";
@@ -16,7 +16,7 @@ import {
 /** The two encodings of a sorted set spell some scores differently. */
 function stateOf(score: Resp | undefined): ElementState {
   if (score === null) return null;
-  return [String(Number(stringOf(score).replace("inf", "Infinity"))).replace("Infinity", "inf")];
+  return [spellScore(parseScore(stringOf(score)))];
 }
 
 const members: ElementAccess = {

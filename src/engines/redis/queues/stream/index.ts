@@ -3,6 +3,7 @@ import type { Reply } from "../../../../core/tool.ts";
 import { sumOf, topOf } from "../../../../core/totals.ts";
 import { type DraftFinding, found } from "../../diagnosis/server.ts";
 import { arrayOf, optionalNumber, pairsOf } from "../../replies.ts";
+import { compareIds } from "../../stream-id.ts";
 import {
   DEEP,
   type InspectionContext,
@@ -15,15 +16,7 @@ import {
   showShort,
   WATCH_MS,
 } from "../queue.ts";
-import {
-  ageOf,
-  type Consumer,
-  type ConsumerGroup,
-  compareIds,
-  type GroupRecord,
-  groupRecords,
-  readGroup,
-} from "./read.ts";
+import { ageOf, type Consumer, type ConsumerGroup, type GroupRecord, groupRecords, readGroup } from "./read.ts";
 
 const MAX_GROUPS = 10;
 const POISON_DELIVERIES = 5;

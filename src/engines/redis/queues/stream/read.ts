@@ -1,6 +1,7 @@
 import type { Resp } from "../../command.ts";
 import type { Fields } from "../../diagnosis/info.ts";
 import { arrayOf, bufferOf, numberOf, optionalNumber, pairsOf, stringOf } from "../../replies.ts";
+import { idAfter } from "../../stream-id.ts";
 import { LIBRARIES } from "../libraries/index.ts";
 import { DEEP, type InspectionContext } from "../queue.ts";
 import type { QueueReader } from "../reader.ts";
@@ -38,18 +39,6 @@ export type ConsumerGroup = GroupRecord & {
   /** Empty if there are too many to list. */
   consumers: Consumer[];
 };
-
-export function compareIds(a: string, b: string): number {
-  const [first = 0n, second = 0n] = [a, b].map((id) =>
-    id.split("-").reduce((sum, part) => (sum << 64n) + BigInt(part), 0n),
-  );
-  return Number(first - second);
-}
-
-/** Exclusive ranges came only with 6.2. */
-export function idAfter(id: string): string {
-  return id.replace(/\d+$/, (sequence) => String(BigInt(sequence) + 1n));
-}
 
 /** Undefined for an ID that the producer chose and that is plainly no time. */
 export function ageOf(id: string, now: number): number | undefined {
@@ -161,3 +150,5 @@ export async function weighStream(key: Bytes, reader: QueueReader): Promise<numb
   });
   return Math.max(0, ...(await Promise.all(firsts)).flat().map((id) => 1 + (ageOf(id, Date.now()) ?? 0)));
 }
+
+export { idAfter };
