@@ -3,9 +3,9 @@ import type { Config } from "../config/load.ts";
 import { ConfigError } from "../config/setting.ts";
 
 /** Runs a command and gives its exit code. `line.positionals` starts after the command's name. */
-export type RunCommand = (config: Config, line: CommandLine, isGateway: boolean) => Promise<number>;
+type RunCommand = (config: Config, line: CommandLine, isGateway: boolean) => Promise<number>;
 
-export type CliCommand = {
+type CliCommand = {
   usage: string;
   help: string;
   /** The least and the most arguments. */

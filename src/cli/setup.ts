@@ -17,7 +17,7 @@ const GATEWAY_NOTES = [
   "Before you remove your other servers from the client, make sure that the gateway reads them from a file of its own.",
 ];
 
-/** An allowance outlives read-only mode, so a tool that reads only in that mode, such as redis_execute, is left out. */
+/** redis_execute only reads in read-only mode, but a client would still allow it after that mode ends. */
 async function safeTools(config: Config): Promise<string[]> {
   const log = createLog(config);
   const toolsOf = async (each: Config): Promise<Tool[]> => createRunner(each, await loadEngines(each), log).tools;

@@ -10,7 +10,7 @@ type Role<T> =
   | { role: "address" | "credential" | "limit" | "process" }
   | { role: "guard"; stricter(...values: Parameters<Stricter<T>>): T | undefined };
 
-export type SettingDetails<T> = Role<T> & {
+type SettingDetails<T> = Role<T> & {
   help: string;
   /** Hidden in `check` and removed from errors and logs. */
   secret?: boolean;

@@ -9,7 +9,7 @@ export function mayEverWrite(config: Config): boolean {
   return config.environments.some(({ settings }) => !settings["read-only"]);
 }
 
-export type WriteAccess = "allowed" | "locked" | "read-only";
+type WriteAccess = "allowed" | "locked" | "read-only";
 
 export function writeAccess({ environment: { settings }, productionUnlocked }: Selection): WriteAccess {
   if (settings["read-only"]) return "read-only";

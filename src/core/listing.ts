@@ -2,7 +2,7 @@ import { toJsonSchema } from "@valibot/to-json-schema";
 import { EFFECTS } from "./effect.ts";
 import type { Reply, Tool } from "./tool.ts";
 
-export type ToolListing = {
+type ToolListing = {
   name: string;
   description: string;
   inputSchema: Reply & { type: "object" };

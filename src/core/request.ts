@@ -11,7 +11,7 @@ import { resolveMasks } from "./values/mask-arguments.ts";
 import { Masks } from "./values/masks.ts";
 
 /** What a write has done so far, for its audit line. */
-export type AuditTrail = { summary?: WriteSummary; confirmed?: boolean; foundNothing?: boolean };
+type AuditTrail = { summary?: WriteSummary; confirmed?: boolean; foundNothing?: boolean };
 
 /** One call on its way through the runner. Each step fills in what it learns. */
 export type ToolRequest = {

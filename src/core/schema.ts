@@ -41,7 +41,7 @@ export function listOf<T>(item: v.GenericSchema<T>, description = "", minLength 
 }
 
 /** Turns another form that a model may send into the declared one, before the argument is checked. */
-export type Adapt = (given: unknown) => unknown;
+type Adapt = (given: unknown) => unknown;
 export const adapters = new WeakMap<object, Adapt>();
 
 export function accepting<T extends object>(schema: T, adapt: Adapt): T {

@@ -113,7 +113,7 @@ export type WriteAction<D extends Dialect, Input = Reply> = {
   effect: "write" | "destroy" | "relay-write";
   plan(input: Input, call: Call<D>): Promise<Plan<D> | JobPlan<D> | NothingToWrite>;
 };
-export type ToolAction<D extends Dialect, Input = Reply> = ReadAction<D, Input> | WriteAction<D, Input>;
+type ToolAction<D extends Dialect, Input = Reply> = ReadAction<D, Input> | WriteAction<D, Input>;
 
 export type Tool<D extends Dialect = Dialect, Input = Reply> = {
   name: string;

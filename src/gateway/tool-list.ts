@@ -5,7 +5,7 @@ import type { IndexedTool } from "./catalogue/record.ts";
 import { exposedName, type Recent } from "./exposed-names.ts";
 
 /** Upstream tools under their exposed names. */
-export type ToolList = {
+type ToolList = {
   /** Any tool that may be found, so that a client with an old list is still served. */
   find(name: string): IndexedTool | undefined;
   /** The pinned tools, and those found lately. */

@@ -3,7 +3,7 @@ import type { Reply } from "../core/tool.ts";
 type RequestBatch = { waiting: number; answers: object[] };
 
 /** Gathers the answers to a batch of requests, which must leave together as one list. */
-export type Batches = {
+type Batches = {
   expect(messages: Reply[]): void;
   /** Ends a request, with no answer if it was cancelled. False if it is in no batch. */
   settle(id: unknown, answer?: object): boolean;

@@ -21,7 +21,7 @@ const PROGRESS_INTERVAL_MS = 100;
 export type Handler = (params: Reply, channel: Channel) => Promise<object>;
 
 /** What one client is offered. The gateway wraps the runner's service to add prompts and resources. */
-export type Service = {
+type Service = {
   instructions: string;
   capabilities: ServerCapabilities;
   /** By JSON-RPC method. */

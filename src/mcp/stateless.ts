@@ -13,7 +13,7 @@ const NOT_CACHED = { ttlMs: 0, cacheScope: "private" };
 type ServerOffer = { serverInfo: object; capabilities: ServerCapabilities; instructions: string };
 type StatelessRequest = { id: string | number; method: string; params?: Reply };
 
-export type Stateless = {
+type Stateless = {
   /** `handle` answers the methods that the older versions have too. */
   answer(
     request: StatelessRequest,

@@ -1,6 +1,6 @@
 import { afterAll, expect, test } from "bun:test";
-import { until } from "../support/process.ts";
-import { isRunning, jsonOf, scripted, site, textOf, tool } from "./fixtures.ts";
+import { isRunning, until } from "../support/process.ts";
+import { jsonOf, scripted, site, textOf, tool } from "./fixtures.ts";
 
 const tools = [tool("Look"), tool("change", "change", false)];
 const moody = scripted({ tools, onStart: "banner" }, { env: { API_TOKEN: "sk-upstream-4711" } });

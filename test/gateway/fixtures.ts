@@ -98,8 +98,3 @@ export function withGatewayCalls(connected) {
 
 export const textOf = (result) => result.content[0].text;
 export const jsonOf = (result) => JSON.parse(textOf(result));
-
-export function isRunning(pid) {
-  const state = String(Bun.spawnSync(["ps", "-o", "stat=", "-p", String(pid)]).stdout).trim();
-  return state !== "" && !state.startsWith("Z");
-}

@@ -62,3 +62,9 @@ export function mustRun(command, options = {}) {
   if (!result.success) throw new Error(`${command.join(" ")} failed:\n${result.stdout ?? ""}${result.stderr ?? ""}`);
   return String(result.stdout ?? "");
 }
+
+/** A process that has ended may wait a while to be reaped. */
+export function isRunning(pid) {
+  const state = String(Bun.spawnSync(["ps", "-o", "stat=", "-p", String(pid)]).stdout).trim();
+  return state !== "" && !state.startsWith("Z");
+}

@@ -86,3 +86,33 @@ export async function startSlowLink(targetPort, delayMs) {
   const { proxies, tripsOf } = await startSlowLinks([targetPort], delayMs);
   return Object.assign(proxies[0], { tripsOf });
 }
+
+/**
+ * The longest chain of requests, through any of the proxies, in which each was sent after the reply to the one before.
+ * On a busy machine a request can come too late for its round, so the least of a few tries counts. `prepare` gives the
+ * work of one try.
+ */
+export async function leastRoundTrips(proxies, target, prepare) {
+  let least = Infinity;
+  for (let hold = 8; least > target && hold < 600; hold *= 4) {
+    const work = await prepare();
+    let [sent, answered] = [0, 0];
+    for (const proxy of proxies) {
+      proxy.onRequest = (chunk, link) => {
+        sent = answered + 1;
+        link.round = sent;
+        link.upstream.write(chunk);
+      };
+      proxy.onReply = (chunk, { client, round }) => {
+        setTimeout(() => {
+          answered = Math.max(answered, round);
+          client.write(chunk);
+        }, hold);
+      };
+    }
+    await work();
+    least = Math.min(least, sent);
+    for (const proxy of proxies) Object.assign(proxy, { onRequest: undefined, onReply: undefined });
+  }
+  return least;
+}

@@ -1,6 +1,6 @@
 // Fake secrets, put together at run time so that no file holds text that a secret scanner would flag.
 
-export const ALPHABETS = {
+const ALPHABETS = {
   base62: "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789",
   base64url: "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_",
   crypt: "./ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789",

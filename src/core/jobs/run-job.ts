@@ -83,7 +83,7 @@ export async function runJob(write: WriteRequest, spec: JobSpec<Dialect>): Promi
       const passed = passWrite(checked, selectionNow(write, destination), session);
       for (const name of checked.names) names.add(name);
       firstKeys ??= checked.keys.slice(0, MAX_SKIPPED_SHOWN);
-      // What was confirmed is a job that can be undone, so a batch that cannot be saved is not covered.
+      // The user confirmed a job that can be undone. That does not allow a batch that cannot be saved.
       const confirmed = trail.confirmed === true && !spec.savesUndo;
       const terms = { signal: abort.signal, progress, confirmed, recorder, journal: destination.journal };
       const written = await destination.backend.write(passed, terms);

@@ -7,7 +7,7 @@ import { statePath } from "./folder.ts";
 
 const UPKEEP_MS = 3_600_000;
 
-export type DatabaseWork<T> = (database: OpenDatabase) => T;
+type DatabaseWork<T> = (database: OpenDatabase) => T;
 
 /** The database cannot be used, and the message says why. */
 export class StateUnavailable extends Failure {

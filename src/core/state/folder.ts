@@ -9,7 +9,7 @@ function systemFolder(): string {
   return join(homedir(), process.platform === "darwin" ? "Library/Application Support" : ".local/state");
 }
 
-export function stateFolder(settings: Settings): string {
+function stateFolder(settings: Settings): string {
   return settings["state-dir"] || join(systemFolder(), "mcp-redis");
 }
 

@@ -2,7 +2,7 @@ import { Database, SQLiteError } from "bun:sqlite";
 import { readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 
-/** A file that is this young may be about to be locked. */
+/** A newer lock file is never removed, since its process may not have locked it yet. */
 const YOUNG_MS = 60_000;
 
 /**

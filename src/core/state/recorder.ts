@@ -19,7 +19,7 @@ export type RecordOwner = {
 };
 
 /** What one batch of a write is about to remove or overwrite, in the engine's own encoding. */
-export type Saving = {
+type Saving = {
   data: Uint8Array;
   keyCount: number;
   /** A few short names, for the list of records. */

@@ -7,12 +7,12 @@ import { parsesAsJson } from "../parses-as-json.ts";
 
 export type JsonObject = Record<string, unknown>;
 export type Span = { start: number; end: number };
-export type JsonMember = Span & { name: string };
-export type JsonKind = "object" | "array" | "string" | "number" | "boolean" | "null";
+type JsonMember = Span & { name: string };
+type JsonKind = "object" | "array" | "string" | "number" | "boolean" | "null";
 
 const MAX_PATH_DEPTH = 32;
 /** A tree can take forty times the bytes of its text. */
-export const MAX_TREE_CHARS = 1024 * 1024;
+const MAX_TREE_CHARS = 1024 * 1024;
 const KINDS: Record<string, JsonKind> = {
   "{": "object",
   "[": "array",
@@ -161,7 +161,7 @@ export function* membersOf(
       start = afterSeparators(text, nameEnd);
     }
     const end = endOfValue(text, start);
-    // Millions of members that nobody wants would become garbage faster than it is collected.
+    // No object is made for an unwanted member: millions of them would outrun the garbage collector.
     if (isWanted?.(index, name) ?? true) yield { name: name ?? String(index), start, end };
     start = afterSeparators(text, end);
   }

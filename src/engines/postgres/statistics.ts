@@ -9,11 +9,11 @@ import { Fixed, sql } from "./fixed-sql.ts";
 import { cutSql, maskSql } from "./masks/sql-text.ts";
 import { OWN_STATEMENT } from "./own-statements.ts";
 
-export type Ranking = "resources" | "total_time" | "mean_time";
+type Ranking = "resources" | "total_time" | "mean_time";
 export type QueryStats = Reply & { query: string; calls: number; total_ms: number; mean_ms: number };
 
 /** The node whose statistics a call reads, and the period that they cover. Each node keeps its own. */
-export type StatisticsSource = { node?: Pooler; seesAll: boolean; statistics: Reply };
+type StatisticsSource = { node?: Pooler; seesAll: boolean; statistics: Reply };
 
 export const NOT_ALL_VISIBLE = "This user sees only its own sessions and statements. GRANT pg_monitor shows all.";
 

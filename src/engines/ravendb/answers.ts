@@ -21,7 +21,7 @@ export type QueryAnswer = Reply & {
 };
 
 /** A patch in test mode. The route for one document calls its output Info, and the one for queries Output. */
-export type TestRun = {
+type TestRun = {
   Status: string;
   OriginalDocument?: Reply | null;
   ModifiedDocument?: Reply | null;
@@ -44,11 +44,11 @@ export type ServerSetting = {
 };
 
 export type IndexErrors = { Name: string; Errors: Reply[] };
-export type Statistics = Reply & { Indexes?: Reply[] };
+type Statistics = Reply & { Indexes?: Reply[] };
 type Results<Row> = { Results?: Row[] };
 
 /** The answer to a GET of each resource. */
-export type Resources = {
+type Resources = {
   version: { FullVersion: string; Url: string };
   node: Reply;
   databases: { Databases: (Reply & { TotalSize?: { SizeInBytes: number } | null })[] };

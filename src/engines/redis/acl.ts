@@ -24,7 +24,7 @@ const NOT_EVERYWHERE = new Set(
 );
 
 /** Whether the server has a command, given as `get` or `object|encoding`. */
-export type Knows = (name: string) => boolean;
+type Knows = (name: string) => boolean;
 /** A name with a dot belongs to a module. */
 export const everywhere: Knows = (name) => !NOT_EVERYWHERE.has(name) && !name.includes(".");
 

@@ -6,7 +6,7 @@ import { createDriver } from "./driver/driver.ts";
 
 const MAX_REPLY_BYTES = 256 * 1024 * 1024;
 
-export type RedisStore = { send(commands: Command[]): Promise<Resp[]>; close(): void };
+type RedisStore = { send(commands: Command[]): Promise<Resp[]>; close(): void };
 
 /**
  * Redis as a cache of this program's own, outside the guard. A command's key must be its first argument, and the

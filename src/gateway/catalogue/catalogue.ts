@@ -8,7 +8,7 @@ import { type CatalogueServer, createServer, type Shared } from "./server.ts";
 
 const MAX_STARTING = 8;
 
-export type Parts = Pick<Shared, "createLink" | "store" | "embedding" | "log" | "progress">;
+type Parts = Pick<Shared, "createLink" | "store" | "embedding" | "log" | "progress">;
 
 /** Every server that the lists admit, and every tool that may be found. */
 export type Catalogue = Pick<Parts, "store" | "embedding"> & {

@@ -6,7 +6,7 @@ const B = 0.75;
 
 export type WeightedText = [text: string, weight: number];
 
-export type Bm25 = {
+type Bm25 = {
   /** Each document's score for a query's terms. */
   score(terms: string[]): Float32Array;
   knows(term: string): boolean;

@@ -30,7 +30,7 @@ export type Phrase = {
   nearest?: Set<string>;
 };
 
-export type Scorer = {
+type Scorer = {
   /** How well each tool fits a phrase. */
   score(phrase: Phrase, weights: Weights): Float32Array;
   /** Whether any tool has this term. */

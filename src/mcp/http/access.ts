@@ -8,7 +8,7 @@ import { refusal } from "./refusal.ts";
 export const LOOPBACK: string[] = ["localhost", "127.0.0.1", "[::1]"];
 
 /** Each check gives the refusal, or nothing if the request may go on. */
-export type HttpAccess = {
+type HttpAccess = {
   /** Host and Origin. A web page that points its own name at this address (DNS rebinding) fails here. */
   checkSource(headers: Headers): Response | undefined;
   checkToken(headers: Headers): Response | undefined;

@@ -12,7 +12,7 @@ const SESSION_NOT_FOUND = -32_001;
 /** Left alone, the collector lets the garbage of many overlapping calls grow to twice what is in use. */
 const CALLS_PER_COLLECTION = 2_000;
 
-export type Sessions = {
+type Sessions = {
   /** Passes a request to the session that it names, or opens one. */
   handle(request: Request): Promise<Response>;
   callsInFlight(): number;

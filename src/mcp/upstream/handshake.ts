@@ -24,7 +24,7 @@ export type LinkOptions = {
 };
 
 /** A server that has answered, and what it said of itself. */
-export type Handshake = {
+type Handshake = {
   client: Client;
   transport: ReportingTransport;
   isStateless: boolean;

@@ -2,7 +2,7 @@ import type { UpstreamAddress } from "../../config/tables/gateway.ts";
 import type { UpstreamConnection } from "./connection.ts";
 import type { LinkOptions } from "./handshake.ts";
 
-export type UpstreamLink = { open(): Promise<UpstreamConnection>; close(): Promise<void> };
+type UpstreamLink = { open(): Promise<UpstreamConnection>; close(): Promise<void> };
 
 /** Connects at the first use, and again at the use after a fault. Nothing happens in between. */
 export function createLink(address: UpstreamAddress, options: LinkOptions): UpstreamLink {

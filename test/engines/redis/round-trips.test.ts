@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, expect, test } from "bun:test";
 import { range } from "../../support/paging.ts";
 import { connect } from "../../support/product.ts";
-import { startProxy } from "../../support/proxy.ts";
+import { leastRoundTrips, startProxy } from "../../support/proxy.ts";
 import { useRedis } from "../../support/world.ts";
 
 const world = useRedis();
@@ -14,30 +14,13 @@ beforeAll(async () => {
 });
 afterAll(() => product.close());
 
-/**
- * The longest chain of requests in which each was sent after the reply to the one before. Replies are held for a
- * moment. On a busy machine a request can still come too late for its round, so the least of a few tries counts.
- */
 async function roundTrips(tool, args, target) {
-  let [least, result] = [Infinity];
-  for (let hold = 4; least > target && hold < 300; hold *= 4) {
-    let [sent, answered] = [0, 0];
-    proxy.onRequest = (chunk, link) => {
-      sent = answered + 1;
-      link.upstream.write(chunk);
-    };
-    proxy.onReply = (chunk, link) => {
-      const round = sent;
-      setTimeout(() => {
-        answered = Math.max(answered, round);
-        link.client.write(chunk);
-      }, hold);
-    };
+  let result: Awaited<ReturnType<typeof product.call>>;
+  const trips = await leastRoundTrips([proxy], target, () => async () => {
     result = await product.call(tool, args);
-    least = Math.min(least, sent);
-  }
+  });
   expect(result.ok).toBe(true);
-  return { trips: least, result };
+  return { trips, result };
 }
 
 async function fill(count, width) {

@@ -10,9 +10,9 @@ const MAX_LAYERS = 8;
 /** Shorter words are base64 of other text too often. */
 const MIN_UNPADDED_BASE64 = 16;
 
-export type Problem = { reason: Undecodable["reason"]; format: string; message: string };
+type Problem = { reason: Undecodable["reason"]; format: string; message: string };
 
-export type Decoded = {
+type Decoded = {
   /** JSON text if a serialisation was read, and otherwise what the last layer held. */
   bytes: Buffer;
   /** The layers, outermost first. Empty if `bytes` are the stored ones. */

@@ -4,7 +4,7 @@ import type { Value } from "./graph.ts";
 import type { Budget } from "./reader.ts";
 
 /** What is known of a value before any reader is loaded. `start` is its first bytes, as latin1. */
-export type Glance = { bytes: Buffer; start: string; isText: boolean };
+type Glance = { bytes: Buffer; start: string; isText: boolean };
 
 export type Format = {
   name: string;

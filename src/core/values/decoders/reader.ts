@@ -10,7 +10,7 @@ export function damaged(message: string): Undecodable {
   return new Undecodable("damaged", message);
 }
 
-export const MAX_DECODED_BYTES = 16 * 1024 * 1024;
+const MAX_DECODED_BYTES = 16 * 1024 * 1024;
 const MAX_DEPTH = 200;
 const MAX_ITEMS = 2_200_000;
 /** A list or an object takes as much memory as this many numbers. */

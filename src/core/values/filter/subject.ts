@@ -57,7 +57,7 @@ function open(stored: Buffer): ParsedValue {
   return { bytes, text, isJson, value: text };
 }
 
-/** Every format but base64 needs some other character, and base64 of so little is compared as it is stored anyway. */
+/** Such short text needs no decoding: only base64 looks like it, and that is compared as it is stored. */
 function isPlainWord(text: string): boolean {
   for (let at = 0; at < text.length; at++) {
     const code = text.charCodeAt(at) | 0x20;

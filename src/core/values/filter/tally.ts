@@ -10,7 +10,7 @@ import { type Filter, filterOf, textOf } from "./where.ts";
 export type FindQuestion = { where?: WhereCondition[]; select?: string[]; group_by?: string; sum?: string };
 
 /** `rowBytes` is for all rows together, and `chars` for one selected part. */
-export type TallyLimits = { rows: number; rowBytes: number; chars: number };
+type TallyLimits = { rows: number; rowBytes: number; chars: number };
 
 const MAX_GROUPS = 100_000;
 const MAX_GROUP_CHARS = 120;

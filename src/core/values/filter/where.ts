@@ -5,7 +5,7 @@ import { compareNumbers, isNumeric } from "./numbers.ts";
 import { HIDDEN, type Subject, UNREADABLE } from "./subject.ts";
 
 /** Undefined where the value could not be looked into, or only a secret could tell. */
-export type Verdict = boolean | undefined;
+type Verdict = boolean | undefined;
 type Test = (subject: Subject) => Verdict;
 export type Filter = { paths: string[][]; test: Test };
 

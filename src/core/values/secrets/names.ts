@@ -33,7 +33,7 @@ const TOKEN = secrecy("token", (value) => isFilled(value) && !/^(?:[A-Z]{2,5}|[\
 const SHORT_FOR_PASSWORD = secrecy("password", (value) => isFilled(value) && !/^(?:\/|[\d.]{1,3}$)/.test(value));
 const CODE = secrecy("secret", (value) => /^\d{3,8}$/.test(value) || looksRandom(value));
 const COOKIE = secrecy("session", (value) => value.includes("=") || looksRandom(value), RANDOM_TOKEN);
-export const SESSION: Secrecy = secrecy("session", looksRandom);
+const SESSION: Secrecy = secrecy("session", looksRandom);
 /** Words such as `auth`, which also start the names of services and hosts. */
 export const MAYBE_TOKEN: Secrecy = secrecy("token", looksRandom);
 export const CARD: Secrecy = secrecy("card", (value) => /^[2-6](?:[ -]?\d){12,18}$/.test(value), "same");

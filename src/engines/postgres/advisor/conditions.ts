@@ -7,7 +7,7 @@
 export type Key = { alias: string; text: string; columns: string[] };
 export type ColumnUse = Key & { as: "equal" | "range" | "prefix" };
 /** `either` holds one use for each arm of an OR: such indexes help only together. */
-export type Uses = { all: ColumnUse[]; either: ColumnUse[][] };
+type Uses = { all: ColumnUse[]; either: ColumnUse[][] };
 
 const NAME = `(?:"(?:[^"]|"")+"|[a-z_][a-z0-9_]*)`;
 const QUOTED = /'[^']*'|"[^"]*"/g;

@@ -5,8 +5,8 @@ import type { Candidate, Index } from "./candidates.ts";
 
 /** `weight` turns the planner's cost into this query's share of the workload. */
 export type PlannedQuery = { sql: string; tables: string[]; cost: number; weight: number; candidates: Candidate[] };
-export type IndexChoice = { indexes: Index[]; finished: boolean };
-export type Planner = {
+type IndexChoice = { indexes: Index[]; finished: boolean };
+type Planner = {
   /** Each query's cost if these indexes existed. */
   costs(queries: PlannedQuery[], indexes: Index[]): Promise<number[]>;
   /** The estimated size of indexes that have been planned with. */

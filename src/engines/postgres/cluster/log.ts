@@ -13,7 +13,7 @@ const TAIL = sql`
   SELECT file, size, encode(pg_read_binary_file(file, greatest(0, size - $1 - 1), $1 + 1, true), 'hex') AS tail
   FROM coalesce(pg_current_logfile(), 'postgresql.log') AS file, pg_stat_file(file, true)`;
 
-export type LogTail = { file: string; size: number; lines: string[] };
+type LogTail = { file: string; size: number; lines: string[] };
 
 /** A statement of several lines is one entry. What is left of an entry that the tail starts in could be a password. */
 function entriesOf(lines: string[], isCut: boolean): string[] {

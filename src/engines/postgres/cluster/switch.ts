@@ -8,7 +8,7 @@ import { findShard, idName, type ShardNodes } from "./topology.ts";
 const POLL_MS = 1_000;
 const OUT_OF_SERVICE = ["LIFECYCLE_STOPPING", "LIFECYCLE_SHUTDOWN", "LIFECYCLE_QUARANTINED"];
 
-export type Leadership = { nodes: ShardNodes; states: NodeState[]; primary?: string; term: number };
+type Leadership = { nodes: ShardNodes; states: NodeState[]; primary?: string; term: number };
 
 export async function readLeadership(ask: AskAdmin, shard: Partial<Shard>): Promise<Leadership> {
   const nodes = await findShard(ask, shard);

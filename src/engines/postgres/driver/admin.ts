@@ -4,7 +4,7 @@ import { readBounded } from "../../../core/bounded-body.ts";
 import { asFailure, Failure, type FailureCode } from "../../../core/failure.ts";
 import type { Reply } from "../../../core/tool.ts";
 
-export type Admin = (operation: string, request: Reply, signal: AbortSignal, writes?: boolean) => Promise<Reply>;
+type Admin = (operation: string, request: Reply, signal: AbortSignal, writes?: boolean) => Promise<Reply>;
 
 const TIMEOUT_MS = 30_000;
 const MAX_REPLY_BYTES = 32 * 1024 * 1024;

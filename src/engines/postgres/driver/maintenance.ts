@@ -11,7 +11,7 @@ import { sendExtended } from "./wire.ts";
 // VACUUM and CONCURRENTLY cannot run in a transaction. So there is no SET LOCAL for them, and no SET either: behind a
 // pooler that would reach the next client.
 
-export type MaintenanceOptions = { kind: Maintenance; timeoutMs: number; signal: AbortSignal; log: Log };
+type MaintenanceOptions = { kind: Maintenance; timeoutMs: number; signal: AbortSignal; log: Log };
 
 const CANCEL_GRACE_MS = 2_000;
 const MAX_WARNINGS = 20;

@@ -11,7 +11,7 @@ export type ConnectionPool = {
   close(): Promise<void>;
 };
 
-export type PoolOptions = {
+type PoolOptions = {
   /** Such as `lock_timeout=2s`. They are sent at login, and left out if a pooler refuses them. */
   settings?: string[];
   /** Whatever a trigger leaves on a writing connection ends with it. */

@@ -17,7 +17,7 @@ export type ParsedSql = { sql: string; sources: ColumnSources };
 /** `isPaged` is for a SELECT that may have any number of rows. */
 export type ParsedRead = ParsedSql & { names: FunctionNames; parameters: number; isPaged: boolean };
 /** What a statement is wanted for. A `change` is planned and never run; an `index` is hypothetical. */
-export type Purpose = "run" | "select" | "change" | "index";
+type Purpose = "run" | "select" | "change" | "index";
 /** Whether the server marks a built-in function as changing nothing. */
 export type IsPure = (name: string) => Promise<boolean>;
 

@@ -6,7 +6,7 @@ import { type Fixed, sql } from "../fixed-sql.ts";
 import { cutSql, maskSql } from "../masks/sql-text.ts";
 
 /** `examples` is how many rows a finding may show. */
-export type ProbeContext = { call: PgCall; node?: Address; examples: number };
+type ProbeContext = { call: PgCall; node?: Address; examples: number };
 /** Looks for one kind of fault. */
 export type HealthProbe = (context: ProbeContext) => Promise<Omit<Finding, "check"> | undefined>;
 

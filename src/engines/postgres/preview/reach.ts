@@ -35,7 +35,7 @@ const REACHED = sql`
   FROM reached JOIN pg_class c ON c.oid = rel JOIN pg_namespace n ON n.oid = relnamespace ORDER BY 1, 2, 3`;
 
 /** `via` is empty for a table that the statement itself names. */
-export type Reached = { table: string; action: string; via: string; runs_code: boolean };
+type Reached = { table: string; action: string; via: string; runs_code: boolean };
 
 export async function findReached(call: PgCall, changes: RowChange[]): Promise<Reached[]> {
   if (changes.length === 0) return [];

@@ -4,7 +4,7 @@ import { asSelect } from "./as-select.ts";
 import { typedVariants } from "./parameter-types.ts";
 
 /** `sql` is the text that was planned in the end. */
-export type RecordedPlan = { sql: string; plan: string; isOnlySearch?: boolean };
+type RecordedPlan = { sql: string; plan: string; isOnlySearch?: boolean };
 type PlanOptions = Pick<PlanRequest, "form" | "changes">;
 
 const MAX_TRIES = 60;

@@ -9,10 +9,10 @@ import { type Http, type HttpResponse, NoAnswer } from "./http.ts";
 /** The node is starting or cut off, or does not hold the database. Another may answer. */
 const ASK_ELSEWHERE = [410, 502, 503, 504];
 
-export type Answered = { url: string; answer: Reply | undefined };
+type Answered = { url: string; answer: Reply | undefined };
 
 /** The listed nodes of one cluster. */
-export type ClusterClient = {
+type ClusterClient = {
   /** Asks the node that answered last, then the others. */
   read(request: HttpRequest, signal?: AbortSignal, urls?: string[]): Promise<Answered>;
   /** Sends a request once, to one node. */

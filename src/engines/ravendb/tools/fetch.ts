@@ -6,7 +6,7 @@ type ReadAccess = { read: ReadOperation };
 
 export const NO_INDEX = ["There is no index of that name.", "Call read_indexes for the names."] as const;
 
-export function found<Answer>(answer: Answer | undefined): Answer {
+function found<Answer>(answer: Answer | undefined): Answer {
   if (!answer) throw new Failure("server_error", "The server answered 404 Not Found.", "Call read_database_health.");
   return answer;
 }

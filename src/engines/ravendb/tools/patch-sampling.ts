@@ -10,7 +10,7 @@ export const SAMPLES = 3;
 const MIN_TRIED = 50;
 const AT_ONCE = 4;
 
-export type PatchSample = Match & { trial: Trial };
+type PatchSample = Match & { trial: Trial };
 export type Sampling = {
   tried: number;
   changed: number;

@@ -6,7 +6,7 @@ export type Job = RunningJob<Redis>;
 
 /**
  * What became of one key. `gone`: there was nothing to do. `unmet`: a condition of the write did not hold. `changed`: it
- * would not stand still to be saved. `untried`: the job stopped before it. `unknown`: its reply never came.
+ * kept changing while it was saved. `untried`: the job stopped before it. `unknown`: its reply never came.
  */
 export type Fate = "done" | "gone" | "unmet" | "changed" | "untried" | "unknown" | { skipped: string };
 

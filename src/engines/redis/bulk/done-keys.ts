@@ -29,7 +29,7 @@ export function noteOfDone(keys: Buffer[]): Uint8Array {
   return new Uint8Array(hashesOf(keys).buffer);
 }
 
-export type Unanswered = { number: number; keys: Buffer[] };
+type Unanswered = { number: number; keys: Buffer[] };
 
 /** What earlier runs of a job have dealt with or made, and their batches that got no reply. */
 export async function readNotes(call: RedisCall, id: string): Promise<{ done: SeenNames; unanswered: Unanswered[] }> {

@@ -5,7 +5,7 @@ import { bytesOf } from "../command.ts";
 import { narrowPattern } from "../guard/pattern.ts";
 import { keyTypeOf } from "../keys/index.ts";
 
-export type ActionName = "delete" | "expire" | "persist" | "rename" | "copy";
+type ActionName = "delete" | "expire" | "persist" | "rename" | "copy";
 
 /** What a bulk job was told to do. It is stored with the job, so a released member never changes its meaning. */
 export type Order = {

@@ -11,7 +11,7 @@ const MAX_PAUSE_MS = 1_000;
 
 type Primary = { quickest: number; offsets: { time: number; offset: number }[] };
 
-export type Pace = {
+type Pace = {
   /** The most keys in one batch. */
   batchSize: number;
   /** Waits until this many more keys may be written. */

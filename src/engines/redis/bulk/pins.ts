@@ -11,7 +11,7 @@ export const NO_PINS: Pins = () => [];
 
 export const TOO_LARGE: Fate = { skipped: "It is above 1 MB, and so too large to save." };
 
-export type DumpedKey = { key: Buffer; dump: Buffer; expiresAt?: number };
+type DumpedKey = { key: Buffer; dump: Buffer; expiresAt?: number };
 
 /** Dumps the keys of up to 1 MB, a few megabytes at a time. The others, and those that have gone, are left out. */
 export async function* dumpsOf(call: RedisCall, keys: Buffer[]): AsyncGenerator<DumpedKey[]> {

@@ -5,7 +5,7 @@ import { stringOf } from "../replies.ts";
 import type { BulkAction } from "./action.ts";
 import type { Order } from "./order.ts";
 
-export type Selected = {
+type Selected = {
   keys: Buffer[];
   /** Keys whose value `where` could not look into. They are left alone. */
   notSearched: Buffer[];

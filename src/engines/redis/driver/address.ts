@@ -5,7 +5,7 @@ import { Failure } from "../../../core/failure.ts";
 export type Endpoint = { host: string; port: number } | { path: string };
 
 /** A server is named by `host:port`, or by the path of its unix socket. */
-export function addressOf(host: string, port: number | string): string {
+function addressOf(host: string, port: number | string): string {
   return host.startsWith("/") ? host : `${host.replace(/^\[|\]$/g, "")}:${port}`;
 }
 

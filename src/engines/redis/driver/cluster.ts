@@ -9,7 +9,7 @@ import { isRandomId, type Layout, type Server } from "./server.ts";
 const SLOTS = 16_384;
 
 /** `slots` holds the primary of each slot. */
-export type Cluster = Layout & { slots: (string | undefined)[] };
+type Cluster = Layout & { slots: (string | undefined)[] };
 
 export function slotOf(key: Arg): number {
   return new IoredisCommand("get", [key]).getSlot() ?? 0;
@@ -69,7 +69,7 @@ type AskNode = (address: string, commands: Command[]) => Promise<Resp[]>;
 
 /** The lines of CLUSTER NODES, as words. Only a node's own line lists the slots that it is handing over. */
 async function nodeLines(address: string, ask: AskNode): Promise<string[][]> {
-  // Whoever needs a node that is down meets its fault soon enough.
+  // A node that is down is ignored here. The command that needs it reports the error.
   const [reply] = await ask(address, [["CLUSTER", "NODES"]]).catch(() => []);
   const lines = reply instanceof Buffer ? String(reply).split("\n") : [];
   return lines.map((line) => line.trim().split(" "));

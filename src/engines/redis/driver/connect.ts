@@ -9,7 +9,7 @@ import type { Credentials } from "./credentials.ts";
 import { describeServer, GREETING, millisecondsOf, SET_NAME, type Server } from "./server.ts";
 import { connectTimeout, openSocket, type Socket, unreachable } from "./socket.ts";
 
-/** ioredis with all of its own initiative turned off: by default it queues, resends and probes. */
+/** By default ioredis queues, resends and probes. All of that is turned off. */
 const PLAIN_CLIENT = {
   protocol: 2,
   lazyConnect: true,

@@ -70,7 +70,7 @@ export function takeOver(
   let timerDue = Infinity;
   let lastError = "";
   let unsent: (string | Buffer)[] = [];
-  /** What came since nothing was last awaited, which is the only time that a chunk surely starts a reply. */
+  /** The bytes received since the queue was last empty. Only then is a chunk sure to start a reply. */
   let kept: { chunks: Buffer[]; bytes: number; replies: number } | undefined;
 
   function destroy(failure: Failure, others: Failure = failure): void {

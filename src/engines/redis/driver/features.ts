@@ -25,7 +25,7 @@ export type Features = Server & {
 };
 
 /** Sends commands on a connection that nobody else is using. */
-export type SendProbe = (commands: Command[]) => Promise<Resp[]>;
+type SendProbe = (commands: Command[]) => Promise<Resp[]>;
 
 /** Writes are never tried out. The server is asked whether it has them, and whether this user may run them. */
 const WRITES = ["RESTORE", "PEXPIREAT", "UNLINK"] as const;
@@ -89,7 +89,7 @@ export async function learnFeatures(server: Server, key: Buffer, user: string, p
   const rows = Array.isArray(table) && table.length === WRITES.length ? table : undefined;
   let permissions = Array.isArray(script) && script.length > 0 ? script.map((may) => may === "1") : undefined;
   if (!permissions && rows && isAtLeast(server, 6)) permissions = await permissionsByRule(probe, user, rows);
-  // A command of Redis 6.2 vouches for older ones, where the server hides its version or gives a low one.
+  // Where the server hides its version or gives a low one, having SMISMEMBER (6.2) implies the older commands.
   const isSince = (version: number): boolean =>
     isAtLeast(server, version) || ((!server.version || server.name === "kvrocks") && works(since62));
   function has(write: ProbedWrite, since: number, isLikelyAllowed = true): boolean {

@@ -23,7 +23,7 @@ const TWEMPROXY_COMMANDS = new Set(
 );
 
 /** Some proxies hang up on a command that they lack. This finds those commands, and keeps them from being sent. */
-export type HangUps = {
+type HangUps = {
   /** Whether the server is known to hang up on any command. */
   exist(): boolean;
   /** Tries each read whose name is new on a connection of its own. Says whether it found one that is lacking. */

@@ -74,7 +74,7 @@ function createWindow(): ByteWindow {
 }
 
 /** Bounds the bytes that one server has been asked for and has not yet delivered. */
-export type InFlight = {
+type InFlight = {
   run<T>(commands: Command[], expectedBytes: number | undefined, send: () => Promise<T>): Promise<T>;
   /** Takes the size of a reply, by which those of unknown size are guessed. */
   measured(bytes: number): void;

@@ -8,7 +8,7 @@ const MAX_CURSORS = 16_000;
 type CursorPosition = {
   /** The key that the cursor stands for: the last one of its step. */
   key: Buffer;
-  /** No name up to this one is given again. */
+  /** Names up to this one have been returned, and are left out if a step repeats them. */
   givenUpTo: Buffer;
   before?: string;
 };

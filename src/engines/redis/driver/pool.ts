@@ -9,7 +9,7 @@ const TRIM_AFTER_MS = 1_000;
 export type Greeted = Connection & { server: Promise<Server> };
 
 /** The connections to one server: one that all reads share, and others that a write has to itself. */
-export type Pool = {
+type Pool = {
   shared(): Greeted | Promise<Greeted>;
   alone<T>(work: (connection: Greeted) => Promise<T>): Promise<T>;
   /** After a fault the unused connections are suspect too. */

@@ -15,7 +15,7 @@ export type Topology = Layout & {
   /** The connection that told all this. Once it is closed, another server may be at that address. */
   source: Lent;
 };
-export type DiscoveryContext = { settings: Settings; nodeAt(address: string): Node };
+type DiscoveryContext = { settings: Settings; nodeAt(address: string): Node };
 
 /** The first answer. If none comes, the failure that `isTelling`, or else the first one. */
 async function firstOf<T>(attempts: Promise<T>[], isTelling = (_: number): boolean => true): Promise<T> {

@@ -6,7 +6,7 @@ import { readLength, readString } from "./rdb-reader.ts";
 
 /** `expiresAt` is in milliseconds since 1970. */
 export type DumpedField = { field: Buffer; value: Buffer; expiresAt?: number };
-export type DumpedMember = { member: Buffer; score: number };
+type DumpedMember = { member: Buffer; score: number };
 
 /** A list is in its order. The other collections are in whatever order the server wrote them. */
 export type Dumped =

@@ -4,10 +4,7 @@ import type { Arg } from "../command.ts";
 import type { RedisCall } from "../dialect.ts";
 import { KeyReader } from "./key-reader.ts";
 
-export type KeyFilter = <Key extends Arg>(
-  call: RedisCall,
-  keys: Key[],
-) => Promise<{ matched: Key[]; notSearched: Key[] }>;
+type KeyFilter = <Key extends Arg>(call: RedisCall, keys: Key[]) => Promise<{ matched: Key[]; notSearched: Key[] }>;
 
 /** Checks `where`, and gives a function that narrows batch after batch of keys by it. A key that has gone is dropped. */
 export function keyFilterOf(where: WhereCondition[]): KeyFilter {

@@ -14,7 +14,7 @@ const DEFAULT_COUNT = { rows: 10, selectedRows: 20, groups: 20 };
 /** For everything in a result but its rows and groups. */
 const TOTALS_BYTES = 1_500;
 
-export type FindInput = FindQuestion & {
+type FindInput = FindQuestion & {
   pattern?: string;
   keys?: Arg[];
   key?: Arg;

@@ -4,7 +4,7 @@ import type { CommandEntry } from "./commands/group.ts";
 import { type Choice, type KeyMark, type Repeat, type Slot, type Term, usageOf } from "./syntax.ts";
 
 /** One argument, with its name in the syntax and its place in the command. */
-export type ParsedArgument = { name: string; arg: Arg; at: number; mark?: KeyMark };
+type ParsedArgument = { name: string; arg: Arg; at: number; mark?: KeyMark };
 export type Parsed = { entry: CommandEntry; found: ParsedArgument[]; options: string[] };
 type ArgumentReader = Parsed & { command: Command; at: number; lastCount: number };
 

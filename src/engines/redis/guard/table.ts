@@ -8,7 +8,7 @@ import { TRAITS } from "./commands/traits.ts";
 import { keywordOf } from "./parse.ts";
 import { compileSyntax } from "./syntax.ts";
 
-export type ListedCommand = { name: string; effect: Classified["effect"] };
+type ListedCommand = { name: string; effect: Classified["effect"] };
 
 let rows: Map<string, CommandRow> | undefined;
 const entries = new Map<string, CommandEntry>();

@@ -9,7 +9,7 @@ import type { CommandRecorder, KeyNow, Picking, Recording, Reversal, Undoing, Un
 /** Elements in one command of ours. */
 const PIECE = 1_000;
 
-export type NamedElement = { name: Arg; value: Arg; expiresAt?: number };
+type NamedElement = { name: Arg; value: Arg; expiresAt?: number };
 
 /** How to read and write the elements of one type. */
 export type ElementAccess = {
@@ -144,7 +144,7 @@ function isCountedOnce({ increment, before: [before] }: ElementsEdit, found: Ele
   return Math.abs(wanted) <= Number.MAX_SAFE_INTEGER && Number(found?.[0]) === wanted;
 }
 
-/** Others may have counted on, which stays. Once the counter has expired, the one there now is another. */
+/** Subtracts only our amount, so others' increments stay. A counter that has expired since is left alone. */
 function subtraction(access: ElementAccess, edit: ElementsEdit, key: Arg, now: KeyNow, value?: Packed): Reversal {
   const { amount = "", isFloat = false } = edit.increment ?? {};
   const command = access.add?.(key, unpack(edit.names[0] ?? ""), negated(amount), isFloat);

@@ -75,7 +75,7 @@ function typesAllowed({ of, saved }: InspectedKey, { type }: Look, isTooBusy: bo
   return [mayAppear ? (typeWanted(of) ?? type) : type, "none"];
 }
 
-export type Pinning = { read: Send; features: Features; isRecorded: boolean; isTooBusy: boolean };
+type Pinning = { read: Send; features: Features; isRecorded: boolean; isTooBusy: boolean };
 
 /** Its reads start before it first waits. */
 export async function pinsOf(inspections: Inspection[], pinning: Pinning): Promise<Expectation[]> {

@@ -24,7 +24,7 @@ const QUEUE_WORDS = /queue|celery|jobs|tasks/i;
 type QueueSearch = { call: RedisCall; reader: QueueReader };
 type WeighedQueue = { queue: Queue; weight: number };
 
-/** What this server or user does not let us read holds no queue of ours. */
+/** A key that this server or user cannot read counts as no queue. */
 function orNone<T>(reading: Promise<T[]>): Promise<T[]> {
   return reading.catch((error) => {
     if (error instanceof Failure && error.code === "server_error") return [];
@@ -192,7 +192,7 @@ export async function identify(search: QueueSearch, given: Bytes, kind?: QueueKi
     );
   }
   if (queues[0]) return queues[0];
-  // The guard words the refusal.
+  // Sent only so that the guard refuses it, with its usual message.
   if (!reader.isInside(given)) await ask(call, [["TYPE", toBuffer(given)]]);
   if (type === "none") return undefined;
   throw invalid(

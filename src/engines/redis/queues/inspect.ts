@@ -188,7 +188,7 @@ async function listQueues(call: RedisCall, primaries: CheckedServer[], given: Gi
   };
 }
 
-export async function primariesOf(call: RedisCall): Promise<CheckedServer[]> {
+async function primariesOf(call: RedisCall): Promise<CheckedServer[]> {
   return (await layoutOf(call)).primaries.map((node) => serverAt(call, node, 0));
 }
 

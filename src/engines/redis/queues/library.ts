@@ -64,7 +64,7 @@ export type QueueSnapshot = {
 };
 
 /** Lines for a person. NAME stands for the queue's name and ID for a job's, which stay in a finding's evidence. */
-export type Commands = Record<"start" | "hanging" | "retry" | "remove" | "pause" | "resume", string> & {
+type Commands = Record<"start" | "hanging" | "retry" | "remove" | "pause" | "resume", string> & {
   /** What keeps finished jobs from piling up, if nothing does by default. */
   clean?: string;
 };

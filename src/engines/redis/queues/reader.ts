@@ -74,7 +74,7 @@ export function createReader(call: RedisCall): QueueReader {
   async function sendAll(): Promise<void> {
     isSending = true;
     do {
-      // Whoever the last replies woke gets to ask first.
+      // Wait one turn, so that reads which the last replies led to join this batch.
       await new Promise((resolve) => setImmediate(resolve));
       const batch = waiting;
       waiting = [];

@@ -43,7 +43,7 @@ export function parseObject(bytes?: Bytes): JsonObject {
 }
 
 /** Milliseconds, from an ISO date or from a Unix time in any unit. Undefined for what is plainly no time. */
-export function timeOf(value: unknown): number | undefined {
+function timeOf(value: unknown): number | undefined {
   if (typeof value === "string" && /^\d{4}-\d\d-\d\d[T ]\d\d:/.test(value)) {
     return Date.parse(/(Z|[+-]\d\d:?\d\d)$/.test(value) ? value : `${value}Z`) || undefined;
   }

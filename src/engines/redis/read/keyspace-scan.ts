@@ -19,7 +19,7 @@ type PrimaryScan = Scanner & {
 };
 
 /**
- * A scan of all primaries that keeps them abreast, so that what it has seen at any moment is a fair sample, and that
+ * A scan that takes all primaries forward together, so that what it has seen at any moment is a fair sample, and that
  * knows how far it has come. A scan of one primary after another gives neither.
  */
 export type KeyspaceScan = { match: string; primaries: PrimaryScan[] };

@@ -14,7 +14,7 @@ const GROWTH = 4;
 
 /** `most` is the largest COUNT that has proved safe there. Each step adjusts it. */
 export type Scanner = { node: string; most: number; seen?: number; seenBytes?: number };
-export type KeysStep = {
+type KeysStep = {
   next: string;
   names: Buffer[];
   /** About how many keys the server went through, whether or not they matched. */
@@ -41,7 +41,7 @@ export async function scanKeys(
   { at, count, match, type }: { at: string; count: number; match: string; type?: string },
 ): Promise<KeysStep> {
   const { scansInOrder } = await serverOf(call, { node: scanner.node });
-  // Redis pays for long names that MATCH hides from us, so until names have proved short they are matched here.
+  // Long names slow a step down even if MATCH drops them. So match here until names are known to be short.
   const serverMatches = match === "*" || scanner.most === MAX_STEP || scansInOrder;
   const command = [
     "SCAN",

@@ -16,7 +16,7 @@ import {
 import { stringOf } from "../replies.ts";
 import { type Scanner, scanKeys, scannerOf } from "./scanner.ts";
 
-export type KeyWalk = Pick<Scan, "take" | "wanted" | "leaveOut"> & {
+type KeyWalk = Pick<Scan, "take" | "wanted" | "leaveOut"> & {
   pattern: string;
   type?: string;
   milliseconds: number;

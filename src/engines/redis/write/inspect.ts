@@ -15,7 +15,7 @@ import { isWritten, type PartTask, type TaskKey, traitsOf, typeWanted } from "./
 
 export const MAX_UNDO_KEY_BYTES = 1024 * 1024;
 export const MAX_UNDO_BYTES = 16 * 1024 * 1024;
-export const TOO_MUCH = "The keys together are above 16 MB, the limit for undo.";
+const TOO_MUCH = "The keys together are above 16 MB, the limit for undo.";
 export const TOO_BUSY = "The key changes too fast to save what the write would overwrite.";
 
 export type InspectedKey = {
@@ -61,7 +61,7 @@ function inspectKey(of: TaskKey, saved: InspectedKey["saved"], task: PartTask, i
   const { change, isDry } = inspector;
   const mayExpire = change.saves !== "expiry" && of.uses.some(({ by, role }) => traitsOf(by).expiry && role === "lose");
   const needsDump = saved === "whole" || (saved === "elements" && mayExpire);
-  // A confirmed job that saves nothing has no use for a look, and a part with its own way back has its own conditions.
+  // The key need not be read for a job that saves nothing, or for a part that brings its own undo.
   const isBlind = change.saves === "nothing" || task.part.inverse !== undefined || !isWritten(of);
   if (isBlind && !isDry && of.expect.length === 0 && !task.part.keepsExpiry) return { of, saved, needsDump };
   const pinned = of.expect.find((each) => "content" in each)?.content;
@@ -154,7 +154,7 @@ function obstacleOf({ needsDump, look }: InspectedKey, features: Features): stri
 }
 
 /** The memory of the keys that are saved whole. */
-export function savedBytesOf({ keys }: Inspection): number {
+function savedBytesOf({ keys }: Inspection): number {
   return sumOf(keys, ({ needsDump, look }) => (needsDump ? (look?.bytes ?? 0) : 0));
 }
 

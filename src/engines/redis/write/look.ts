@@ -140,7 +140,7 @@ async function sizeExactly(looks: Look[], send: Send): Promise<void> {
 }
 
 /** Type, expiry time and size, with plain reads. */
-export async function survey(looks: Look[], send: Send, features: Features): Promise<void> {
+async function survey(looks: Look[], send: Send, features: Features): Promise<void> {
   const samples = looks.length > 2 ? 64 : 2_000;
   const queries = looks.map(({ db, key, maxBytes }) => {
     const size = features.memoryUsage && maxBytes > 0 ? [["MEMORY", "USAGE", key, "SAMPLES", String(samples)]] : [];

@@ -62,7 +62,7 @@ async function commit(link: WriteConnection, steps: WriteStep[], isAtomic: boole
     return steps.map(({ reads }) => ({ kind: "ran", replies: own.shift() ?? [], reads: own.splice(0, reads.length) }));
   }
 
-  // Asked first, so that a connection that is known to be dead fails as "nothing changed".
+  // On a closed connection this throws and sends nothing, so the failure is not an unknown outcome.
   if (!link.connection.isOpen()) await link.send(home, commands);
   let replies: Resp[];
   try {

@@ -68,7 +68,7 @@ export function isRedirect(replyOrThrown: unknown): boolean {
   return ["MOVED", "ASK", "TRYAGAIN"].includes(codeOf(replyOrThrown) ?? "");
 }
 
-export type NodeWork<T> = {
+type NodeWork<T> = {
   /** The items that are still to do. */
   left(): T[];
   keyOf(item: T): Arg | undefined;

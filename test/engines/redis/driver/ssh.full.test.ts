@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { startBastion } from "../../../support/bastion.ts";
 import { makeCertificates } from "../../../support/certificates.ts";
 import { startMockRedis } from "../../../support/mock-redis.ts";
-import { freePort, tempFolder, until } from "../../../support/process.ts";
+import { freePort, isRunning, tempFolder, until } from "../../../support/process.ts";
 import { connect, runProduct } from "../../../support/product.ts";
 import { startRedis } from "../../../support/redis.ts";
 
@@ -18,8 +18,6 @@ async function health(flags, how = { env }) {
   return call("redis_health").finally(close);
 }
 
-/** A process that has ended may wait a while to be reaped. */
-const isRunning = (pid) => existsSync(`/proc/${pid}`) && !/\) Z /.test(readFileSync(`/proc/${pid}/stat`, "utf8"));
 const childrenOf = (pid) => readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8").split(" ").filter(Boolean);
 
 test.each(["bastion", `${user}@bastion`, `${user}@127.0.0.1:${bastion.port}`, "jumped"])(

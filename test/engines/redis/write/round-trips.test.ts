@@ -1,40 +1,17 @@
 import { expect, test } from "bun:test";
 import { range } from "../../../support/paging.ts";
 import { connect } from "../../../support/product.ts";
-import { startProxy } from "../../../support/proxy.ts";
+import { leastRoundTrips, startProxy } from "../../../support/proxy.ts";
 import { useRedis } from "../../../support/world.ts";
 import { clusterSetup } from "../suite/setups.ts";
 
 const world = useRedis();
 
-/**
- * The longest chain of requests, through any of the proxies, in which each was sent after the reply to the one before.
- * On a busy machine a request can come too late for its round, so the least of a few tries counts.
- */
-async function roundTrips(proxies, target, prepare) {
-  let least = Infinity;
-  for (let hold = 8; least > target && hold < 600; hold *= 4) {
+function roundTrips(proxies, target, prepare) {
+  return leastRoundTrips(proxies, target, async () => {
     const work = await prepare();
-    let [sent, answered] = [0, 0];
-    for (const proxy of proxies) {
-      proxy.onRequest = (chunk, link) => {
-        sent = answered + 1;
-        link.round = sent;
-        link.upstream.write(chunk);
-      };
-      proxy.onReply = (chunk, link) => {
-        const { round } = link;
-        setTimeout(() => {
-          answered = Math.max(answered, round);
-          link.client.write(chunk);
-        }, hold);
-      };
-    }
-    expect(await work()).toMatchObject({ ok: true });
-    least = Math.min(least, sent);
-    for (const proxy of proxies) Object.assign(proxy, { onRequest: undefined, onReply: undefined });
-  }
-  return least;
+    return async () => expect(await work()).toMatchObject({ ok: true });
+  });
 }
 
 async function openCounted(flags = []) {

@@ -38,7 +38,7 @@ export type Form<Value> = {
   schema: v.GenericSchema<Value>;
   /** Gives nothing for a key that has gone. */
   read(source: ExportedKey): AsyncGenerator<Value>;
-  /** What must read the same before and after several pieces, for a type whose pieces a change would shift. */
+  /** Reads that show whether the key changed between its pieces, for a type that is read by position. */
   marks?(key: Arg): Command[];
   /** The commands that add one piece to the key. */
   write(key: Arg, value: Value, abilities: Abilities): Command[];

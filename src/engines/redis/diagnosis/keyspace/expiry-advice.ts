@@ -20,7 +20,8 @@ export type Keyspace = {
   call: RedisCall;
   primaries: string[];
   rows: PatternFigures[];
-  totalBytes: number /** Every key in reach was seen, so every neighbour is known. */;
+  totalBytes: number;
+  /** Every key in reach was seen, so every neighbour is known. */
   isWhole: boolean;
 };
 
@@ -30,7 +31,7 @@ function alsoMatched(match: string, row: PatternFigures, rows: PatternFigures[])
   return rows.filter((other) => other !== row && matchesGlob(glob, Buffer.from(other.tally.example, "latin1")));
 }
 
-/** `user:*[0-9]` leaves out `user:<n>:cart`. One example speaks only for neighbours that end in a fixed word. */
+/** `user:*[0-9]` leaves out `user:<n>:cart`. It is checked on one example each, so neighbours must end in a fixed word. */
 function narrowerMatch(row: PatternFigures, neighbours: PatternFigures[]): string | undefined {
   const ending = ENDINGS[row.pattern.slice(row.pattern.lastIndexOf("<"))];
   if (!ending || neighbours.some(({ pattern }) => pattern.endsWith(">"))) return undefined;

@@ -102,7 +102,7 @@ function fastestGrowing(growth: Growth | undefined, keyspace: Keyspace): Finding
   const row = rows.find(({ saved }) => saved.shape === first?.shape);
   if (!growth || !first || !row) return [];
   const isLasting = (row.noTtlKeys ?? 0) > 0;
-  // Keys that expire before then level off first.
+  // If its keys expire before memory would be full, the pattern stops growing first.
   const levelsOff = row.noTtlKeys === 0 && first.keys > 0 && row.tally.longestTtl < (growth.forecast?.secondsLeft ?? 0);
   const forecast = levelsOff || first.bytes < (growth.forecast?.added ?? 0) / 10 ? undefined : growth.forecast;
   const urgency = forecast ? severityOf(forecast) : "info";

@@ -3,7 +3,7 @@ import { sumOf } from "../../../../core/totals.ts";
 import { hasPlaceholder, partsOf, RANDOM, VARIED } from "./shape.ts";
 import { type PatternTally, regroup } from "./tally.ts";
 
-/** Above this many different words, a place holds values whatever else is known. */
+/** A position in the name with more different words than this always counts as a value. */
 const SURELY_VALUES = 200;
 /** A word with fewer keys is too rare to be the name of a family. */
 const FAMILY_KEYS = 20;
@@ -27,7 +27,7 @@ export function endOfValue(parts: string[], at: number): number {
   return end;
 }
 
-/** What tells one branch from another. A random word says nothing, so there the rest of the value counts. */
+/** What tells one branch from another. For a random word, the rest of the value is used too. */
 export function wordAt(parts: string[], at: number, end: number): string {
   return parts[at] === RANDOM ? parts.slice(at, end).join("") : (parts[at] ?? "");
 }

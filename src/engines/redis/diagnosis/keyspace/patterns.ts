@@ -45,7 +45,7 @@ function shrink(tallies: Map<string, PatternTally>): Map<string, PatternTally> {
   return fewer;
 }
 
-/** For each place that holds values, the words that are names there all the same. */
+/** For each position that holds values, the words that keep a pattern of their own there. */
 function namesByPlace(shapes: string[]): Map<string, Set<string>> {
   const words = new Map<string, Set<string>>();
   for (const shape of shapes) {

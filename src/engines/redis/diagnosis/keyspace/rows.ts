@@ -35,7 +35,7 @@ function rowOf(
   const { probed, largest } = tally;
   const scale = tally.keys < SCALED_FROM_KEYS ? 1 : 1 / coverage;
   const keys = Math.round(tally.keys * scale);
-  // One giant among small keys is no reason to expect more of them.
+  // A key that holds over half of the pattern's bytes is an outlier, and is not scaled up.
   const giant = largest > tally.bytes / 2 ? largest : 0;
   const bytes = Math.round((tally.bytes - giant) * scale + giant);
   const hasTtls = !lacksTtls && probed.keys > 0;

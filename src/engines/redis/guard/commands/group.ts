@@ -2,7 +2,7 @@ import type { Term } from "../syntax.ts";
 import type { Traits } from "./traits.ts";
 
 /** Syntax by command, in the notation of syntax.ts. Commands with the same syntax share a row: `TTL,PTTL`. */
-export type SyntaxByCommand = Record<string, string>;
+type SyntaxByCommand = Record<string, string>;
 
 export type CommandGroup = {
   /** The TYPE of the keys that `creators` make. */

@@ -112,7 +112,7 @@ const REFUSALS: [names: string, reason: string, hint: string | Hint][] = [
   ],
 ];
 
-export type Refusal = { reason: string; hintFor(command: Command, settings: Settings): string };
+type Refusal = { reason: string; hintFor(command: Command, settings: Settings): string };
 
 export function refusalOf(name: string): Refusal | undefined {
   const [, reason, hint] = REFUSALS.find(([names]) => names.split(" ").includes(name)) ?? [];

@@ -22,7 +22,7 @@ const SMALL_DOCUMENT_BYTES = 256 * KB;
 const MAX_LISTED_NAMES = 20_000;
 
 /** A place in a RedisJSON document, as the module's own path. `type` is absent if nothing is there yet. */
-export type DocumentPlace = { path: string; type?: string; parentType?: string; parentPath?: string };
+type DocumentPlace = { path: string; type?: string; parentType?: string; parentPath?: string };
 
 /** A JSON Pointer does not say whether `0` is an index or a name, so each level is asked for its type. */
 export async function findPlace(reading: KeySource, pointer: string): Promise<DocumentPlace> {

@@ -19,7 +19,7 @@ export function labelOf(masks: Masks, name: Buffer): { label: Shown; bytes: numb
   };
 }
 
-export type ShownFields = { set(name: Shown, value: Shown): true; under(member: string): Reply };
+type ShownFields = { set(name: Shown, value: Shown): true; under(member: string): Reply };
 
 /** The fields of a hash or of a stream entry. Only an entry can hold one name twice. */
 export function createFields(keepsRepeats = false): ShownFields {

@@ -14,7 +14,7 @@ export const MAX_NAME_CHARS = 200;
 /** Starts the position of a page of names, where a page of text has its offset. */
 const NAMES = "names";
 
-export const OUTLINE_HINT = "Too large to show whole. Call again with a longer path to see one member.";
+const OUTLINE_HINT = "Too large to show whole. Call again with a longer path to see one member.";
 export const NO_MEMBER: Slice = {
   shown: { path_exists: false, hint: 'Nothing is at that path. Call again with a shorter path, or "".' },
 };

@@ -34,7 +34,7 @@ export type Page = {
   marks(): Reply;
 };
 
-export type PageTerms = { masks: Masks; key?: Arg; decode?: boolean; limit: number; maxChars: number; bytes: number };
+type PageTerms = { masks: Masks; key?: Arg; decode?: boolean; limit: number; maxChars: number; bytes: number };
 
 export function createPage({ masks, key, decode, limit, maxChars, bytes }: PageTerms): Page {
   const truncated: Reply[] = [];

@@ -7,7 +7,7 @@ import { type CollectionReading, fetchRange, stepOf } from "./reading.ts";
 // Collections that are read by rank, counted from the end at which the reading began.
 
 /** An element's stored bytes, and its score if it has one. */
-export type RankedElement = { stored: Buffer; score?: Buffer };
+type RankedElement = { stored: Buffer; score?: Buffer };
 
 export type Ranks = {
   command(rank: number, count: number): Command;

@@ -111,7 +111,7 @@ export function bytesFor({ elementBytes, bytes }: CollectionReading, count: numb
   return elementBytes === undefined ? bytes : elementBytes * count;
 }
 
-export type FetchedRange = {
+type FetchedRange = {
   items: Resp[];
   /** Fewer items came than were asked for because there are no more. */
   isLast: boolean;

@@ -67,7 +67,7 @@ function stepFor(scan: Scan, names: number): number {
   return Math.max(1, Math.ceil(Math.min(names, scan.most?.() ?? MAX_STEP, MAX_STEP)));
 }
 
-/** The leftover names, if the step still has them side by side. All else that it had was taken, or is new. */
+/** Repeats the step, and gives the names that the last page left over if they still stand together in it. */
 async function fetchLeftover(
   scan: Scan,
   at: string,

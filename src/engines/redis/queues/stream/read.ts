@@ -88,7 +88,7 @@ function secondsOf(milliseconds: Resp | undefined): number {
 
 /**
  * A consumer that waits in XREADGROUP looks idle, and before Redis 7.2 so does one whose polls find nothing. Redis does
- * not say which connection is whose, so each reading connection vouches for the consumer whose idle time fits it best.
+ * not say which connection is whose, so each reading connection is matched to the consumer whose idle time fits it best.
  */
 function waitingConsumers(
   consumers: Omit<Consumer, "isSilent">[],

@@ -17,7 +17,7 @@ import { overdueIn } from "../reads.ts";
 // What Bull and BullMQ, its successor, have in common.
 
 /** A delayed job's score is its time in milliseconds, times this. */
-export const DELAY_SCALE = 4_096;
+const DELAY_SCALE = 4_096;
 const PARTS =
   /:(|\*|wait|paused|active|delayed|prioritized|priority|waiting-children|completed|failed|stalled|events|meta|id)$/;
 const FETCHING = ["brpoplpush", "client", "client|setname", "info"];
