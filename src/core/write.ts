@@ -43,8 +43,9 @@ function reasonToConfirm({ engine, action, call, isTargetAssumed }: WriteRequest
     (call.settings["confirm-all-writes"] ? "The setting confirm-all-writes is on." : undefined) ??
     (engine.undoes ? undefined : "This write cannot be undone.");
   if (!isTargetAssumed) return reason;
+  const isCopiedOut = "job" in plan && (plan.job.destination?.environment ?? call.environment) !== call.environment;
   const assumed =
-    `No environment was chosen since this server started, so this write would go to ${call.environment}. ` +
+    `No environment was chosen since this server started, so this write would ${isCopiedOut ? "copy from" : "go to"} ${call.environment}. ` +
     "Pass environment, or call use_connection, to choose.";
   return reason ? `${reason} ${assumed}` : assumed;
 }

@@ -39,8 +39,8 @@ export type JournalReader = {
 
 /** A record that one undo has to itself. Each change is stored at once, so that an undo that stops can go on. */
 export type Claim = {
-  /** Keeps only this of a part. */
-  replace(part: UndoPart): Promise<void>;
+  /** Keeps only this of a part. Any `sampleKeys` stand for the record from then on. */
+  replace(part: UndoPart, sampleKeys?: unknown[]): Promise<void>;
   /** The record goes with its last part. */
   remove(part: number): Promise<void>;
   release(): Promise<void>;
@@ -117,13 +117,15 @@ export function createJournal(
       throw new Failure("conflict", message, "Call again when it has ended, or stop its job first.");
     }
     return {
-      replace: ({ number, data, outcome, keyCount }) =>
+      replace: ({ number, data, outcome, keyCount }, sampleKeys = []) =>
         state.write(({ sql }) => {
           const bytes = data.length + (outcome?.length ?? 0) + PART_BYTES;
           const { changes } = sql
             .query("UPDATE undo_parts SET key_count = ?, bytes = ?, outcome = ? WHERE number = ? AND record = ?")
             .run(keyCount, bytes, outcome, number, id);
           if (changes > 0) sql.query("UPDATE undo_data SET data = ? WHERE part = ?").run(data, number);
+          if (sampleKeys.length > 0)
+            sql.query("UPDATE undo_records SET sample_keys = ? WHERE id = ?").run(JSON.stringify(sampleKeys), id);
         }),
       remove: (part) =>
         state.write(

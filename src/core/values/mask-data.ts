@@ -84,7 +84,8 @@ export function maskFields(masks: Masks, fields: Reply): Reply {
 export function noteMasks(result: Reply, decodeHint: string | undefined): void {
   const kinds = Array.from(JSON.stringify(result).matchAll(MASK), ([, kind]) => kind);
   if (kinds.length > 0) result.masked = kinds.length;
-  if (kinds.includes(ENCODED) && decodeHint && !result.decoded)
+  // A value whose format is named has that hint already.
+  if (kinds.includes(ENCODED) && decodeHint && !result.decoded && !result.format)
     result.hint = [result.hint, decodeHint].join(" ").trim();
 }
 

@@ -37,6 +37,7 @@ export type ShownValue = ShownPiece & {
 };
 
 const MAX_DECODED_BYTES = 16 * MB;
+const MAX_FORMER_PREFIXES = 100;
 
 export function unknownMask(): Error {
   return invalid(
@@ -92,10 +93,33 @@ export class Masks {
     this.search = { isPersonal: level === "personal", depth: 0 };
   }
 
+  private secrecyOfKey(name: string): Secrecy | undefined {
+    let secrecy = secrecyOfName(name);
+    for (const [prefix, former] of this.table.formerPrefixes)
+      if (name.startsWith(prefix)) secrecy ??= secrecyOfName(former + name.slice(prefix.length));
+    return secrecy;
+  }
+
+  /**
+   * Whether only a key's old name tells of a secret, in the name or in the value. If so, this process goes on masking
+   * the names that start with `to` as it would those that start with `from`.
+   */
+  followRename(from: string, to: string, rest = ""): boolean {
+    const count = (name: string): number => findSecrets(name, this.search).length + (secrecyOfName(name) ? 1 : 0);
+    if (!this.isOn || count(to + rest) >= count(from + rest)) return false;
+    const { formerPrefixes } = this.table;
+    // Every text starts with an empty prefix, so there the whole name is kept.
+    const kept = to === "" ? rest : "";
+    formerPrefixes.set(to + kept, from + kept);
+    const [oldest = ""] = formerPrefixes.keys();
+    if (formerPrefixes.size > MAX_FORMER_PREFIXES) formerPrefixes.delete(oldest);
+    return true;
+  }
+
   private secrecyOf(names: Names): Secrecy | undefined {
     const name = names[0];
     if (name !== undefined && name !== this.outermost?.name)
-      this.outermost = { name, secrecy: secrecyOfName(name.toString()) };
+      this.outermost = { name, secrecy: this.secrecyOfKey(name.toString()) };
     let secrecy = name === undefined ? undefined : this.outermost?.secrecy;
     for (let at = 1; at < names.length; at++) {
       const inner = names[at];
@@ -106,7 +130,16 @@ export class Masks {
 
   private find(text: string, secrecy: Secrecy | undefined): Secret[] {
     const found = findSecrets(text, this.search, secrecy);
-    if (this.resolved.length === 0) return found;
+    const { formerPrefixes } = this.table;
+    if (this.resolved.length + formerPrefixes.size === 0) return found;
+    for (const [prefix, former] of formerPrefixes) {
+      if (!text.startsWith(prefix)) continue;
+      const formerName = former + text.slice(prefix.length);
+      for (const { kind, start, end } of findSecrets(formerName, this.search)) {
+        const secret = formerName.slice(start, end);
+        eachPlace(text, secret, (at) => found.push({ kind, start: at, end: at + secret.length }));
+      }
+    }
     for (const { text: secret, kind } of this.resolved) {
       eachPlace(text, secret, (start) => found.push({ kind, start, end: start + secret.length }));
     }
@@ -239,8 +272,10 @@ export class Masks {
       const { secret, spelling } = this.lookUp(kind, id);
       const quote = spelling?.quote ?? "";
       const added = text.endsWith(quote, index) && text.startsWith(quote, index + mask.length) ? quote.length : 0;
-      plain +=
-        text.slice(copied, index - added) + spell(isJson && spelling ? Buffer.from(spelling.stored) : secret, mask);
+      const spelt = spell(isJson && spelling ? Buffer.from(spelling.stored) : secret, mask);
+      // A pattern or path holds the secret with escapes, and a result may repeat that too.
+      if (spelt !== mask && spelt !== secret.toString()) this.resolved.push({ text: spelt, kind });
+      plain += text.slice(copied, index - added) + spelt;
       copied = index + mask.length + added;
     }
     return plain + text.slice(copied);

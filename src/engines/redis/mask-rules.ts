@@ -37,6 +37,6 @@ export const MASK_RULES: MaskRules = {
     args: BY_TOOL,
   },
   changeOnePart:
-    "Change only the part that is to change: a JSON member with redis_set_json, a field with redis_set_hash.",
+    "Change only the part that is to change: a JSON member with redis_set_json (in a hash, the path is /FIELD/member), a field with redis_set_hash.",
   decodeHint: "An encoded value that holds a secret is withheld. Read it with redis_get_value and decode:true.",
 };

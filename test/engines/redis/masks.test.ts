@@ -251,3 +251,13 @@ test("a cursor holds no part of a member that is a secret, and still finds its p
   const seen = pages.flatMap((page) => page.value.map(({ member }) => member));
   expect([seen.length, new Set(seen).size]).toEqual([60, 60]);
 });
+
+test("Laravel's session ids are masked among its cache keys", async () => {
+  const id = "Zk3j2h4K5j6h7G8f9D0s1A2p3O4i5U6y7T8r9E0w";
+  const digest = "shop_database_shop_cache_:356a192b7913b04c54574d18c28d46e6395428ab";
+  const starts = ["shop_database_shop_cache_:", "shop-database-shop-cache-", "shop_cache:", "shop_database_"];
+  for (const key of [digest, ...starts.map((start) => start + id)]) await world.client.set(key, "1");
+  const { keys } = await world.call("redis_scan_keys", { pattern: "shop*" });
+  const shapes = keys.map((key) => key.replace(/\[masked:session:\w+\]$/, ""));
+  expect(shapes.sort()).toEqual([digest, ...starts].sort());
+});

@@ -16,7 +16,7 @@ import {
   TOKEN,
   UPPER,
 } from "./characters.ts";
-import { addFormAt, addLongerForms, addPersonal } from "./forms.ts";
+import { addFormAt, addFormEndingAt, addLongerForms, addPersonal } from "./forms.ts";
 import { keptInsideStrings } from "./json-safe.ts";
 import { addGroup, addNamed, addTokenAfter } from "./named.ts";
 import { isSecretName, MAYBE_TOKEN, mayEndSecretName, type Secrecy, secrecyOfWord } from "./names.ts";
@@ -133,6 +133,7 @@ function addInRuns(stored: string, search: SecretSearch, found: Secret[]): void 
     const isUuid = isUuidAt(text, start);
     const end = isUuid ? start + 36 : runEnd(text, start + MIN_TOKEN_CHARS, TOKEN);
     if (!isUuid && runEnd(text, start, DIGIT | SIGN) < end) addInRun(text, stored, start, end, search, found);
+    if (!isUuid) addFormEndingAt(text, end, found);
     if (hasPercent) addIfUrlEncoded(text, start, end, search, found);
     start = nextLongRun(text, end, TOKEN, MIN_TOKEN_CHARS);
   }

@@ -71,6 +71,16 @@ export function addFormAt(text: string, at: number, found: Secret[]): number | u
   return undefined;
 }
 
+const LARAVEL_ID_CHARS = 40;
+/** Laravel keeps sessions among its cache keys. Those are words or hexadecimal, and so not in mixed case. */
+const LARAVEL_ID = /(?<=(?:cache|database)[_:-]{1,2})(?=[a-z\d]*[A-Z])(?=[A-Z\d]*[a-z])[A-Za-z\d]{40}/y;
+
+/** For a run of a token's characters that ends here. */
+export function addFormEndingAt(text: string, end: number, found: Secret[]): void {
+  const start = end - LARAVEL_ID_CHARS;
+  if (start > 0 && matchAt(LARAVEL_ID, text, start)) found.push({ kind: "session", start, end });
+}
+
 const KEY_START = "-----BEGIN ";
 const KEY_HEADER = /-----BEGIN [A-Z\d ]*PRIVATE KEY(?: BLOCK)?-----/y;
 const KEY_BODY = /[\w\s+/=\\:,.()-]{0,65536}/y;

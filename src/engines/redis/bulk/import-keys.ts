@@ -20,7 +20,8 @@ type ImportInput = { file: string; replace: boolean; undo: boolean };
 
 function versionOf(file: string): string {
   const stats = statSync(file, { throwIfNoEntry: false });
-  if (!stats?.isFile()) throw invalid(`${file} is not a file. It is read twice, so a pipe will not do.`);
+  if (!stats) throw invalid(`${file} does not exist, or cannot be reached.`);
+  if (!stats.isFile()) throw invalid(`${file} is not a file. It is read twice, so a pipe will not do.`);
   return `${stats.ino} ${stats.size} ${stats.mtimeMs}`;
 }
 

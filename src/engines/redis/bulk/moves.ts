@@ -88,14 +88,20 @@ export function copyAction(order: Order, call: RedisCall, to: RedisCall): BulkAc
 }
 
 /** Nothing is lost by a rename, so its way back is another rename, whatever the key's size. */
-async function renameInSlot({ job, nameOf, fates }: Mover, keys: Buffer[], pins: Pins): Promise<void> {
+async function renameInSlot(
+  { job, nameOf, fates }: Mover,
+  keys: Buffer[],
+  pins: Pins,
+  toPrefix: Buffer,
+): Promise<void> {
   const renaming = (from: Buffer, to: Buffer): Required<Pick<ChangePart, "commands" | "when">> => ({
     commands: [["RENAMENX", from, to]],
     when: [gives(["EXISTS", from], "1"), gives(["EXISTS", to], "0")],
   });
   const parts = keys.map((key): ChangePart => {
     const { commands, when } = renaming(key, nameOf(key));
-    return { commands, when: [...when, ...pins(key)], inverse: { ...renaming(nameOf(key), key), name: key } };
+    const renamed = { to: nameOf(key), mayBeReused: toPrefix.equals(key.subarray(0, toPrefix.length)) || undefined };
+    return { commands, when: [...when, ...pins(key)], inverse: { ...renaming(renamed.to, key), name: key, renamed } };
   });
   const found = (await writeParts(job, parts)).map(fateOf);
   setFates(
@@ -158,7 +164,7 @@ export function renameAction(order: Order, call: RedisCall): BulkAction {
     const { near = [], far = [] } = Object.groupBy(keys, (key) =>
       isCluster && slotOf(key) !== slotOf(mover.nameOf(key)) ? "far" : "near",
     );
-    await renameInSlot(mover, near, pins);
+    await renameInSlot(mover, near, pins, Buffer.from(order.to_prefix ?? ""));
     if (far.length > 0) await renameAcrossSlots(mover, far, pins);
   });
   return {

@@ -1,6 +1,7 @@
 import { Failure, invalid, refused } from "../../../core/failure.ts";
 import type { JobRecord } from "../../../core/state/job-store.ts";
 import type { JobPlan, JobSpec, Reply } from "../../../core/tool.ts";
+import { segmentsOf } from "../../../core/values/exact-json.ts";
 import type { Redis, RedisCall } from "../dialect.ts";
 import { checkKey } from "../guard/check.ts";
 import { jobHint } from "../job-hint.ts";
@@ -45,6 +46,15 @@ async function destinationOf(call: RedisCall, order: Order): Promise<RedisCall> 
   return to;
 }
 
+/**
+ * The arguments that may hold secrets which came as masks. Only the call that gave them can tell, so they are masked
+ * now, and a job is shown by these from then on.
+ */
+function namesOf({ masks }: RedisCall, { pattern, from_prefix, to_prefix }: Order): Reply {
+  const masked = (text?: string): string | undefined => text && masks.text(text);
+  return { pattern: masked(pattern), from_prefix: masked(from_prefix), to_prefix: masked(to_prefix) };
+}
+
 export async function planBulk(input: BulkInput, home: RedisCall): Promise<JobPlan<Redis>> {
   const { job_id, db: _, confirmation_token: __, ...given } = input as BulkInput & { confirmation_token?: string };
   const resumes = job_id ? await stoppedJob(home, job_id) : undefined;
@@ -56,7 +66,11 @@ export async function planBulk(input: BulkInput, home: RedisCall): Promise<JobPl
   const destination = to === call ? undefined : { environment: to.environment, where: to.scope };
   const isElsewhere = to.environment !== call.environment;
   const job: JobSpec<Redis> = {
-    about: { action: order.action, pattern: order.pattern, to_environment: isElsewhere ? to.environment : undefined },
+    about: resumes?.about ?? {
+      action: order.action,
+      ...namesOf(home, order),
+      to_environment: isElsewhere ? to.environment : undefined,
+    },
     details: order,
     savesUndo: order.undo !== false,
     resumes,
@@ -87,10 +101,15 @@ export async function planBulk(input: BulkInput, home: RedisCall): Promise<JobPl
       );
       const jitter = order.ttl_seconds && { jitter_seconds: jitterOf(order) };
       return {
-        // The values in `where` may be secrets that came as masks.
         shown: {
           ...order,
-          where: order.where?.map(({ path, op }) => ({ path, op })),
+          ...job.about,
+          // Only the call that gave a value knows whether it came as a mask.
+          where: order.where?.map(({ path, op, value }) => ({
+            path,
+            op,
+            value: resumes || value === undefined ? undefined : home.masks.text(value, segmentsOf(path)),
+          })),
           ...jitter,
           ...call.scope,
           done_so_far: resumes?.done,

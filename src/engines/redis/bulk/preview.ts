@@ -10,6 +10,7 @@ import { ask, featuresOf, type RedisCall } from "../dialect.ts";
 import { freeingWarning } from "../guard/cost/freeing.ts";
 import { coverageOf, isFinished, pagesOf, startKeyspaceScan } from "../read/keyspace-scan.ts";
 import { optionalNumber } from "../replies.ts";
+import { UNMASKED_BY_NEW_NAME } from "../unmasked-name.ts";
 import type { BulkAction } from "./action.ts";
 import { createRepeatFilter, readNotes } from "./done-keys.ts";
 import { namerOf, type Order } from "./order.ts";
@@ -110,6 +111,21 @@ async function expiryWarning(call: RedisCall, sample: Sampled[]): Promise<string
   return freeingWarning(keys, (commands) => ask(call, commands), unlink);
 }
 
+/** Why the job would do less than was asked. */
+function noteOn(order: Order, count: number, tooLarge: number): string | undefined {
+  if (tooLarge > 0) return "Keys above 1 MB cannot be saved, and are skipped. A job with undo:false takes them too.";
+  if (count > 0) return undefined;
+  const demands = [
+    "matches the pattern",
+    order.from_prefix && "starts with from_prefix",
+    order.type && "has that type",
+    order.where?.length && "meets where",
+    order.action === "expire" && !order.overwrite_ttl && "lacks a TTL (see overwrite_ttl)",
+    order.action === "persist" && "has a TTL",
+  ];
+  return `No key ${demands.filter(Boolean).join(" and ")}, so there is nothing to confirm.`;
+}
+
 export async function previewBulk(
   call: RedisCall,
   to: RedisCall,
@@ -146,8 +162,14 @@ export async function previewBulk(
   const comparedScale = count / (sumOf(Object.values(compared), Number) || 1);
   const nameOf = namerOf(order);
   const named = (key: Buffer): unknown => call.masks.show(key, [], { maxChars: SHOWN.chars }).shown;
+  const { from_prefix = "", to_prefix = from_prefix } = order;
+  const isUnmasked = ({ key }: { key: Buffer }): boolean =>
+    call.masks.followRename(from_prefix, to_prefix, key.toString().slice(from_prefix.length));
+  const tooLarge = savesValues && order.action !== "copy" ? total((each) => Number(isTooLarge(each))) : 0;
   const shown = {
     count,
+    note: noteOn(order, count, tooLarge),
+    mask_warning: from_prefix !== to_prefix && sample.some(isUnmasked) ? UNMASKED_BY_NEW_NAME : undefined,
     count_is_estimate: share < 1 || undefined,
     not_searched: notSearched || undefined,
     bytes: sample.some(({ bytes }) => bytes === undefined) ? undefined : total(({ bytes = 0 }) => bytes),
@@ -160,8 +182,7 @@ export async function previewBulk(
       same: Math.round(compared.same * comparedScale),
       different: Math.round(compared.different * comparedScale),
     }),
-    too_large_to_save:
-      (savesValues && order.action !== "copy" && total((each) => Number(isTooLarge(each)))) || undefined,
+    too_large_to_save: tooLarge || undefined,
     stall_warning: order.action === "expire" && count > 0 ? await expiryWarning(call, sample) : undefined,
     sampled_keys: sample.length < count ? sample.length : undefined,
   };

@@ -4,26 +4,27 @@ import type { Plan } from "../../../core/tool.ts";
 import { segmentsOf } from "../../../core/values/exact-json.ts";
 import type { Arg, Command, Resp } from "../command.ts";
 import { gives, type Precondition } from "../conditions.ts";
-import { ask, type Redis, type RedisCall } from "../dialect.ts";
+import { ask, featuresOf, type Redis, type RedisCall } from "../dialect.ts";
 import { checkValue } from "../guard/check.ts";
 import { JSON_TYPE } from "../keys/index.ts";
 import { findPlace, textAt } from "../keys/json/page.ts";
 import { askWhole, requireWholeFits } from "../keys/paging/reading.ts";
 import { planOf } from "../plan.ts";
 import { sourceOf } from "../read/value.ts";
-import { numberOf, optionalBuffer, show, stringOf } from "../replies.ts";
+import { arrayOf, numberOf, optionalBuffer, optionalNumber, show, stringOf } from "../replies.ts";
 import type { Expectation } from "../write/change.ts";
 import { jsonTextOf, NO_PARENT, withMember } from "./text.ts";
 
 /** `earlier` is the JSON text that is replaced, if there is any. */
 type JsonEdit = {
-  command: Command;
+  commands: Command[];
   earlier?: Arg;
-  unchanged?: Precondition;
+  unchanged?: Precondition[];
 };
 
 /** So much of a string is fetched with its type, which saves most edits two round trips. */
 const FIRST_BYTES = 64 * KB;
+const IN_A_HASH = "Set a whole field with redis_set_hash. For JSON inside a field, give the path /FIELD/member.";
 
 async function wholeString(
   call: RedisCall,
@@ -40,19 +41,43 @@ function editString(stored: Buffer, key: Arg, path: string, value: string): Json
   const { text, earlier } = withMember(jsonTextOf(stored), segmentsOf(path), value);
   // The whole text is written back, which must not undo what another client did to it meanwhile.
   return {
-    command: ["SET", key, text, "KEEPTTL"],
+    commands: [["SET", key, text, "KEEPTTL"]],
     earlier,
-    unchanged: gives(["GET", key], stored),
+    unchanged: [gives(["GET", key], stored)],
+  };
+}
+
+/** The path's first step is the field, as in redis_find. */
+async function editField(call: RedisCall, key: Arg, path: string, value: string): Promise<JsonEdit> {
+  const [field, ...segments] = segmentsOf(path);
+  if (field === undefined || segments.length === 0) {
+    throw new Failure("conflict", "The key holds a hash, not JSON. Nothing changed.", IN_A_HASH);
+  }
+  const reading: Command = ["HGET", key, field];
+  const expiry: Command = ["HPEXPIRETIME", key, "FIELDS", "1", field];
+  const { fieldExpiry } = await featuresOf(call, key);
+  const [length, times] = await ask(call, [["HSTRLEN", key, field], ...(fieldExpiry ? [expiry] : [])]);
+  requireWholeFits(optionalNumber(length) ?? 0);
+  const stored = optionalBuffer(await askWhole(sourceOf(call, key), reading));
+  if (!stored) throw new Failure("conflict", "The hash has no such field. Nothing changed.", IN_A_HASH);
+  const { text, earlier } = withMember(jsonTextOf(stored), segments, value);
+  const expiresAt = fieldExpiry ? numberOf(arrayOf(times)[0]) : 0;
+  // HSET takes a field's own TTL away.
+  const keeping = expiresAt > 0 ? [["HPEXPIREAT", key, String(expiresAt), "FIELDS", "1", field]] : [];
+  return {
+    commands: [["HSET", key, field, text], ...keeping],
+    earlier,
+    unchanged: [gives(reading, stored), ...(fieldExpiry ? [gives(expiry, times ?? null)] : [])],
   };
 }
 
 async function editDocument(call: RedisCall, key: Arg, path: string, value: string): Promise<JsonEdit> {
   const place = await findPlace(sourceOf(call, key), path);
-  const command = ["JSON.SET", key, place.path, value];
-  if (place.type) return { command, earlier: (await textAt(sourceOf(call, key), place)) ?? "(too large to show)" };
-  if (place.parentType === "object") return { command };
+  const commands = [["JSON.SET", key, place.path, value]];
+  if (place.type) return { commands, earlier: (await textAt(sourceOf(call, key), place)) ?? "(too large to show)" };
+  if (place.parentType === "object") return { commands };
   if (place.parentType === "array" && path.endsWith("/-"))
-    return { command: ["JSON.ARRAPPEND", key, place.parentPath as string, value] };
+    return { commands: [["JSON.ARRAPPEND", key, place.parentPath as string, value]] };
   throw invalid(...NO_PARENT);
 }
 
@@ -66,20 +91,20 @@ export async function planJsonEdit(call: RedisCall, key: Arg, path: string, valu
   const type = stringOf(kind);
   if (type === "none")
     throw new Failure("conflict", "The key does not exist. Nothing changed.", "Create it with redis_set_string.");
-  if (type !== "string" && type !== JSON_TYPE) {
+  if (type !== "string" && type !== "hash" && type !== JSON_TYPE) {
     throw new Failure(
       "conflict",
       `The key holds a ${type}, not JSON. Nothing changed.`,
       "Look at it with redis_get_value.",
     );
   }
-  const { command, earlier, unchanged } =
+  const { commands, earlier, unchanged } =
     type === "string"
       ? editString(await wholeString(call, key, start, length), key, path, value)
-      : await editDocument(call, key, path, value);
+      : await (type === "hash" ? editField : editDocument)(call, key, path, value);
   const place = { db: call.scope.db, key };
   const expect: Expectation[] = [{ ...place, types: [type] }];
-  if (unchanged) expect.push({ ...place, since: "it was read", when: [unchanged] });
+  if (unchanged) expect.push({ ...place, since: "it was read", when: unchanged });
   const brief = (text: Arg): unknown => {
     const { shown, used, length } = call.masks.show(text, [key, ...segmentsOf(path)], {
       maxChars: 2_000,
@@ -91,7 +116,7 @@ export async function planJsonEdit(call: RedisCall, key: Arg, path: string, valu
   // max-value-chars holds for the caller's value, not for the rest of the stored text.
   return planOf(
     call,
-    { origin: "internal", parts: [{ commands: [command] }], expect },
+    { origin: "internal", parts: [{ commands }], expect },
     () => ({ key: show(key), path, replaced: earlier !== undefined }),
     () => ({ changes: [{ key: show(key), path, before, after: { value: brief(value) } }] }),
   );

@@ -61,8 +61,8 @@ export type Undoing = KeyAccess & { key: Arg; current: Promise<KeyNow> };
 /** What an undo can do about an edit, or about some of its elements. */
 export type Reversal = { edit: Edit } & (
   | { verdict: "restore"; conditions: Precondition[]; commands: Command[] }
-  /** `done`: it is as before the write. `expired`: it would be gone by now anyway. */
-  | { verdict: "changed" | "done" | "expired" }
+  /** `done`: it is as before the write. `expired`: it would be gone by now anyway. `isGone`: what was moved is no longer there. */
+  | { verdict: "changed" | "done" | "expired"; isGone?: boolean }
 );
 
 /** What undo knows about one type of key. */

@@ -111,7 +111,11 @@ function sliceOf(
 }
 
 /** For an edit whose content cannot be shown, or that took nothing away. */
-function factsOf(edit: Edit): Reply {
+function factsOf({ masks }: RedisCall, edit: Edit): Reply {
+  if (edit.kind === "inverse" && edit.renamed) {
+    masks.followRename(bufferOf(edit.name).toString(), bufferOf(edit.renamed.to).toString());
+    return { renamed_to: showName(masks, bufferOf(edit.renamed.to)) };
+  }
   if (edit.kind === "key" || edit.kind === "expiry") {
     if (edit.dump) return { bytes: edit.bytes ?? edit.dump.length, shown: false };
     return edit.type === "none" ? { existed: false } : { expires_at: edit.expiresAt ? new Date(edit.expiresAt) : null };
@@ -135,10 +139,10 @@ export async function showSaved(call: RedisCall, { undo_id, cursor, decode }: Sh
   });
   for await (const part of call.journal.parts(undo_id, Math.min(firstPart + 1, Number.MAX_SAFE_INTEGER))) {
     const { db, edits } = decodePart(part);
-    for (const [at, edit] of asSavedData(edits).entries()) {
+    for (const [at, edit] of asSavedData(edits, true).entries()) {
       const isFirst = part.number === firstPart;
       if ((isFirst && at < firstEdit) || "isOptional" in edit) continue;
-      const key = bufferOf(edit.key);
+      const key = bufferOf(edit.kind === "inverse" ? edit.name : edit.key);
       checkPrefix(key, call.settings);
       const from = isFirst && at === firstEdit ? firstOffset : 0;
       const row = { key: showName(call.masks, key), db: edit.db ?? db, type: edit.type || undefined };
@@ -147,7 +151,7 @@ export async function showSaved(call: RedisCall, { undo_id, cursor, decode }: Sh
       const content = contentOf(edit);
       const { shown, next } = content
         ? sliceOf(call, key, content, from, left, decode)
-        : { shown: factsOf(edit), next: undefined };
+        : { shown: factsOf(call, edit), next: undefined };
       // An element is cut only if it would not fit a page of its own.
       if (saved.length > 0 && shown.value_truncated) return pageOf([part.number, at, from]);
       const isPart = (edit.kind === "list" || edit.kind === "elements") && edit.type !== "string";

@@ -11,7 +11,7 @@ import type { Edit } from "../keys/edits.ts";
 import { showName } from "../read/names.ts";
 import { show } from "../replies.ts";
 import type { Restore, Restored, Written } from "../write/change.ts";
-import { decodePart, doubtAbout, noSuchRecord, type SavedBatch, serverDoubt } from "../write/record.ts";
+import { decodePart, doubtAbout, isRename, noSuchRecord, type SavedBatch, serverDoubt } from "../write/record.ts";
 import type { Showing } from "./saved.ts";
 
 const MAX_LISTED = 50;
@@ -55,7 +55,9 @@ async function findRecord(call: RedisCall, id: string): Promise<UndoRecord> {
       `That write was made in the environment ${record.environment}${isElsewhere ? "" : ", at another address or as another user"}.`,
       isElsewhere
         ? "Pass that environment, or switch there with use_connection."
-        : "Undo it from a server that connects in the same way.",
+        : record.environment === call.environment
+          ? "Undo it from a server that connects in the same way."
+          : `Pass environment:"${record.environment}", or undo it from a server that has that environment.`,
     );
   }
   for (const key of sampleKeysOf(record)) checkPrefix(key, call.settings);
@@ -107,11 +109,15 @@ function outlookOf(
   };
 }
 
-function resultOf({ masks }: RedisCall, { record }: OpenedRecord, op: Restore, totals: Restored): Reply {
+function resultOf({ masks }: RedisCall, { record, newest }: OpenedRecord, op: Restore, totals: Restored): Reply {
   const { restored, removed, expired, unchanged, skipped } = totals;
   const names = (keys: Arg[]): unknown[] => keys.map((key) => showName(masks, key));
-  const kept =
-    op.suffix === undefined ? "Their record is kept: see it with show:true, or restore it with a suffix." : "";
+  const wasRenamed = newest.edits.some(isRename);
+  const wayOn = wasRenamed ? "show:true gives their new names" : "see it with show:true, or restore it with a suffix";
+  const kept = op.suffix === undefined ? `Their record is kept: ${wayOn}.` : "";
+  const nothingSaved = wasRenamed
+    ? "A rename loses nothing, so nothing was saved to copy. show:true gives each key's new name."
+    : "That write only added, so there is nothing to copy.";
   return {
     ...record.scope,
     undone: record.tool,
@@ -127,7 +133,7 @@ function resultOf({ masks }: RedisCall, { record }: OpenedRecord, op: Restore, t
         : op.suffix === undefined
           ? undefined
           : restored + unchanged === 0
-            ? "That write only added, so there is nothing to copy."
+            ? nothingSaved
             : "These are copies. The original keys are untouched, and the record is kept.",
   };
 }

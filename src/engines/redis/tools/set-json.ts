@@ -4,7 +4,8 @@ import { db, existingKey, keyOf } from "./inputs.ts";
 
 export const setJson = tool({
   name: "redis_set_json",
-  description: "Change or add one member of a JSON string or RedisJSON document. Every other byte and the TTL stay.",
+  description:
+    "Change or add one member of JSON in a string, hash field (/FIELD/member) or RedisJSON. Every other byte and the TTL stay.",
   input: {
     ...existingKey,
     path: text("JSON Pointer, such as /user/name. /tags/- appends"),

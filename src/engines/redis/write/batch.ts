@@ -5,20 +5,18 @@ import type { Precondition } from "../conditions.ts";
 import type { Features } from "../driver/features.ts";
 import { codeOf, isMissing, serverFailure } from "../errors.ts";
 import type { Edit } from "../keys/edits.ts";
-import { show } from "../replies.ts";
 import { type CheckedChange, Skipped } from "./change.ts";
 import { type Draft, draftOf, losslessConditions, type Settled, settle, stepsOf } from "./draft.ts";
 import { execute } from "./execute.ts";
 import { conflictOf } from "./expectations.ts";
 import { type Inspection, type Inspector, inspect, mayLose, TOO_BUSY } from "./inspect.ts";
 import { lookOnNode } from "./look.ts";
-import { type Corrections, encodeBatch, encodeCorrections, keyCountOf } from "./record.ts";
+import { type Corrections, encodeBatch, encodeCorrections, keyCountOf, keysOf, sampleOf } from "./record.ts";
 import type { StepResult, WriteStep } from "./steps.ts";
 import { type PartTask, traitsOf } from "./tasks.ts";
 import { isRedirect, type WriteConnection, type Writer } from "./write-connection.ts";
 
 const MAX_TRIES = 4;
-const SAMPLES = { keys: 3, bytes: 4096 };
 
 /** One change on its way. */
 export type ChangeRun = {
@@ -85,10 +83,9 @@ async function save(run: ChangeRun, drafts: Draft[], edits: Edit[]): Promise<num
   if (!first || !run.terms.recorder || (edits.length === 0 && !isAlone(run))) return undefined;
   const { db } = first.step;
   for (const { step, edits: own } of drafts) if (step.db !== db) for (const edit of own) edit.db ??= step.db;
-  const names = drafts.slice(0, SAMPLES.keys).flatMap(({ step }) => step.keys);
-  const sampleKeys = names.filter(({ length }) => length <= SAMPLES.bytes).slice(0, SAMPLES.keys);
+  const sampleKeys = sampleOf(edits.length > 0 ? keysOf(edits) : first.step.keys);
   const data = encodeBatch({ db, server: run.server, edits });
-  const saved = await run.terms.recorder.save({ data, keyCount: keyCountOf(edits), sampleKeys: sampleKeys.map(show) });
+  const saved = await run.terms.recorder.save({ data, keyCount: keyCountOf(edits), sampleKeys });
   if ("part" in saved) return saved.part;
   if (run.change.skips) run.unconfirmed = saved.noUndo;
   else for (const task of run.tasks) task.noUndo ??= saved.noUndo;

@@ -29,6 +29,8 @@ export type ChangePart = {
     name: Arg;
     /** The part's first command is an XADD. Undo deletes its entry too, and only while this group has not read it. */
     unread?: { key: Arg; group: Arg };
+    /** The part renames the key `name`. `mayBeReused`: a later part may give that name to another key. */
+    renamed?: { to: Arg; mayBeReused?: boolean };
   };
 };
 export type CheckedPart = ChangePart & { checked: Classified[]; conditionKeys?: Arg[] };

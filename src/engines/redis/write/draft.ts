@@ -157,6 +157,7 @@ function addInverse(draft: Draft, inverse: NonNullable<ChangePart["inverse"]>): 
     when,
     commands,
     unread,
+    renamed: inverse.renamed && { ...inverse.renamed, to: pack(inverse.renamed.to) },
   };
   add(draft, [edit], unread && ((_, [id]) => [{ unread: { ...unread, id: String(id) } }]));
 }

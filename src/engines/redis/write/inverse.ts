@@ -39,6 +39,7 @@ function savedBy({ commands, db }: InverseEdit): Edit[] {
   });
 }
 
-export function asSavedData(edits: Edit[]): Edit[] {
-  return edits.flatMap((edit) => (edit.kind === "inverse" ? savedBy(edit) : [edit]));
+/** A rename saves no data, so it is left out unless `withRenames`. */
+export function asSavedData(edits: Edit[], withRenames = false): Edit[] {
+  return edits.flatMap((edit) => (edit.kind !== "inverse" || (withRenames && edit.renamed) ? [edit] : savedBy(edit)));
 }

@@ -1,10 +1,14 @@
 // The bytes of an undo record's part: JSON, with one character for each stored byte.
 import { Failure, invalid } from "../../../core/failure.ts";
 import type { UndoPart, UndoRecord } from "../../../core/state/journal.ts";
+import type { Arg } from "../command.ts";
+import { pack, unpack } from "../conditions.ts";
 import { isSameServer } from "../driver/server.ts";
 import type { Correction, Edit } from "../keys/edits.ts";
+import { show } from "../replies.ts";
 
 const FORMAT = 1;
+const SAMPLES = { keys: 3, bytes: 4096 };
 
 /** What one batch changed. */
 export type SavedBatch = {
@@ -52,6 +56,24 @@ export function keyCountOf(edits: Edit[]): number {
   const idOf = (edit: Edit): string =>
     edit.kind === "inverse" ? edit.name : edit.db === undefined ? edit.key : `${edit.db} ${edit.key}`;
   return new Set(edits.map(idOf)).size;
+}
+
+export function isRename(edit: Edit): boolean {
+  return edit.kind === "inverse" && edit.renamed !== undefined;
+}
+
+/** Each key by the name that it had before the write. */
+export function keysOf(edits: Edit[]): Arg[] {
+  return edits.map((edit) => unpack(edit.kind === "inverse" && edit.renamed ? edit.name : edit.key));
+}
+
+/** A few short names, for the list of records. */
+export function sampleOf(keys: Arg[]): unknown[] {
+  const sample = new Map<string, unknown>();
+  for (const key of keys) {
+    if (key.length <= SAMPLES.bytes && sample.set(pack(key), show(key)).size === SAMPLES.keys) break;
+  }
+  return [...sample.values()];
 }
 
 export function noSuchRecord(): Failure {

@@ -64,7 +64,7 @@ export function unitsOf({ db: home, edits }: SavedBatch, writer: Writer, suffix?
     if (first.kind === "inverse") {
       for (const command of [...first.commands, ...first.when.map((test) => test.command)])
         writer.guard(db, command.map(unpack));
-      units.push(unitOf([group], unpack(first.name), true));
+      units.push(unitOf([group], unpack(first.name), !first.renamed || first.renamed.mayBeReused === true));
     } else if (first.isMove && suffix === undefined) moved.push(group);
     else units.push(unitOf([group], key, false));
   }
@@ -117,7 +117,7 @@ function giveUp(unit: Unit): void {
 }
 
 export function isConflict({ reversals, isSkippable, isDeferred: isUnread }: Unit): boolean {
-  return !isSkippable && !isUnread && reversals.some(({ verdict }) => verdict === "changed");
+  return !isSkippable && !isUnread && reversals.some((each) => each.verdict === "changed" && !each.isGone);
 }
 
 function stepOf(unit: Unit, link: WriteConnection): WriteStep | undefined {
@@ -165,7 +165,7 @@ async function restoreBatch(link: WriteConnection, batch: Unit[], restoring: Res
     if (result.kind === "unmet") {
       if (result.condition || !isAnyUnmet) unit.tries++;
       // A way back that its author gave has nothing to find out anew.
-      if (unit.looks.length === 0 && result.condition && result.condition.command[0] !== "XINFO")
+      if (unit.isSkippable && unit.looks.length === 0 && result.condition && result.condition.command[0] !== "XINFO")
         unit.tries = MAX_TRIES;
     } else if (result.kind === "unknown") {
       unit.end = "unknown";

@@ -14,10 +14,13 @@ import {
   doubtAbout,
   encodeBatch,
   encodeCorrections,
+  isRename,
   keyCountOf,
+  keysOf,
   mayDouble,
   noSuchRecord,
   type SavedBatch,
+  sampleOf,
   serverDoubt,
 } from "./record.ts";
 import { editsLeftOf, isConflict, judge, restoreOnNode, type Unit, unitsOf } from "./restore-part.ts";
@@ -45,6 +48,10 @@ function conflictOver(units: Unit[], { op }: Undo): Failure {
   if (op.suffix !== undefined) {
     const hint = "Choose another suffix, or add skip_changed:true to leave those names out.";
     return new Failure("conflict", "A key with that suffix exists already. Nothing changed.", hint, fields);
+  }
+  if (units.some(({ keys }) => keys[0]?.edits.some(isRename))) {
+    const hint = "Rename or delete those keys first, or call again with skip_changed:true to rename the rest back.";
+    return new Failure("conflict", "An old name has been taken again since the rename. Nothing changed.", hint, fields);
   }
   return new Failure(
     "conflict",
@@ -125,10 +132,11 @@ function count(totals: Restored, { name, reversals, end, looks }: Unit): void {
   if (totals.keys.length < MAX_NAMED) totals.keys.push(name);
 }
 
-function keep({ claim }: Undo, { part, batch }: LoadedPart, edits: Edit[]): Promise<void> {
+function keep({ claim }: Undo, { part, batch }: LoadedPart, edits: Edit[], sampleKeys?: unknown[]): Promise<void> {
   if (edits.length === 0) return claim.remove(part.number);
   const data = encodeBatch({ ...batch, edits });
-  return claim.replace({ number: part.number, data, outcome: encodeCorrections({}), keyCount: keyCountOf(edits) });
+  const left = { number: part.number, data, outcome: encodeCorrections({}), keyCount: keyCountOf(edits) };
+  return claim.replace(left, sampleKeys);
 }
 
 async function restorePart(undo: Undo, loaded: LoadedPart): Promise<Failure | undefined> {
@@ -168,7 +176,8 @@ async function restorePart(undo: Undo, loaded: LoadedPart): Promise<Failure | un
         });
   for (const unit of units) count(totals, unit);
   if (isMoving && (isMarked || !failure || units.some(({ end }) => end))) {
-    await keep(undo, loaded, units.toReversed().flatMap(editsLeftOf));
+    const left = units.toReversed().flatMap(editsLeftOf);
+    await keep(undo, loaded, left, sampleOf(keysOf(left)));
   }
   terms.progress(totals.restored + totals.removed + totals.expired + totals.unchanged, record.keyCount);
   return failure;

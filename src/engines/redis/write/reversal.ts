@@ -130,6 +130,14 @@ function reverseExpiry(edit: ExpiryEdit, look: Look, { features, isConfirmed }: 
 export async function reverseInverse(edit: InverseEdit, db: number, { read }: Reverser): Promise<Reversal> {
   const conditions = edit.when.map(({ command, oneOf }): Precondition => ({ command: command.map(unpack), oneOf }));
   const commands = edit.commands.map((command) => command.map(unpack));
+  if (edit.renamed && !edit.renamed.mayBeReused) {
+    const names = [edit.renamed.to, edit.name];
+    const [moved, taken] = await read(
+      db,
+      names.map((name) => ["EXISTS", unpack(name)]),
+    );
+    if (moved === "0" || taken === "1") return { edit, verdict: "changed", isGone: moved === "0" };
+  }
   if (!edit.unread) return { edit, verdict: "restore", conditions, commands };
   const { key, group, id } = edit.unread;
   const [groups] = await read(db, [["XINFO", "GROUPS", unpack(key)]]);

@@ -1,0 +1,103 @@
+import { expect, test } from "bun:test";
+import { range } from "../../../support/paging.ts";
+import { tempFolder } from "../../../support/process.ts";
+import { connect } from "../../../support/product.ts";
+import { startRedis } from "../../../support/redis.ts";
+import { settingsFile } from "../../../support/settings.ts";
+import { useRedis } from "../../../support/world.ts";
+import { fillKeys, previewJob, runJob, undoJob } from "./support.ts";
+
+const shared = ["--state-dir", tempFolder("state")];
+const world = useRedis(shared);
+const call = (...args) => world.call(...args);
+const RENAME = { action: "rename", pattern: "c:*", from_prefix: "c:", to_prefix: "n:" };
+const newSessionId = () => `Zx9${crypto.getRandomValues(new Uint8Array(21)).toBase64({ alphabet: "base64url" })}`;
+const recordOf = async ({ undo_id }) => (await call("redis_undo")).records.find((each) => each.undo_id === undo_id);
+
+test.each([10, 1_500])("the undo of a rename of %d keys is all or none, and says where the rest is", async (count) => {
+  await fillKeys(world.client, "c:", count);
+  const job = await runJob(call, RENAME);
+  expect(new Set((await recordOf(job)).keys.filter((key) => key.startsWith("c:"))).size).toBe(3);
+  await world.client.set("c:3", "written since");
+  await world.client.del("n:4");
+  expect(await undoJob(call, job)).toMatchObject({ code: "conflict", changed_keys: ["c:3"] });
+  expect(await world.client.keys("c:*")).toEqual(["c:3"]);
+  expect(await undoJob(call, job, { skip_changed: true })).toMatchObject({ restored: count - 2, skipped: 2 });
+  expect((await recordOf(job)).keys.filter((key) => !["c:3", "c:4"].includes(key))).toEqual([]);
+  const { saved } = await call("redis_undo", { undo_id: job.undo_id, show: true });
+  expect(saved).toContainEqual({ key: "c:3", db: 0, renamed_to: "n:3" });
+  expect((await undoJob(call, job, { suffix: ":saved" })).hint).toContain("new name");
+  await world.client.del("c:3");
+  // A key that has left its new name is listed, and stops nothing.
+  expect(await undoJob(call, job)).toMatchObject({ ok: true, restored: 1, skipped_keys: ["c:4"] });
+  expect(await world.client.get("c:3")).toBe("c:3");
+});
+
+test("a rename that gave its own old names to other keys is undone", async () => {
+  const keys = [...(await fillKeys(world.client, "c:", 50)), ...(await fillKeys(world.client, "c:c:", 50))];
+  const job = await runJob(call, { ...RENAME, to_prefix: "c:c:" });
+  expect(job.done).toBeGreaterThan(50);
+  expect(await undoJob(call, job)).toMatchObject({ restored: job.done, skipped: 0 });
+  expect([await world.client.mget(keys), await world.client.dbsize()]).toEqual([keys, 100]);
+});
+
+test("a secret that only its old name gave away stays masked, and the preview warns", async () => {
+  const ids = range(30, newSessionId);
+  await world.client.mset([...ids.flatMap((id) => [`sess:${id}`, "1"]), "password:7", "hunter2hunter2"]);
+  const moving = { action: "rename", pattern: "sess:*", from_prefix: "sess:" };
+  expect((await previewJob(call, { ...moving, to_prefix: "old:sess:" })).preview.mask_warning).toBeUndefined();
+  const job = await runJob(call, { ...moving, to_prefix: "old:" });
+  const one = await call("redis_rename_key", { key: "password:7", new_key: "kept:7" });
+  expect([job.preview.mask_warning, one.warning]).toEqual([expect.any(String), expect.any(String)]);
+  const { keys } = await call("redis_scan_keys", { pattern: "old:*" });
+  expect(await call("redis_get_value", { key: keys[0] })).toMatchObject({ value: "1" });
+  const later = await world.open(shared);
+  const shown = JSON.stringify([
+    job,
+    keys,
+    await call("redis_get_value", { key: "kept:7" }),
+    await call("redis_find", { pattern: "*", select: [""], count: 50 }),
+    await later.call("redis_undo"),
+    await later.call("redis_undo", { undo_id: job.undo_id, show: true }),
+  ]);
+  expect([...ids, "hunter2hunter2"].filter((secret) => shown.includes(secret))).toEqual([]);
+});
+
+test("a job never shows a secret that came as a mask, and its preview shows any other value of where", async () => {
+  await world.client.hset("user:1", "password", "plain*horse?battery", "plan", "pro");
+  await world.client.set("c:plain*horse?battery", "1");
+  const mask = (await call("redis_get_value", { key: "user:1" })).value.password;
+  const where = [
+    { path: "", op: "contains", value: mask },
+    { path: "/plan", op: "eq", value: "pro" },
+  ];
+  const byValue = await runJob(call, { action: "delete", pattern: "user:*", where });
+  expect([byValue.done, byValue.preview.where]).toEqual([1, where]);
+  const byName = await runJob(call, { action: "expire", pattern: `*${mask}*`, ttl_seconds: 100 });
+  expect(byName.done).toBe(1);
+  const jobs = await (await world.open(shared)).call("redis_job");
+  expect(JSON.stringify([byValue, byName, jobs])).not.toContain("horse");
+});
+
+test("a preview says why no key would change, and how to take large ones", async () => {
+  await world.client.mset("c:1", "x".repeat(1_100_000));
+  const noteOf = async (args) => (await previewJob(call, args)).preview.note;
+  expect(await noteOf({ ...RENAME, from_prefix: "d:" })).toContain("starts with from_prefix");
+  expect(await noteOf({ action: "delete", pattern: "c:*" })).toContain("undo:false");
+  expect(await noteOf(RENAME)).toBeUndefined();
+});
+
+test("a copy to another environment says where it is undone, also after a restart", async () => {
+  const other = await startRedis();
+  const text = `redis: { port: ${world.redis.port} }\nenvironments: { stage: { redis: { port: ${other.port} } } }`;
+  const flags = ["--config", settingsFile(text), ...shared];
+  const [first, second] = [await connect(flags), await connect(flags)];
+  await fillKeys(world.client, "c:", 5);
+  const copy = { action: "copy", pattern: "c:*", to_environment: "stage" };
+  expect((await first.call("redis_bulk", copy)).error).toContain("would copy from default");
+  const job = await runJob(first.call, copy);
+  expect(job.hint).toContain("environment stage");
+  expect((await undoJob(second.call, job)).hint).toContain('environment:"stage"');
+  expect(await undoJob(second.call, job, { environment: "stage" })).toMatchObject({ removed: 5 });
+  await Promise.all([first.close(), second.close(), other.stop()]);
+});
