@@ -13,7 +13,7 @@ import { checkAll } from "../gateway/indexer.ts";
 import { openGateway } from "../gateway/open.ts";
 import { sourceOf } from "../gateway/servers/source.ts";
 import { loadEngines } from "./engines.ts";
-import { hostOf } from "./gateway.ts";
+import { gatewayHostOf } from "./gateway.ts";
 import { print, quietChannel } from "./terminal.ts";
 
 export function settingLines(
@@ -58,7 +58,7 @@ async function stateLine({ settings }: Config, log: Log): Promise<string> {
 }
 
 async function checkGateway(config: Config, log: Log): Promise<boolean> {
-  const gateway = await openGateway(config, hostOf(config, log));
+  const gateway = await openGateway(config, gatewayHostOf(config, log));
   await print("\nGateway");
   const isHealthy = await checkAll(gateway, config.settings, (line) => print(`  ${log.redact(line)}`));
   await Promise.all([gateway.catalogue.close(), gateway.runner.close()]);

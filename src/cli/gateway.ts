@@ -8,7 +8,7 @@ import { gatewayService } from "../gateway/service.ts";
 import { loadEngines } from "./engines.ts";
 import { serveUntilStopped } from "./serve.ts";
 
-export function hostOf(config: Config, log: Log): Host {
+export function gatewayHostOf(config: Config, log: Log): Host {
   return {
     log,
     loadEngines: () => loadEngines(config),
@@ -19,7 +19,7 @@ export function hostOf(config: Config, log: Log): Host {
 export async function run(config: Config): Promise<number> {
   const { settings } = config;
   const log = createLog(config);
-  const gateway = await openGateway(config, hostOf(config, log));
+  const gateway = await openGateway(config, gatewayHostOf(config, log));
   const { catalogue, runner, specs } = gateway;
   // With an interval, the file is read again and may yet gain one.
   if (specs.length === 0 && settings["gateway.interval"] === 0) throw new ConfigError(noServersIn(settings));

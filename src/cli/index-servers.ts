@@ -4,7 +4,7 @@ import { createLog } from "../core/log.ts";
 import type { Progress } from "../gateway/embedding/download.ts";
 import { indexAll } from "../gateway/indexer.ts";
 import { mayWriteIndex, type OpenGateway, openGateway } from "../gateway/open.ts";
-import { hostOf } from "./gateway.ts";
+import { gatewayHostOf } from "./gateway.ts";
 import { createProgressBar, type ProgressBar } from "./progress.ts";
 import { print } from "./terminal.ts";
 
@@ -38,7 +38,7 @@ export async function run(config: Config): Promise<number> {
   }
 
   async function work(): Promise<number> {
-    gateway = await openGateway(config, hostOf(config, log), showProgress());
+    gateway = await openGateway(config, gatewayHostOf(config, log), showProgress());
     const isDone = await indexAll(gateway, settings, settings["gateway.rebuild"], print).catch(complain);
     while (seconds > 0) {
       await Bun.sleep(seconds * 1000);

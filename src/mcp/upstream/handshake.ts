@@ -24,7 +24,7 @@ export type LinkOptions = {
 };
 
 /** A server that has answered, and what it said of itself. */
-type Handshake = {
+type UpstreamHandshake = {
   client: Client;
   transport: ReportingTransport;
   isStateless: boolean;
@@ -42,7 +42,7 @@ export function explain({ name, redact }: LinkOptions, transport: ReportingTrans
   return `Server ${name} ${sentence} ${transport.evidence?.(redact) ?? ""}`.trim();
 }
 
-async function greet(client: Client, transport: ReportingTransport, isStateless: boolean): Promise<Handshake> {
+async function greet(client: Client, transport: ReportingTransport, isStateless: boolean): Promise<UpstreamHandshake> {
   if (!isStateless) {
     await client.connect(transport, { timeout: NEVER_MS });
     const capabilities = client.getServerCapabilities() ?? {};
@@ -84,7 +84,7 @@ export async function shakeHands(
   address: UpstreamAddress,
   options: LinkOptions,
   stop: AbortSignal,
-): Promise<Handshake> {
+): Promise<UpstreamHandshake> {
   const ways: Way[] = address.transport === "sse" ? ["sse"] : ["session", "stateless"];
   if (address.transport === "auto") ways.push("sse");
   let failure: Failure | undefined;

@@ -5,7 +5,7 @@ import { segmentsOf } from "../exact-json.ts";
 import type { WhereCondition } from "./condition.ts";
 import { isNumeric, Sum } from "./numbers.ts";
 import { type Subject, UNREADABLE } from "./subject.ts";
-import { type Filter, filterOf, textOf } from "./where.ts";
+import { type Filter, filterOf, scalarTextOf } from "./where.ts";
 
 export type FindQuestion = { where?: WhereCondition[]; select?: string[]; group_by?: string; sum?: string };
 
@@ -84,7 +84,7 @@ export class Tally {
   }
 
   private groupOf(part: unknown): TallyGroup | undefined {
-    const text = part === undefined || part === null ? undefined : (textOf(part) ?? JSON.stringify(part));
+    const text = part === undefined || part === null ? undefined : (scalarTextOf(part) ?? JSON.stringify(part));
     const isLong = text !== undefined && text.length > MAX_GROUP_CHARS;
     const id = isLong ? `\0${Bun.hash(text)}` : text;
     const known = this.groups.get(id);
@@ -104,7 +104,7 @@ export class Tally {
     const group = this.groupPath && this.groupOf(part);
     if (group) group.count++;
     else if (this.groupPath) this.notGrouped++;
-    const text = textOf(amount);
+    const text = scalarTextOf(amount);
     if (text !== undefined && isNumeric(text)) {
       this.sum.add(text);
       group?.sum?.add(text);

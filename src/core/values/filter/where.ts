@@ -17,7 +17,7 @@ const ORDERS: Partial<Record<WhereCondition["op"], (order: number) => boolean>> 
 };
 
 /** A string, number, boolean or null as text. Undefined for anything else. */
-export function textOf(part: unknown): string | undefined {
+export function scalarTextOf(part: unknown): string | undefined {
   if (typeof part === "string") return part;
   return part === null || typeof part === "boolean" ? String(part) : spellingOf(part);
 }
@@ -31,7 +31,7 @@ function anyLeaf(root: unknown, passes: (text: string) => boolean): Verdict {
   let verdict: Verdict = false;
   for (const pending = [root]; pending.length > 0; ) {
     const part = pending.pop();
-    const text = textOf(part);
+    const text = scalarTextOf(part);
     if (text !== undefined && passes(text)) return true;
     if (part === UNREADABLE) verdict = undefined;
     else if (Array.isArray(part) || isJsonObject(part)) for (const member of Object.values(part)) pending.push(member);
@@ -42,7 +42,7 @@ function anyLeaf(root: unknown, passes: (text: string) => boolean): Verdict {
 /** A piece of a secret never matches, or it could be read a letter at a time. All of one does. */
 function contains(subject: Subject, path: string[], wanted: string): Verdict {
   const part = subject.truePart(path);
-  const isCollection = textOf(part) === undefined;
+  const isCollection = scalarTextOf(part) === undefined;
   // A list that holds 42 does not contain 4.
   const holds = (text: string): boolean =>
     isCollection && isNumeric(text) ? isEqual(text, wanted) : text.includes(wanted);
@@ -58,7 +58,7 @@ function contains(subject: Subject, path: string[], wanted: string): Verdict {
 
 function ordered(subject: Subject, path: string[], wanted: string, passes: (order: number) => boolean): Verdict {
   const part = subject.hiddenPart(path);
-  const text = part === null ? undefined : textOf(part);
+  const text = part === null ? undefined : scalarTextOf(part);
   if (part === UNREADABLE || text?.includes(HIDDEN)) return undefined;
   if (text === undefined) return false;
   if (!isNumeric(wanted)) return passes(text < wanted ? -1 : Number(text > wanted));
@@ -81,7 +81,7 @@ function testOf({ op, value }: WhereCondition, path: string[]): Test {
     const part = subject.truePart(path);
     if (part === UNREADABLE) return undefined;
     if (!needsValue) return (part === undefined) === (op === "missing");
-    const text = textOf(part);
+    const text = scalarTextOf(part);
     return part !== undefined && (text !== undefined && isEqual(text, wanted)) === (op === "eq");
   };
 }

@@ -3,7 +3,7 @@ import { Failure, invalid } from "../../../core/failure.ts";
 import { MB } from "../../../core/format.ts";
 import type { Reply } from "../../../core/tool.ts";
 import type { RedisCall } from "../dialect.ts";
-import { pagesOf, requireUnchanged, sizeOf, startKeyspaceScan } from "../read/keyspace-scan.ts";
+import { pagesOf, requireUnchanged, startKeyspaceScan, totalKeysOf } from "../read/keyspace-scan.ts";
 import { show } from "../replies.ts";
 import { createRepeatFilter } from "./done-keys.ts";
 import { footerLine, headerLine, isExportFile } from "./portable/export-file.ts";
@@ -39,7 +39,7 @@ async function writeKeys(call: RedisCall, pattern: string, file: number): Promis
         }
         if (read.fault && ++faulty <= MAX_LISTED) faults.push({ key: show(read.key), reason: read.fault });
       }
-      call.progress(keys, scan.match === "*" ? sizeOf(scan) : undefined);
+      call.progress(keys, scan.match === "*" ? totalKeysOf(scan) : undefined);
       if (call.signal.aborted) break;
     }
   }

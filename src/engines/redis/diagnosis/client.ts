@@ -22,13 +22,13 @@ export function showClient(client: Fields, call: RedisCall): Reply {
   };
 }
 
-export function hostOf({ addr = "" }: Fields): string {
+export function clientHostOf({ addr = "" }: Fields): string {
   return addr.replace(/:\d+$/, "");
 }
 
 /** The connections of one pool: one host, and names that differ only in a number or an id. */
 export function sourceOf(client: Fields): string {
-  return `${hostOf(client)} ${shapeOf(client.name ?? "")}`;
+  return `${clientHostOf(client)} ${shapeOf(client.name ?? "")}`;
 }
 
 export function bufferBytesOf({ omem, qbuf, "multi-mem": queued }: Fields): number {

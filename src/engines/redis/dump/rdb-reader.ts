@@ -30,7 +30,7 @@ function lzfDecompress(compressed: Buffer, size: number): Buffer {
 }
 
 /** Plain, compressed, or stored as an integer. */
-export function readString(reader: ByteReader): Buffer {
+export function readRdbString(reader: ByteReader): Buffer {
   if ((reader.peek() ?? 0) < SPECIAL) return reader.take(readLength(reader));
   const encoding = reader.byte();
   if (encoding < LZF) return readInteger(reader, 1 << (encoding - SPECIAL));

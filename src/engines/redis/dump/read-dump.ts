@@ -2,7 +2,7 @@ import { ByteReader, damaged, Undecodable } from "../../../core/values/decoders/
 import { DUMP_FOOTER_BYTES } from "../command.ts";
 import { parseScore } from "../replies.ts";
 import { intsetItems, listpackItems, ziplistItems } from "./packed.ts";
-import { readLength, readString } from "./rdb-reader.ts";
+import { readLength, readRdbString } from "./rdb-reader.ts";
 
 /** `expiresAt` is in milliseconds since 1970. */
 export type DumpedField = { field: Buffer; value: Buffer; expiresAt?: number };
@@ -55,11 +55,11 @@ const packedZset = (items: Buffer[]): Dumped => ({
 });
 const zset = (reader: ByteReader, readScore: (reader: ByteReader) => number): Dumped => ({
   type: "zset",
-  members: repeated(reader, () => ({ member: readString(reader), score: readScore(reader) })),
+  members: repeated(reader, () => ({ member: readRdbString(reader), score: readScore(reader) })),
 });
 
 function quicklistNode(reader: ByteReader): Buffer[] {
-  return readLength(reader) === PLAIN_NODE ? [readString(reader)] : listpackItems(readString(reader));
+  return readLength(reader) === PLAIN_NODE ? [readRdbString(reader)] : listpackItems(readRdbString(reader));
 }
 
 /** Each expiry counts from the earliest, plus one. Zero is none. */
@@ -68,14 +68,14 @@ function hashWithExpiry(reader: ByteReader): Dumped {
   return hash(
     repeated(reader, () => {
       const later = readLength(reader);
-      return fieldOf(readString(reader), readString(reader), later && earliest + later - 1);
+      return fieldOf(readRdbString(reader), readRdbString(reader), later && earliest + later - 1);
     }),
   );
 }
 
 function packedHashWithExpiry(reader: ByteReader): Dumped {
   reader.skip(8);
-  const items = listpackItems(readString(reader));
+  const items = listpackItems(readRdbString(reader));
   return hash(inGroups(items, 3, (field, value, expiresAt) => fieldOf(field, value, Number(String(expiresAt)))));
 }
 
@@ -83,27 +83,27 @@ type Readers = Record<number, (reader: ByteReader) => Dumped>;
 
 /** By the first byte, which is RDB_TYPE_* in the servers' rdb.h. */
 const COMMON_TYPES: Readers = {
-  0: (reader) => ({ type: "string", value: readString(reader) }),
-  1: (reader) => list(repeated(reader, readString)),
-  2: (reader) => set(repeated(reader, readString)),
+  0: (reader) => ({ type: "string", value: readRdbString(reader) }),
+  1: (reader) => list(repeated(reader, readRdbString)),
+  2: (reader) => set(repeated(reader, readRdbString)),
   3: (reader) => zset(reader, textScore),
-  4: (reader) => hash(repeated(reader, () => fieldOf(readString(reader), readString(reader)))),
+  4: (reader) => hash(repeated(reader, () => fieldOf(readRdbString(reader), readRdbString(reader)))),
   5: (reader) => zset(reader, () => reader.doubleLE()),
-  10: (reader) => list(ziplistItems(readString(reader))),
-  11: (reader) => set(intsetItems(readString(reader))),
-  12: (reader) => packedZset(ziplistItems(readString(reader))),
-  13: (reader) => packedHash(ziplistItems(readString(reader))),
-  14: (reader) => list(repeated(reader, () => ziplistItems(readString(reader))).flat()),
-  16: (reader) => packedHash(listpackItems(readString(reader))),
-  17: (reader) => packedZset(listpackItems(readString(reader))),
+  10: (reader) => list(ziplistItems(readRdbString(reader))),
+  11: (reader) => set(intsetItems(readRdbString(reader))),
+  12: (reader) => packedZset(ziplistItems(readRdbString(reader))),
+  13: (reader) => packedHash(ziplistItems(readRdbString(reader))),
+  14: (reader) => list(repeated(reader, () => ziplistItems(readRdbString(reader))).flat()),
+  16: (reader) => packedHash(listpackItems(readRdbString(reader))),
+  17: (reader) => packedZset(listpackItems(readRdbString(reader))),
   18: (reader) => list(repeated(reader, quicklistNode).flat()),
-  20: (reader) => set(listpackItems(readString(reader))),
+  20: (reader) => set(listpackItems(readRdbString(reader))),
 };
 const REDIS_TYPES: Readers = { ...COMMON_TYPES, 24: hashWithExpiry, 25: packedHashWithExpiry };
 const VALKEY_TYPES: Readers = {
   ...COMMON_TYPES,
   22: (reader) =>
-    hash(repeated(reader, () => fieldOf(readString(reader), readString(reader), Number(reader.int64LE())))),
+    hash(repeated(reader, () => fieldOf(readRdbString(reader), readRdbString(reader), Number(reader.int64LE())))),
 };
 
 /** What a DUMP payload holds. Undefined for a stream, a module's type, an unknown encoding or a damaged payload. */

@@ -6,7 +6,7 @@ import { codeOf, ReplyTooLarge } from "../errors.ts";
 import { keyTypeOf } from "../keys/index.ts";
 import { bufferOf, bufferPairsOf, buffersOf, groupsOf, streamEntriesOf } from "../replies.ts";
 import { inBatches } from "../write/queries.ts";
-import { answerOf, type SizedKey, sizeKeys, type TypeGuess } from "./sizing.ts";
+import { type SizedKey, sizeKeys, type TypeGuess, unlessDenied } from "./sizing.ts";
 
 const BATCH_BYTES = MB;
 
@@ -92,7 +92,7 @@ export class KeyReader {
         const stored = this.storedOf(each.type, reply);
         if (stored) visit(each.key, new Subject(stored, [each.key], call.masks));
       } else if (each.isGuessed && codeOf(reply) === "WRONGTYPE") misjudged.push(each.key);
-      else if (answerOf(reply) === undefined) visit(each.key, undefined);
+      else if (unlessDenied(reply) === undefined) visit(each.key, undefined);
     }
     this.guess.isMixed ||= misjudged.length > 0;
     await this.read(call, misjudged, visit);

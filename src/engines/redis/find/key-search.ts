@@ -9,8 +9,8 @@ import {
   pagesOf,
   reportProgress,
   requireUnchanged,
-  sizeOf,
   startKeyspaceScan,
+  totalKeysOf,
 } from "../read/keyspace-scan.ts";
 import { showName } from "../read/names.ts";
 import { SeenNames } from "../read/seen-names.ts";
@@ -28,7 +28,7 @@ function adderOf({ masks }: RedisCall, tally: Tally): Visit<Arg> {
 export async function patternSearch(start: RedisCall, pattern: string, tally: Tally): Promise<ValueSearch> {
   const scan = await startKeyspaceScan(start, pattern);
   const reader = new KeyReader(tally.paths);
-  let seen = new SeenNames(sizeOf(scan));
+  let seen = new SeenNames(totalKeysOf(scan));
   /** Scanned, but not read before the time was up. */
   let unread: Arg[] = [];
   let isResumed = false;

@@ -32,7 +32,7 @@ function noteType(guess: TypeGuess, type: string): void {
 }
 
 /** A missing or denied command tells nothing. Any other error, such as a lost slot, fails the call. */
-export function answerOf(reply: Resp | undefined): Resp | undefined {
+export function unlessDenied(reply: Resp | undefined): Resp | undefined {
   return reply instanceof Error && isAboutOneKey(reply) ? undefined : must(reply);
 }
 
@@ -51,7 +51,7 @@ async function measure<Key extends Arg>(call: RedisCall, keys: SizedKey<Key>[]):
   const lengths = await askEach(call, counted, ({ type, key }) => lengthCommand(type, key).flat());
   const sampled: SizedKey<Key>[] = [];
   for (const [at, each] of counted.entries()) {
-    const length = optionalNumber(answerOf(lengths[at])) ?? Infinity;
+    const length = optionalNumber(unlessDenied(lengths[at])) ?? Infinity;
     if (each.type === "string") each.bytes = length;
     else if (length > MAX.elements) each.bytes = Infinity;
     else if (Number.isNaN(each.bytes)) each.bytes = length * GUESSED_ELEMENT_BYTES;
@@ -77,7 +77,7 @@ async function measureFields<Key extends Arg>(
   const wanted = hashes.flatMap(({ key }) => fields.map((field): Command => ["HSTRLEN", key, field]));
   const lengths = groupsOf(await askEach(call, wanted, (command) => command), fields.length);
   for (const [at, hash] of hashes.entries()) {
-    const bytes = sumOf(lengths[at] ?? [], (length) => optionalNumber(answerOf(length)) ?? Infinity);
+    const bytes = sumOf(lengths[at] ?? [], (length) => optionalNumber(unlessDenied(length)) ?? Infinity);
     hash.bytes = bytes <= MAX.stringBytes ? bytes : Infinity;
   }
 }
@@ -103,7 +103,7 @@ export async function sizeKeys<Key extends Arg>(
   });
   const types = await askEach(call, untyped, ({ key }) => ["TYPE", key]);
   for (const [at, each] of untyped.entries()) {
-    each.type = String(answerOf(types[at]) ?? "unknown");
+    each.type = String(unlessDenied(types[at]) ?? "unknown");
     if (each.type !== "none") noteType(guess, each.type);
   }
   const isKnown = ({ type, bytes }: SizedKey<Key>): boolean =>

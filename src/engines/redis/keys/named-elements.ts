@@ -66,12 +66,15 @@ export async function recordNamed(
 }
 
 /** For commands that name their elements in arguments called `argument`. */
-export function changes(access: ElementAccess, argument: string): CommandRecorder {
+export function recordChanges(access: ElementAccess, argument: string): CommandRecorder {
   return (writing) => recordNamed(access, writing, writing.key, writing.args(argument));
 }
 
 /** For commands that add to a number. They lose nothing, so they run whatever the number is by then. */
-export function counts(access: ElementAccess, operands: (writing: Writing) => [Arg, string, boolean]): CommandRecorder {
+export function recordIncrement(
+  access: ElementAccess,
+  operands: (writing: Writing) => [Arg, string, boolean],
+): CommandRecorder {
   return async (writing) => {
     const [name, amount, isFloat] = operands(writing);
     const { edits, reads } = await recordNamed(access, writing, writing.key, [name]);

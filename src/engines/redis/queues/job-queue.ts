@@ -12,7 +12,7 @@ import {
   type QueueInspection,
   repairCall,
   SHOWN,
-  severityOf,
+  severityOfWait,
   showShort,
 } from "./queue.ts";
 import { type Bytes, toBuffer } from "./stored-values.ts";
@@ -64,7 +64,7 @@ function backlog(subject: InspectedQueue): QueueFault[] {
   const isUnattended = workers === undefined ? isLate && !snapshot.hasRecentWorker : workers === 0;
   if (!isWorking && (isUnattended || snapshot.isUntouched)) {
     const summary = `${workers === 0 ? "No worker is connected" : "No worker takes its jobs"}, and ${waiting}.`;
-    const severity = snapshot.hasRecentWorker ? "warning" : severityOf(waited, context);
+    const severity = snapshot.hasRecentWorker ? "warning" : severityOfWait(waited, context);
     return labelled("no worker", found(severity, summary, evidence, start));
   }
   if (!isLate && ready < DEEP) return [];

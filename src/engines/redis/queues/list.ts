@@ -1,7 +1,7 @@
 import { count, duration } from "../../../core/format.ts";
 import { isJsonObject } from "../../../core/values/exact-json.ts";
 import { found } from "../diagnosis/server.ts";
-import { DEEP, type InspectionContext, type Queue, type QueueInspection, severityOf, WATCH_MS } from "./queue.ts";
+import { DEEP, type InspectionContext, type Queue, type QueueInspection, severityOfWait, WATCH_MS } from "./queue.ts";
 import { type QueueReader, together } from "./reader.ts";
 import { ageOf, type Bytes, parseObject } from "./stored-values.ts";
 
@@ -60,7 +60,7 @@ export async function inspectList({ key }: Queue, context: InspectionContext): P
       : `${change > 0 ? `It grows by ${change} a second` : "Its depth stands still"}, and ${isConsumed ? "consumers do not catch up" : "nothing was taken from it in half a second"}.`;
   const advice = "Start its consumers on this Redis and database, or add some.";
   const findings = found(
-    change < 0 ? "info" : isUnread ? severityOf(waited ?? 0, context) : "warning",
+    change < 0 ? "info" : isUnread ? severityOfWait(waited ?? 0, context) : "warning",
     `The list holds ${count(depth, "item")}${waited ? `, the oldest for ${duration(waited)}` : ""}. ${trend}`,
     { depth },
     `${advice} redis_get_value shows the items at either end, with reverse.`,

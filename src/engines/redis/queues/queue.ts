@@ -48,7 +48,7 @@ export const DEEP = 1_000;
 export const SHOWN = 5;
 
 /** A wait that is only a little over the limit may be one slow job. */
-export function severityOf(waited: number, { staleSeconds }: InspectionContext): DraftFinding["severity"] {
+export function severityOfWait(waited: number, { staleSeconds }: InspectionContext): DraftFinding["severity"] {
   return waited >= 5 * staleSeconds ? "critical" : "warning";
 }
 

@@ -47,7 +47,7 @@ export function isFinished({ primaries }: KeyspaceScan): boolean {
 }
 
 /** All keys on the servers, matching or not. Undefined if DBSIZE is denied. */
-export function sizeOf({ primaries }: KeyspaceScan): number | undefined {
+export function totalKeysOf({ primaries }: KeyspaceScan): number | undefined {
   return primaries.some(({ total }) => total === undefined) ? undefined : sumOf(primaries, ({ total = 0 }) => total);
 }
 
@@ -58,7 +58,7 @@ function shareOf({ point, visited, total }: PrimaryScan): number {
 /** How much of the keyspace has been seen, from 0 to 1. Undefined if that cannot be known. */
 export function coverageOf(scan: KeyspaceScan): number | undefined {
   if (isFinished(scan)) return 1;
-  const total = sizeOf(scan);
+  const total = totalKeysOf(scan);
   return total
     ? Math.min(sumOf(scan.primaries, (primary) => shareOf(primary) * (primary.total ?? 0)) / total, 0.999)
     : undefined;
@@ -66,7 +66,7 @@ export function coverageOf(scan: KeyspaceScan): number | undefined {
 
 /** `scanned` is reported where the size of the keyspace is unknown. */
 export function reportProgress(call: RedisCall, scan: KeyspaceScan, scanned: number): void {
-  const total = sizeOf(scan);
+  const total = totalKeysOf(scan);
   call.progress(total ? Math.floor(total * (coverageOf(scan) ?? 0)) : scanned, total);
 }
 
@@ -92,7 +92,7 @@ async function stepOn(call: RedisCall, primary: PrimaryScan, match: string, coun
 }
 
 /** One round trip, which takes every primary to the same share of its keys. Gives the names inside the prefix. */
-export async function step(call: RedisCall, scan: KeyspaceScan): Promise<Buffer[]> {
+export async function scanNextPage(call: RedisCall, scan: KeyspaceScan): Promise<Buffer[]> {
   const primaries = scan.primaries.filter(({ point }) => point);
   const most = Math.ceil(MAX_PAGE_KEYS / primaries.length);
   const reachOf = (primary: PrimaryScan): number =>
@@ -117,10 +117,10 @@ export async function* pagesOf<Page>(
   read: (keys: Buffer[]) => Promise<Page>,
 ): AsyncGenerator<Page> {
   let earlier: Promise<Page> | undefined;
-  for (let scanning = isFinished(scan) ? undefined : step(call, scan); scanning; ) {
+  for (let scanning = isFinished(scan) ? undefined : scanNextPage(call, scan); scanning; ) {
     const keys: Buffer[] = await scanning;
     // The next step goes out first, so that it does not wait behind this page's reads.
-    scanning = !isFinished(scan) && !call.signal.aborted && goesOn() ? step(call, scan) : undefined;
+    scanning = !isFinished(scan) && !call.signal.aborted && goesOn() ? scanNextPage(call, scan) : undefined;
     const page = read(keys);
     // A failure surfaces where the promise is awaited. Until then it must not count as unhandled.
     for (const pending of [scanning, page]) pending?.catch(() => {});

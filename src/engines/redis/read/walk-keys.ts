@@ -5,8 +5,8 @@ import { ask, type Layout, layoutOf, type RedisCall, stampOf } from "../dialect.
 import { isInsidePrefix } from "../guard/check.ts";
 import { narrowPattern } from "../guard/pattern.ts";
 import {
-  fieldsOf,
   pointOf,
+  positionOfScan,
   SCAN_START,
   type Scan,
   type ScanPoint,
@@ -88,7 +88,7 @@ export async function walkKeys(
     point = mayGoOn ? await scanFrom(point ?? SCAN_START, scan) : SCAN_START;
     // A restart shows only once a command has found the connection gone.
     if (before !== (await scanStampOf(call, layout, scanner.node))) throw staleCursor();
-    if (point) return [start + index, before, scanner.most, ...fieldsOf(point)];
+    if (point) return [start + index, before, scanner.most, ...positionOfScan(point)];
   }
   if ((await layoutOf(call, true)).stamp !== layout.stamp) throw staleCursor();
   return undefined;

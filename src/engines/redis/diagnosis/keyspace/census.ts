@@ -4,7 +4,13 @@ import { topOf } from "../../../../core/totals.ts";
 import type { Command, Resp } from "../../command.ts";
 import { ask, layoutOf, type RedisCall } from "../../dialect.ts";
 import { codeOf, isMissing, must } from "../../errors.ts";
-import { type KeyspaceScan, pagesOf, reportProgress, sizeOf, startKeyspaceScan } from "../../read/keyspace-scan.ts";
+import {
+  type KeyspaceScan,
+  pagesOf,
+  reportProgress,
+  startKeyspaceScan,
+  totalKeysOf,
+} from "../../read/keyspace-scan.ts";
 import { optionalNumber } from "../../replies.ts";
 import { type Memory, memoryOf } from "../forecast.ts";
 import { optional, serverAt } from "../server.ts";
@@ -109,7 +115,7 @@ async function measure(call: RedisCall, census: Census, keys: Buffer[]): Promise
 /** Counts a page, and picks the keys whose type and TTL are to be read. */
 function countPage(census: Census, { keys, sizes }: SizedPage): ProbedKey[] {
   const probes: ProbedKey[] = [];
-  const isSmall = (sizeOf(census.scan) ?? Infinity) <= PROBE_ALL.keyspace;
+  const isSmall = (totalKeysOf(census.scan) ?? Infinity) <= PROBE_ALL.keyspace;
   const bigFrom = Math.min(PROBE_ALL.fromBytes, (census.biggest[MAX_BIGGEST - 1]?.bytes ?? 0) + 1);
   for (const [at, key] of keys.entries()) {
     const bytes = sizes[at];

@@ -1,7 +1,7 @@
 import { count, MB, size } from "../../../../core/format.ts";
 import { sumOf, topOf } from "../../../../core/totals.ts";
 import type { RedisCall } from "../../dialect.ts";
-import { isFinished, startKeyspaceScan, step } from "../../read/keyspace-scan.ts";
+import { isFinished, scanNextPage, startKeyspaceScan } from "../../read/keyspace-scan.ts";
 import { fieldsOf, flatInfo } from "../info.ts";
 import { optional, serverAt } from "../server.ts";
 import type { Census } from "./census.ts";
@@ -61,7 +61,7 @@ export async function reconcile(call: RedisCall, census: Census): Promise<Reconc
   const biggest = census.biggest.map(({ key }) => key);
   await remeasure(call, census, biggest, goesOn);
   const scan = await startKeyspaceScan(call, "*");
-  while (goesOn() && !isFinished(scan)) await remeasure(call, census, await step(call, scan), goesOn);
+  while (goesOn() && !isFinished(scan)) await remeasure(call, census, await scanNextPage(call, scan), goesOn);
 
   const sampled = `collections ${isFinished(scan) ? `of over ${count(MAX_WALKED, "element")} ` : ""}whose elements differ greatly in size, since MEMORY USAGE samples them`;
   const start = `The keys add up to ${size(counted())}, but Redis`;

@@ -3,7 +3,7 @@ import { sumOf, topOf } from "../../../../core/totals.ts";
 import type { RedisCall } from "../../dialect.ts";
 import { matchesGlob, parseGlob } from "../../guard/glob.ts";
 import { checkGlob } from "../../guard/pattern.ts";
-import { bufferBytesOf, clientName, hostOf, roleOf, showClient, sourceOf } from "../client.ts";
+import { bufferBytesOf, clientHostOf, clientName, roleOf, showClient, sourceOf } from "../client.ts";
 import type { Fields } from "../info.ts";
 import type { CheckedServer } from "../server.ts";
 import { withPrimaries } from "./listening.ts";
@@ -28,7 +28,7 @@ function showGroup(clients: Fields[], call: RedisCall): Reply {
   const { name, user } = showClient(fullest, call);
   return {
     name,
-    address: clients.length === 1 ? fullest.addr : hostOf(fullest),
+    address: clients.length === 1 ? fullest.addr : clientHostOf(fullest),
     library: clientName(library, call),
     user,
     connections: clients.length,
@@ -50,7 +50,7 @@ export function watchClients(call: RedisCall, glob: string): Promise<Reply> {
   const pieces = parseGlob(Buffer.from(glob));
   // A name that may not be shown must not be found by guessing either.
   const isMatch = ({ name, addr, "lib-name": library }: Fields): boolean =>
-    [addr, hostOf({ addr: addr ?? "" }), ...[name, library].filter((text) => clientName(text, call))].some(
+    [addr, clientHostOf({ addr: addr ?? "" }), ...[name, library].filter((text) => clientName(text, call))].some(
       (text = "") => matchesGlob(pieces, Buffer.from(text)),
     );
   const byHand = async ({ cli }: CheckedServer): Promise<string> => `${cli("CLIENT", "LIST")}.`;

@@ -1,6 +1,6 @@
 import { textOf } from "../parse.ts";
 import { asCounted, takes } from "./collections.ts";
-import { type CostRules, count, fitting, limit, limitNamed, MAX, type Sizing, sizeOf, sum } from "./sizing.ts";
+import { askCount, type CostRules, fitting, limit, limitNamed, MAX, type Sizing, sizeOf, sum } from "./sizing.ts";
 
 /** Indexes reach 2^64, where a number could not tell near ones apart. An open end (`-`, `+`) spans everything. */
 function slotsIn(sizing: Sizing): number {
@@ -34,7 +34,7 @@ export const ARRAY_RULES: CostRules = {
   ARDEL: (sizing) => limitNamed(sizing, sizing.args("index").length),
   // A ring whose size changes is rebuilt, and its length is the nearest thing to its size that can be asked.
   ARRING: async (sizing) => {
-    const length = await count(sizing, "ARLEN", sizing.key);
+    const length = await askCount(sizing, "ARLEN", sizing.key);
     if (length !== sum(sizing.numbers("size")))
       limit(sizing, length, 4 * MAX.listed, "elements", "Use ARINSERT or ARSET.");
   },

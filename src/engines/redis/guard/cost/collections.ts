@@ -1,10 +1,10 @@
 import { textOf } from "../parse.ts";
 import { MAX_SCAN_COUNT } from "./keys.ts";
 import {
+  askCount,
+  askCounts,
   type CostRule,
   type CostRules,
-  count,
-  counts,
   fitting,
   limit,
   limitNamed,
@@ -44,7 +44,7 @@ async function sizeRange(sizing: Sizing, by: "rank" | "score" | "lex", isReverse
   const lowFirst = isReversed || sizing.has("REV") ? ends.toReversed() : ends;
   const inRange = isByRank
     ? span(size.length, ...ends.map((end) => Number(textOf(end))))
-    : await count(sizing, isByLex ? "ZLEXCOUNT" : "ZCOUNT", key, ...lowFirst);
+    : await askCount(sizing, isByLex ? "ZLEXCOUNT" : "ZCOUNT", key, ...lowFirst);
   const [offset = 0] = sizing.numbers("offset");
   const [wanted = -1] = sizing.numbers("count");
   // Redis walks up to an offset, and with a negative one to the end.
@@ -77,9 +77,9 @@ async function combines(sizing: Sizing, walks: "all" | "smallest" | "first", typ
 
 export const COLLECTION_RULES: CostRules = {
   "HGETALL,HVALS,SMEMBERS": takes((length) => length),
-  HKEYS: async (sizing) => limit(sizing, await count(sizing, "HLEN", sizing.key), MAX.listed, "elements"),
+  HKEYS: async (sizing) => limit(sizing, await askCount(sizing, "HLEN", sizing.key), MAX.listed, "elements"),
   "HGET,HMGET,HGETDEL,HGETEX": async (sizing) => {
-    const lengths = await counts(
+    const lengths = await askCounts(
       sizing,
       sizing.args("field").map((field) => ["HSTRLEN", sizing.key, field]),
     );

@@ -1,5 +1,5 @@
 import type { Command } from "../../command.ts";
-import { answerOf, type CostRules, count, counts, limit, MAX, type Sizing, sum } from "./sizing.ts";
+import { answerOf, askCount, askCounts, type CostRules, limit, MAX, type Sizing, sum } from "./sizing.ts";
 
 const METRES = { M: 1, KM: 1000, FT: 0.3048, MI: 1609.34 };
 const HALF_EQUATOR_METRES = 20_037_726;
@@ -48,7 +48,7 @@ function cellsAround({ longitude, latitude }: GeoPoint, metres: number, bits: nu
 }
 
 async function candidatesOf(sizing: Sizing): Promise<number> {
-  const all = await count(sizing, "ZCARD", sizing.key);
+  const all = await askCount(sizing, "ZCARD", sizing.key);
   const metres = reachOf(sizing);
   if (all <= MAX_SHOWN || sizing.has("BYPOLYGON") || !(metres >= 0)) return all;
   const centre = await centreOf(sizing);
@@ -56,7 +56,7 @@ async function candidatesOf(sizing: Sizing): Promise<number> {
   const bits = Math.min(Math.ceil(Math.log2(HALF_EQUATOR_METRES / metres)) - 1 - nearPole, BITS);
   const cells = cellsAround(centre, metres, bits);
   return sum(
-    await counts(
+    await askCounts(
       sizing,
       cells.map(([start, end]): Command => ["ZCOUNT", sizing.key, `${start}`, `(${end}`]),
     ),

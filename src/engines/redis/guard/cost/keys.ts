@@ -3,8 +3,8 @@ import { buffersOf } from "../../replies.ts";
 import { checkExpiring } from "./freeing.ts";
 import {
   answerOf,
+  askCounts,
   type CostRules,
-  counts,
   limit,
   limitShare,
   MAX,
@@ -40,7 +40,7 @@ async function sorts(sizing: Sizing): Promise<void> {
     size.type === "set" ? ["SMEMBERS", key] : [size.type === "zset" ? "ZRANGE" : "LRANGE", key, "0", "-1"];
   const elements = buffersOf(answerOf((await sizing.read([listing]))[0]));
   const lookUps = fetching.flatMap((pattern) => elements.map((element) => lookUp(pattern, element)));
-  limit(sizing, sum(await counts(sizing, lookUps)), MAX.bytes, "bytes");
+  limit(sizing, sum(await askCounts(sizing, lookUps)), MAX.bytes, "bytes");
 }
 
 export const KEY_RULES: CostRules = {

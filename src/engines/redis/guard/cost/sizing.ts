@@ -92,12 +92,12 @@ export function countOf(reply: Resp | undefined): number {
   return Number(String(answerOf(reply) ?? 0));
 }
 
-export async function counts({ read }: Sizing, commands: Command[]): Promise<number[]> {
+export async function askCounts({ read }: Sizing, commands: Command[]): Promise<number[]> {
   return commands.length > 0 ? (await read(commands)).map(countOf) : [];
 }
 
-export async function count(sizing: Sizing, ...command: Command): Promise<number> {
-  return sum(await counts(sizing, [command]));
+export async function askCount(sizing: Sizing, ...command: Command): Promise<number> {
+  return sum(await askCounts(sizing, [command]));
 }
 
 /** One round trip for a key whose type is known. */

@@ -1,6 +1,6 @@
 import type { Arg } from "../../command.ts";
 import { textOf } from "../parse.ts";
-import { type CostRules, count, counts, limit, MAX, type Sizing, span, sum } from "./sizing.ts";
+import { askCount, askCounts, type CostRules, limit, MAX, type Sizing, span, sum } from "./sizing.ts";
 
 /** Bytes that are read in place, and not copied. */
 const MAX_SCANNED_BYTES = 4 * MAX.bytes;
@@ -8,7 +8,7 @@ const MAX_LCS_CELLS = 250_000;
 const MAX_MERGED_COUNTERS = 30;
 
 function lengthsOf(sizing: Sizing, keys: Arg[]): Promise<number[]> {
-  return counts(
+  return askCounts(
     sizing,
     keys.map((key) => ["STRLEN", key]),
   );
@@ -22,20 +22,20 @@ async function wholeValues(sizing: Sizing, most = MAX.bytes): Promise<void> {
 /** Redis fills the gap up to a far offset with zeros. */
 async function growsTo(sizing: Sizing, end: number): Promise<void> {
   if (end <= MAX.bytes) return;
-  const gap = end - (await count(sizing, "STRLEN", sizing.key));
+  const gap = end - (await askCount(sizing, "STRLEN", sizing.key));
   limit(sizing, gap, MAX.bytes, "new bytes", "Use an offset nearer to the end of the string.");
 }
 
 async function bitRange(sizing: Sizing): Promise<void> {
   const unitsPerByte = sizing.has("BIT") ? 8 : 1;
-  const length = (await count(sizing, "STRLEN", sizing.key)) * unitsPerByte;
+  const length = (await askCount(sizing, "STRLEN", sizing.key)) * unitsPerByte;
   const [start = 0, stop] = [...sizing.numbers("start"), ...sizing.numbers("stop")];
   const bytes = span(length, start, stop) / unitsPerByte;
   const [bit] = sizing.args("bit");
   if (bytes > MAX_SCANNED_BYTES && bit !== undefined) {
     // BITPOS ends at its first match, which may be near.
     const first = Math.ceil((length - span(length, start)) / unitsPerByte);
-    if ((await count(sizing, "BITPOS", sizing.key, bit, `${first}`, `${first + MAX_SCANNED_BYTES}`)) >= 0) return;
+    if ((await askCount(sizing, "BITPOS", sizing.key, bit, `${first}`, `${first + MAX_SCANNED_BYTES}`)) >= 0) return;
   }
   limit(sizing, bytes, MAX_SCANNED_BYTES, "bytes", "Give a start and an end, and go through the string in parts.");
 }
@@ -60,7 +60,7 @@ export const STRING_RULES: CostRules = {
   DIGEST: (sizing) => wholeValues(sizing, MAX_SCANNED_BYTES),
   DELEX: (sizing) => (sizing.has("IFDEQ", "IFDNE") ? wholeValues(sizing, MAX_SCANNED_BYTES) : undefined),
   "GETRANGE,SUBSTR": async (sizing) => {
-    const length = await count(sizing, "STRLEN", sizing.key);
+    const length = await askCount(sizing, "STRLEN", sizing.key);
     limit(sizing, span(length, sizing.numbers("start")[0], sizing.numbers("stop")[0]), MAX.bytes, "bytes");
   },
   "BITCOUNT,BITPOS": bitRange,

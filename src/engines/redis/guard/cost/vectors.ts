@@ -1,6 +1,6 @@
 import { arrayOf } from "../../replies.ts";
 import { asCounted } from "./collections.ts";
-import { answerOf, type CostRules, count, limit, MAX, type Sizing } from "./sizing.ts";
+import { answerOf, askCount, type CostRules, limit, MAX, type Sizing } from "./sizing.ts";
 
 const MAX_EXPLORED = 500;
 
@@ -8,15 +8,15 @@ async function explores(sizing: Sizing): Promise<void> {
   const effort = Math.max(0, ...sizing.numbers("size"), ...sizing.numbers("count"));
   limit(sizing, effort, MAX_EXPLORED, "candidates", "Give a smaller COUNT, EF, FILTER-EF, M or REDUCE.");
   if (!sizing.has("TRUTH")) return;
-  limit(sizing, await count(sizing, "VCARD", sizing.key), MAX.listed, "vectors", "Leave out TRUTH.");
+  limit(sizing, await askCount(sizing, "VCARD", sizing.key), MAX.listed, "vectors", "Leave out TRUTH.");
 }
 
 export const VECTOR_RULES: CostRules = {
   "VSIM,VADD": explores,
   VRANDMEMBER: async (sizing) =>
-    limit(sizing, asCounted(await count(sizing, "VCARD", sizing.key), sizing), MAX.picked / 2, "elements"),
+    limit(sizing, asCounted(await askCount(sizing, "VCARD", sizing.key), sizing), MAX.picked / 2, "elements"),
   VRANGE: async (sizing) => {
-    const length = await count(sizing, "VCARD", sizing.key);
+    const length = await askCount(sizing, "VCARD", sizing.key);
     const [wanted = -1] = sizing.numbers("count");
     const atMost = wanted < 0 ? length : Math.min(wanted, length);
     if (atMost <= MAX.listed) return;

@@ -3,7 +3,7 @@ import { type DumpedField, readDump } from "../../dump/read-dump.ts";
 import { arrayOf, groupsOf, numberOf } from "../../replies.ts";
 import { digestInAnyOrder, digestInOrder } from "../digest.ts";
 import type { ElementState } from "../edits.ts";
-import { changes, counts, type ElementAccess, packedOf, undoOfNamed } from "../named-elements.ts";
+import { type ElementAccess, packedOf, recordChanges, recordIncrement, undoOfNamed } from "../named-elements.ts";
 import type { UndoRow } from "../undo-row.ts";
 
 const FIELDS_PER_READ = 1_000;
@@ -51,9 +51,9 @@ export const hashUndo: UndoRow = {
     };
   },
   recorders: {
-    "HSET,HMSET,HSETNX,HSETEX,HDEL,HGETDEL,HGETEX": changes(fields, "field"),
-    "HEXPIRE,HPEXPIRE,HEXPIREAT,HPEXPIREAT,HPERSIST": changes(fields, "field"),
-    HINCRBY: counts(fields, ({ args }) => [args("field")[0] ?? "", String(args("amount")[0]), false]),
-    HINCRBYFLOAT: counts(fields, ({ args }) => [args("field")[0] ?? "", String(args("amount")[0]), true]),
+    "HSET,HMSET,HSETNX,HSETEX,HDEL,HGETDEL,HGETEX": recordChanges(fields, "field"),
+    "HEXPIRE,HPEXPIRE,HEXPIREAT,HPEXPIREAT,HPERSIST": recordChanges(fields, "field"),
+    HINCRBY: recordIncrement(fields, ({ args }) => [args("field")[0] ?? "", String(args("amount")[0]), false]),
+    HINCRBYFLOAT: recordIncrement(fields, ({ args }) => [args("field")[0] ?? "", String(args("amount")[0]), true]),
   },
 };

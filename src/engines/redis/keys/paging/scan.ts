@@ -37,7 +37,7 @@ export type Scan = {
 
 type ScanStep = { at: string; step: number; next: string; names: Buffer[]; tooLarge?: number; isNearHuge?: boolean };
 
-export function fieldsOf({ at, leftover }: ScanPoint): Position {
+export function positionOfScan({ at, leftover }: ScanPoint): Position {
   return leftover ? [at, leftover.step, leftover.next, leftover.count, leftover.first, leftover.all] : [at];
 }
 

@@ -3,7 +3,7 @@ import { MB } from "../../../../core/format.ts";
 import type { Command, Resp } from "../../command.ts";
 import { scanStepOf } from "../../replies.ts";
 import { askOne, bytesFor, type CollectionReading, type Slice, stepOf } from "./reading.ts";
-import { fieldsOf, pointOf, SCAN_MS, SCAN_START, type Scan, scanFrom, staleCursor } from "./scan.ts";
+import { pointOf, positionOfScan, SCAN_MS, SCAN_START, type Scan, scanFrom, staleCursor } from "./scan.ts";
 
 // Collections that are read by a scan, in no order.
 
@@ -39,5 +39,7 @@ export async function scanPage(
     signal,
   });
   if (stamp !== (await reading.stamp())) throw staleCursor();
-  return point ? { shown: { ...shown(), degraded: true }, next: [stamp, ...fieldsOf(point)] } : { shown: shown() };
+  return point
+    ? { shown: { ...shown(), degraded: true }, next: [stamp, ...positionOfScan(point)] }
+    : { shown: shown() };
 }

@@ -4,10 +4,10 @@ import { buffersOf, numberOf } from "../../replies.ts";
 import { digestInAnyOrder, digestInOrder } from "../digest.ts";
 import type { ElementState } from "../edits.ts";
 import {
-  changes,
   type ElementAccess,
   picking,
   readEach,
+  recordChanges,
   recordNamed,
   removalOf,
   undoOfNamed,
@@ -69,5 +69,5 @@ export const setUndo: UndoRow = {
       ? { digest: digestInAnyOrder(dumped.items.map((x) => digestInOrder([x]))) }
       : undefined;
   },
-  recorders: { "SADD,SREM": changes(members, "member"), SPOP: pop, SMOVE: move },
+  recorders: { "SADD,SREM": recordChanges(members, "member"), SPOP: pop, SMOVE: move },
 };

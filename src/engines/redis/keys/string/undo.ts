@@ -1,6 +1,6 @@
 import { readDump } from "../../dump/read-dump.ts";
 import { digestInOrder } from "../digest.ts";
-import { counts, type ElementAccess, packedOf, undoOfNamed } from "../named-elements.ts";
+import { type ElementAccess, packedOf, recordIncrement, undoOfNamed } from "../named-elements.ts";
 import type { UndoRow } from "../undo-row.ts";
 
 /** Redis reads no longer text as a number. */
@@ -27,8 +27,12 @@ export const stringUndo: UndoRow = {
     return { digest: digestInOrder(isCounter ? [value.subarray(0, 8), value.subarray(16)] : [value]).toString(36) };
   },
   recorders: {
-    "INCR,INCRBY": counts(counter, ({ args }) => ["", String(args("amount")[0] ?? 1), false]),
-    "DECR,DECRBY": counts(counter, ({ args }) => ["", `-${args("amount")[0] ?? 1}`.replace(/^--|^-(?=0$)/, ""), false]),
-    INCRBYFLOAT: counts(counter, ({ args }) => ["", String(args("amount")[0]), true]),
+    "INCR,INCRBY": recordIncrement(counter, ({ args }) => ["", String(args("amount")[0] ?? 1), false]),
+    "DECR,DECRBY": recordIncrement(counter, ({ args }) => [
+      "",
+      `-${args("amount")[0] ?? 1}`.replace(/^--|^-(?=0$)/, ""),
+      false,
+    ]),
+    INCRBYFLOAT: recordIncrement(counter, ({ args }) => ["", String(args("amount")[0]), true]),
   },
 };

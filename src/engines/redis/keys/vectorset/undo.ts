@@ -1,5 +1,5 @@
 import { ByteReader, Undecodable } from "../../../../core/values/decoders/reader.ts";
-import { readLength, readString } from "../../dump/rdb-reader.ts";
+import { readLength, readRdbString } from "../../dump/rdb-reader.ts";
 import { digestInAnyOrder, digestInOrder } from "../digest.ts";
 import type { UndoRow } from "../undo-row.ts";
 
@@ -27,7 +27,7 @@ export function piecesOfDump(dump: Buffer): Buffer[] {
       }
       reader.skip(1);
       const fixed = FIXED_BYTES[opcode];
-      if (opcode === STRING) readString(reader);
+      if (opcode === STRING) readRdbString(reader);
       else if (fixed) reader.skip(fixed);
       else readLength(reader);
     }

@@ -4,7 +4,15 @@ import { readDump } from "../../dump/read-dump.ts";
 import { arrayOf, bufferPairsOf, buffersOf, parseScore, spellScore, stringOf } from "../../replies.ts";
 import { digestInAnyOrder, digestInOrder } from "../digest.ts";
 import type { ElementState } from "../edits.ts";
-import { changes, counts, type ElementAccess, picking, readEach, removalOf, undoOfNamed } from "../named-elements.ts";
+import {
+  type ElementAccess,
+  picking,
+  readEach,
+  recordChanges,
+  recordIncrement,
+  removalOf,
+  undoOfNamed,
+} from "../named-elements.ts";
 import {
   type CommandRecorder,
   MAX_RECORDED_ELEMENTS,
@@ -84,8 +92,8 @@ export const zsetUndo: UndoRow = {
     };
   },
   recorders: {
-    "ZADD,ZREM,GEOADD": changes(members, "member"),
-    ZINCRBY: counts(members, ({ args }) => [args("member")[0] ?? "", String(args("number")[0]), true]),
+    "ZADD,ZREM,GEOADD": recordChanges(members, "member"),
+    ZINCRBY: recordIncrement(members, ({ args }) => [args("member")[0] ?? "", String(args("number")[0]), true]),
     ZPOPMIN: pop("ZRANGE"),
     ZPOPMAX: pop("ZREVRANGE"),
     ZREMRANGEBYRANK: removeRange("ZRANGE"),

@@ -12,11 +12,11 @@ import {
   type QueueInspection,
   repairCall,
   SHOWN,
-  severityOf,
+  severityOfWait,
   showShort,
   WATCH_MS,
 } from "../queue.ts";
-import { ageOf, type Consumer, type ConsumerGroup, type GroupRecord, groupRecords, readGroup } from "./read.ts";
+import { ageOfId, type Consumer, type ConsumerGroup, type GroupRecord, groupRecords, readGroup } from "./read.ts";
 
 const MAX_GROUPS = 10;
 const POISON_DELIVERIES = 5;
@@ -45,7 +45,7 @@ function backlog(group: ConsumerGroup, isMoving: boolean, context: InspectionCon
         ? "All of its consumers are silent."
         : "No consumer took an entry in half a second.";
   return found(
-    isUnattended ? severityOf(waited, context) : isMoving && !isOld ? "info" : "warning",
+    isUnattended ? severityOfWait(waited, context) : isMoving && !isOld ? "info" : "warning",
     `A group has not read ${group.lagIsLowerBound ? "at least " : ""}${count(lag, "entry", "entries")}${waited > 0 ? `, the oldest for ${duration(waited)}` : ""}. ${cause}`,
     { lag, consumers: consumerCount },
     isMoving
@@ -85,7 +85,7 @@ function stuckEntries(
     };
     findings.push(
       ...found(
-        severityOf(silence, context),
+        severityOfWait(silence, context),
         summary,
         evidence,
         ...redeliver(queue, context, "To deliver them again, "),
@@ -220,7 +220,7 @@ export async function inspectStream(queue: Queue, context: InspectionContext): P
   return {
     state: {
       length,
-      newest_entry_seconds: lastId && ageOf(lastId, now),
+      newest_entry_seconds: lastId && ageOfId(lastId, now),
       group_count: records.length,
       groups: groups.map((group) => showGroup(group, isMoving(group), context)),
     },

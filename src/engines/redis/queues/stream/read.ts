@@ -41,7 +41,7 @@ export type ConsumerGroup = GroupRecord & {
 };
 
 /** Undefined for an ID that the producer chose and that is plainly no time. */
-export function ageOf(id: string, now: number): number | undefined {
+export function ageOfId(id: string, now: number): number | undefined {
   const time = Number.parseInt(id, 10);
   return time > 1e12 && time < now + 60_000 ? secondsSince(time, now) : undefined;
 }
@@ -130,7 +130,7 @@ export async function readGroup(key: Bytes, record: GroupRecord, context: Inspec
     ...record,
     lag: lag ?? unread.length,
     lagIsLowerBound: lag === undefined && (unread.length === DEEP || unread.length === 1),
-    oldestUnreadSeconds: unread[0] === undefined ? undefined : ageOf(unread[0], now),
+    oldestUnreadSeconds: unread[0] === undefined ? undefined : ageOfId(unread[0], now),
     oldestPending,
     consumers: consumers.map((each) => ({
       ...each,
@@ -148,7 +148,7 @@ export async function weighStream(key: Bytes, reader: QueueReader): Promise<numb
     if (pending > 0) return (await pendingFrom(reader, key, name, "-", 1)).map(({ id }) => id);
     return lag === 0 ? [] : idsAfter(reader, key, lastDelivered, 1);
   });
-  return Math.max(0, ...(await Promise.all(firsts)).flat().map((id) => 1 + (ageOf(id, Date.now()) ?? 0)));
+  return Math.max(0, ...(await Promise.all(firsts)).flat().map((id) => 1 + (ageOfId(id, Date.now()) ?? 0)));
 }
 
 export { idAfter };
