@@ -9,8 +9,8 @@ export type MaskTable = {
   /** The same secret always gets the same id, so that a model can see that two values are equal. */
   maskOf(environment: string, kind: string, secret: Buffer, spelling?: Spelling): string;
   find(environment: string, id: string): { secret: Buffer; spelling?: Spelling } | undefined;
-  /** By the start of a new name, the start that it replaced, where only the old one told of a secret. */
-  formerPrefixes: Map<string, string>;
+  /** By a new name or its start, what that replaced, where only the old name told of a secret. */
+  renames: Map<string, { from: string; isPrefix: boolean }>;
 };
 
 const MAX = { secrets: 50_000, bytes: 16 * MB, bytesOfOne: MB };
@@ -28,7 +28,7 @@ export function createMaskTable(): MaskTable {
   }
 
   return {
-    formerPrefixes: new Map(),
+    renames: new Map(),
     maskOf(environment, kind, secret, spelling) {
       key ??= crypto.getRandomValues(new Uint8Array(32));
       const hasher = new Bun.CryptoHasher("sha256", key).update(secret);

@@ -37,7 +37,7 @@ export type ShownValue = ShownPiece & {
 };
 
 const MAX_DECODED_BYTES = 16 * MB;
-const MAX_FORMER_PREFIXES = 100;
+const MAX_RENAMES = 100;
 
 export function unknownMask(): Error {
   return invalid(
@@ -93,26 +93,30 @@ export class Masks {
     this.search = { isPersonal: level === "personal", depth: 0 };
   }
 
+  private formerNamesOf(name: string): string[] {
+    const names: string[] = [];
+    for (const [to, { from, isPrefix }] of this.table.renames)
+      if (isPrefix ? name.startsWith(to) : name === to) names.push(from + name.slice(to.length));
+    return names;
+  }
+
   private secrecyOfKey(name: string): Secrecy | undefined {
-    let secrecy = secrecyOfName(name);
-    for (const [prefix, former] of this.table.formerPrefixes)
-      if (name.startsWith(prefix)) secrecy ??= secrecyOfName(former + name.slice(prefix.length));
-    return secrecy;
+    const own = secrecyOfName(name);
+    return own || this.table.renames.size === 0 ? own : this.formerNamesOf(name).map(secrecyOfName).find(Boolean);
   }
 
   /**
    * Whether only a key's old name tells of a secret, in the name or in the value. If so, this process goes on masking
-   * the names that start with `to` as it would those that start with `from`.
+   * the key as it did. With `rest`, which ends both names, that holds for every name that starts with `to`.
    */
-  followRename(from: string, to: string, rest = ""): boolean {
+  followRename(from: string, to: string, rest?: string): boolean {
+    // Every text starts with an empty prefix.
+    if (to === "" && rest) return this.followRename(from + rest, rest);
     const count = (name: string): number => findSecrets(name, this.search).length + (secrecyOfName(name) ? 1 : 0);
-    if (!this.isOn || count(to + rest) >= count(from + rest)) return false;
-    const { formerPrefixes } = this.table;
-    // Every text starts with an empty prefix, so there the whole name is kept.
-    const kept = to === "" ? rest : "";
-    formerPrefixes.set(to + kept, from + kept);
-    const [oldest = ""] = formerPrefixes.keys();
-    if (formerPrefixes.size > MAX_FORMER_PREFIXES) formerPrefixes.delete(oldest);
+    if (!this.isOn || count(to + (rest ?? "")) >= count(from + (rest ?? ""))) return false;
+    const { renames } = this.table;
+    const [oldest = ""] = renames.set(to, { from, isPrefix: Boolean(rest) }).keys();
+    if (renames.size > MAX_RENAMES) renames.delete(oldest);
     return true;
   }
 
@@ -130,11 +134,8 @@ export class Masks {
 
   private find(text: string, secrecy: Secrecy | undefined): Secret[] {
     const found = findSecrets(text, this.search, secrecy);
-    const { formerPrefixes } = this.table;
-    if (this.resolved.length + formerPrefixes.size === 0) return found;
-    for (const [prefix, former] of formerPrefixes) {
-      if (!text.startsWith(prefix)) continue;
-      const formerName = former + text.slice(prefix.length);
+    if (this.resolved.length + this.table.renames.size === 0) return found;
+    for (const formerName of this.formerNamesOf(text)) {
       for (const { kind, start, end } of findSecrets(formerName, this.search)) {
         const secret = formerName.slice(start, end);
         eachPlace(text, secret, (at) => found.push({ kind, start: at, end: at + secret.length }));

@@ -73,7 +73,8 @@ const NAMES: [Secrecy, string][] = [
 ];
 /** Words after a name that leave its meaning, as in `password_hash`. */
 const QUALIFIERS = new Set(
-  "hash hashed digest value confirmation plain plaintext enc encrypted hex raw old new pem prod live v".split(" "),
+  `hash hashed digest value confirmation plain plaintext enc encrypted hex raw old new pem prod live v
+  saved bak backup copy restored`.split(/\s+/),
 );
 /** These also count at the end of a longer word, as in `PGPASSWORD`. */
 const SUFFIXES = ["password", "passwd", "secret", "token", "apikey", "session", "sessionid"];

@@ -10,6 +10,7 @@ import { checkPrefix, isInsidePrefix } from "../guard/limits.ts";
 import type { Edit } from "../keys/edits.ts";
 import { showName } from "../read/names.ts";
 import { show } from "../replies.ts";
+import { maskWarningFor } from "../unmasked-name.ts";
 import type { Restore, Restored, Written } from "../write/change.ts";
 import { decodePart, doubtAbout, isRename, noSuchRecord, type SavedBatch, serverDoubt } from "../write/record.ts";
 import type { Showing } from "./saved.ts";
@@ -112,6 +113,8 @@ function outlookOf(
 function resultOf({ masks }: RedisCall, { record, newest }: OpenedRecord, op: Restore, totals: Restored): Reply {
   const { restored, removed, expired, unchanged, skipped } = totals;
   const names = (keys: Arg[]): unknown[] => keys.map((key) => showName(masks, key));
+  const { suffix = "" } = op;
+  const warnings = totals.keys.map((key) => suffix && maskWarningFor(masks, String(key).slice(0, -suffix.length), key));
   const wasRenamed = newest.edits.some(isRename);
   const wayOn = wasRenamed ? "show:true gives their new names" : "see it with show:true, or restore it with a suffix";
   const kept = op.suffix === undefined ? `Their record is kept: ${wayOn}.` : "";
@@ -126,6 +129,7 @@ function resultOf({ masks }: RedisCall, { record, newest }: OpenedRecord, op: Re
     already_expired: expired || undefined,
     already_as_before: unchanged || undefined,
     keys: names(totals.keys),
+    mask_warning: warnings.find(Boolean),
     ...(skipped > 0 && { skipped, skipped_keys: names(totals.skippedKeys) }),
     hint:
       skipped > 0

@@ -13,6 +13,7 @@ import { planOf } from "../plan.ts";
 import { shapeReply, withMasksResolved } from "../read/raw-command.ts";
 import { searchReplyOf, WARNS_OVER_RESP3 } from "../read/search-reply.ts";
 import { numberOf, show } from "../replies.ts";
+import { maskWarningFor } from "../unmasked-name.ts";
 import { bytes, db } from "./inputs.ts";
 
 const input = {
@@ -21,6 +22,8 @@ const input = {
   db,
 };
 type Raw = { command: string; args?: Arg[] };
+
+const GIVES_NEW_NAME = new Set(["RENAME", "RENAMENX", "COPY"]);
 
 function commandOf({ command, args = [] }: Raw): Command {
   return [...splitCommand(command), ...args];
@@ -87,7 +90,11 @@ const executeWrite = tool({
   async plan(given, call) {
     const command = withMasksResolved(commandOf(given), call);
     const parts = [{ commands: [command] }];
-    return planOf(call, { origin: "raw", parts }, ([reply = null]) => shapeReply(reply, command, call));
+    const [name = "", from = "", to = ""] = command;
+    return planOf(call, { origin: "raw", parts }, ([reply = null]) => {
+      const warning = GIVES_NEW_NAME.has(String(name).toUpperCase()) && maskWarningFor(call.masks, from, to);
+      return { ...shapeReply(reply, command, call), mask_warning: warning || undefined };
+    });
   },
 });
 

@@ -48,7 +48,7 @@ test("a secret that only its old name gave away stays masked, and the preview wa
   expect((await previewJob(call, { ...moving, to_prefix: "old:sess:" })).preview.mask_warning).toBeUndefined();
   const job = await runJob(call, { ...moving, to_prefix: "old:" });
   const one = await call("redis_rename_key", { key: "password:7", new_key: "kept:7" });
-  expect([job.preview.mask_warning, one.warning]).toEqual([expect.any(String), expect.any(String)]);
+  expect([job.preview.mask_warning, one.mask_warning]).toEqual([expect.any(String), expect.any(String)]);
   const { keys } = await call("redis_scan_keys", { pattern: "old:*" });
   expect(await call("redis_get_value", { key: keys[0] })).toMatchObject({ value: "1" });
   const later = await world.open(shared);
@@ -61,6 +61,19 @@ test("a secret that only its old name gave away stays masked, and the preview wa
     await later.call("redis_undo", { undo_id: job.undo_id, show: true }),
   ]);
   expect([...ids, "hunter2hunter2"].filter((secret) => shown.includes(secret))).toEqual([]);
+});
+
+test("a raw copy and an undo's suffix keep a value masked, and no other key becomes so", async () => {
+  await world.client.mset("db_password", "hunter2hunter2", "keep:1", "ordinary");
+  const read = async (key, ask = call) => (await ask("redis_get_value", { key })).value;
+  expect((await call("redis_execute", { command: "copy db_password k" })).mask_warning).toBeString();
+  const { undo_id } = await call("redis_delete_key", { key: "db_password" });
+  expect((await call("redis_undo", { undo_id, suffix: "_before" })).mask_warning).toBeString();
+  expect((await call("redis_undo", { undo_id, suffix: ".bak" })).mask_warning).toBeUndefined();
+  const later = await world.open();
+  const values = [await read("k"), await read("db_password_before"), await read("db_password.bak", later.call)];
+  expect(values).toEqual(range(3, () => expect.stringContaining("[masked:password:")));
+  expect(await read("keep:1")).toBe("ordinary");
 });
 
 test("a job never shows a secret that came as a mask, and its preview shows any other value of where", async () => {
