@@ -106,7 +106,7 @@ async function commit(write: WriteRequest, plan: Plan<Dialect>, checked: Dialect
     if (failure) throw failure;
     return { ...(await plan.result(result.answer)), ...wayBack };
   } catch (error) {
-    // Something may have changed, so the way back goes out with the error.
+    // Something may have changed, so the undo id goes out with the error.
     throw error instanceof Failure ? error.with(wayBack) : error;
   }
 }
@@ -147,15 +147,15 @@ export async function previewWrite(write: WriteRequest): Promise<Reply> {
 }
 
 /** A read by a write tool that must sometimes be confirmed. No lock stops it, since it changes nothing. */
-export type DoubtfulRead<D extends Dialect = Dialect, Input = Reply> = ReadAction<D, Input> & {
+export type ConfirmableRead<D extends Dialect = Dialect, Input = Reply> = ReadAction<D, Input> & {
   doubt?(input: Input, call: Call<D>): Promise<{ reason: string; preview: Reply } | undefined>;
 };
 
-export function runRead(request: ToolRequest, action: DoubtfulRead, call: Call<Dialect>): Promise<Reply> {
+export function runRead(request: ToolRequest, action: ConfirmableRead, call: Call<Dialect>): Promise<Reply> {
   return action.doubt ? askThenRead(request, action, call) : action.run(request.input, call);
 }
 
-async function askThenRead(request: ToolRequest, action: DoubtfulRead, call: Call<Dialect>): Promise<Reply> {
+async function askThenRead(request: ToolRequest, action: ConfirmableRead, call: Call<Dialect>): Promise<Reply> {
   const { input, services, session } = request;
   const binding = bindingOf({ ...request, call });
   const token = input[tokenNameIn(request)];

@@ -11,7 +11,7 @@ import { compareKeys } from "./portable/compare.ts";
 import type { ExportPiece } from "./portable/pieces.ts";
 import { BUILDING_MARK, EXISTS, putLargeKey, putSmallKeys } from "./portable/put-keys.ts";
 import { readKeys } from "./portable/read-keys.ts";
-import { keysWhere } from "./selection.ts";
+import { existingKeys, keysWhere } from "./selection.ts";
 import { fateOf, writeParts } from "./write-parts.ts";
 
 type Fates = Map<string, Fate>;
@@ -87,7 +87,7 @@ export function copyAction(order: Order, call: RedisCall, to: RedisCall): BulkAc
   };
 }
 
-/** Nothing is lost by a rename, so its way back is another rename, whatever the key's size. */
+/** Nothing is lost by a rename, so its undo is another rename, whatever the key's size. */
 async function renameInSlot(
   { job, nameOf, fates }: Mover,
   keys: Buffer[],
@@ -110,7 +110,7 @@ async function renameInSlot(
     found,
   );
   const unmet = keys.filter((_, at) => found[at] === "unmet");
-  const taken = new Set((await keysWhere(job.call, unmet.map(nameOf), "EXISTS", (reply) => reply === "1")).map(pack));
+  const taken = new Set((await existingKeys(job.call, unmet.map(nameOf))).map(pack));
   for (const key of unmet) if (taken.has(pack(nameOf(key)))) fates.set(pack(key), EXISTS);
 }
 
@@ -149,7 +149,7 @@ async function renameAcrossSlots(mover: Mover, keys: Buffer[], pins: Pins): Prom
   }
 
   const left = keys.filter((key) => !fates.has(pack(key)));
-  for (const key of await keysWhere(job.call, left, "EXISTS", (reply) => reply === "1")) {
+  for (const key of await existingKeys(job.call, left)) {
     if (job.savesUndo) fates.set(pack(key), TOO_LARGE);
     else await copyKeys(mover, [key], false);
     if (fates.get(pack(key)) !== "done") continue;
@@ -171,7 +171,7 @@ export function renameAction(order: Order, call: RedisCall): BulkAction {
     ...shared,
     creates: nameOf,
     async didRun(job, keys) {
-      const made = new Set((await keysWhere(job.call, keys.map(nameOf), "EXISTS", (reply) => reply === "1")).map(pack));
+      const made = new Set((await existingKeys(job.call, keys.map(nameOf))).map(pack));
       const arrived = keys.filter((key) => made.has(pack(nameOf(key))));
       // A move across slots may have ended between its copy and its delete.
       const halfMoved = (await layoutOf(job.call)).kind === "cluster" ? await alreadyCopied(job, arrived, nameOf) : [];

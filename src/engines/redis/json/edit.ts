@@ -10,7 +10,8 @@ import { JSON_TYPE } from "../keys/index.ts";
 import { findPlace, textAt } from "../keys/json/page.ts";
 import { askWhole, requireWholeFits } from "../keys/paging/reading.ts";
 import { planOf } from "../plan.ts";
-import { sourceOf } from "../read/value.ts";
+import { brief } from "../read/names.ts";
+import { keySourceOf } from "../read/value.ts";
 import { arrayOf, numberOf, optionalBuffer, optionalNumber, show, stringOf } from "../replies.ts";
 import type { Expectation } from "../write/change.ts";
 import { jsonTextOf, NO_PARENT, withMember } from "./text.ts";
@@ -24,6 +25,7 @@ type JsonEdit = {
 
 /** So much of a string is fetched with its type, which saves most edits two round trips. */
 const FIRST_BYTES = 64 * KB;
+const PREVIEW_CHARS = 2_000;
 const IN_A_HASH = "Set a whole field with redis_set_hash. For JSON inside a field, give the path /FIELD/member.";
 
 async function wholeString(
@@ -34,7 +36,7 @@ async function wholeString(
 ): Promise<Buffer> {
   if (start instanceof Buffer && start.length < FIRST_BYTES) return start;
   requireWholeFits(numberOf(length));
-  return optionalBuffer(await askWhole(sourceOf(call, key), ["GET", key])) ?? Buffer.alloc(0);
+  return optionalBuffer(await askWhole(keySourceOf(call, key), ["GET", key])) ?? Buffer.alloc(0);
 }
 
 function editString(stored: Buffer, key: Arg, path: string, value: string): JsonEdit {
@@ -58,7 +60,7 @@ async function editField(call: RedisCall, key: Arg, path: string, value: string)
   const { fieldExpiry } = await featuresOf(call, key);
   const [length, times] = await ask(call, [["HSTRLEN", key, field], ...(fieldExpiry ? [expiry] : [])]);
   requireWholeFits(optionalNumber(length) ?? 0);
-  const stored = optionalBuffer(await askWhole(sourceOf(call, key), reading));
+  const stored = optionalBuffer(await askWhole(keySourceOf(call, key), reading));
   if (!stored) throw new Failure("conflict", "The hash has no such field. Nothing changed.", IN_A_HASH);
   const { text, earlier } = withMember(jsonTextOf(stored), segments, value);
   const expiresAt = fieldExpiry ? numberOf(arrayOf(times)[0]) : 0;
@@ -72,9 +74,9 @@ async function editField(call: RedisCall, key: Arg, path: string, value: string)
 }
 
 async function editDocument(call: RedisCall, key: Arg, path: string, value: string): Promise<JsonEdit> {
-  const place = await findPlace(sourceOf(call, key), path);
+  const place = await findPlace(keySourceOf(call, key), path);
   const commands = [["JSON.SET", key, place.path, value]];
-  if (place.type) return { commands, earlier: (await textAt(sourceOf(call, key), place)) ?? "(too large to show)" };
+  if (place.type) return { commands, earlier: (await textAt(keySourceOf(call, key), place)) ?? "(too large to show)" };
   if (place.parentType === "object") return { commands };
   if (place.parentType === "array" && path.endsWith("/-"))
     return { commands: [["JSON.ARRAPPEND", key, place.parentPath as string, value]] };
@@ -105,19 +107,13 @@ export async function planJsonEdit(call: RedisCall, key: Arg, path: string, valu
   const place = { db: call.scope.db, key };
   const expect: Expectation[] = [{ ...place, types: [type] }];
   if (unchanged) expect.push({ ...place, since: "it was read", when: unchanged });
-  const brief = (text: Arg): unknown => {
-    const { shown, used, length } = call.masks.show(text, [key, ...segmentsOf(path)], {
-      maxChars: 2_000,
-      maxBytes: 4_000,
-    });
-    return used < length ? { start: shown, length } : shown;
-  };
-  const before = earlier === undefined ? { exists: false } : { value: brief(earlier) };
+  const preview = (text: Arg): unknown => brief(call.masks, text, [key, ...segmentsOf(path)], PREVIEW_CHARS);
+  const before = earlier === undefined ? { exists: false } : { value: preview(earlier) };
   // max-value-chars holds for the caller's value, not for the rest of the stored text.
   return planOf(
     call,
     { origin: "internal", parts: [{ commands }], expect },
     () => ({ key: show(key), path, replaced: earlier !== undefined }),
-    () => ({ changes: [{ key: show(key), path, before, after: { value: brief(value) } }] }),
+    () => ({ changes: [{ key: show(key), path, before, after: { value: preview(value) } }] }),
   );
 }

@@ -26,7 +26,7 @@ type Common = {
   isMove?: boolean;
 };
 
-export type SavedKey = {
+type SavedKey = {
   /** Absent for a key that did not exist. */
   dump?: Packed;
   /** Its size in Redis's memory. */
@@ -85,7 +85,7 @@ export type EntryEdit = Common & { kind: "entry"; id?: string; fields: string; p
 export type PendingEntry = { id: string; consumer: Packed; deliveredAt: number; deliveries: string };
 export type AckEdit = Common & { kind: "ack"; group: Packed; entries: PendingEntry[] };
 
-/** The way back, as the write's author gave it. */
+/** Undo commands that came with the write, as from a queue repair or a rename. */
 export type InverseEdit = Common & {
   kind: "inverse";
   name: Packed;

@@ -1,16 +1,11 @@
 import type { Reply } from "../../../core/tool.ts";
-import type { Masks, Names } from "../../../core/values/masks.ts";
+import type { Masks } from "../../../core/values/masks.ts";
 import type { Arg, Command } from "../command.ts";
+import { brief } from "../read/names.ts";
 import { groupsOf, showScore } from "../replies.ts";
 import type { KeyTouch } from "../write/tasks.ts";
 
-const SHOWN = { items: 20, chars: 200, valueChars: 2_000 };
-
-/** The start of stored bytes, masked before they are cut. */
-export function brief(masks: Masks, arg: Arg | undefined, names: Names = [], maxChars: number = SHOWN.chars): unknown {
-  const { shown, used, length } = masks.show(arg ?? "", names, { maxChars, maxBytes: 2 * maxChars });
-  return used < length ? { start: shown, length } : shown;
-}
+const SHOWN = { items: 20, valueChars: 2_000 };
 
 export function firstFew<T>(items: T[], show: (item: T, at: number) => unknown): unknown[] {
   const rest = items.length - SHOWN.items;

@@ -4,7 +4,7 @@ import { sumOf } from "../../../core/totals.ts";
 import { ask, featuresOf, type RedisCall } from "../dialect.ts";
 import { checkCommand } from "../guard/check.ts";
 import { type FreedKey, freeingWarning, replacesKeys } from "../guard/cost/freeing.ts";
-import { showName } from "../read/names.ts";
+import { brief, showName } from "../read/names.ts";
 import { readValue } from "../read/value.ts";
 import { assess } from "../write/apply.ts";
 import type { Change } from "../write/change.ts";
@@ -13,7 +13,7 @@ import type { Look } from "../write/look.ts";
 import { MAX_FETCH_BYTES, type Send } from "../write/queries.ts";
 import { isWritten, type KeyTouch, tasksOf } from "../write/tasks.ts";
 import { BATCH } from "../write/write-connection.ts";
-import { afterOf, brief, firstFew, showCommand } from "./effects.ts";
+import { afterOf, firstFew, showCommand } from "./effects.ts";
 import { endTakenBy, pinsOf } from "./pins.ts";
 
 const MAX_SHOWN_KEYS = 10;

@@ -11,10 +11,10 @@ import type { RedisCall } from "../dialect.ts";
 import { type Dumped, readDump } from "../dump/read-dump.ts";
 import { checkPrefix } from "../guard/limits.ts";
 import type { Edit } from "../keys/edits.ts";
-import { createFields, labelOf } from "../keys/paging/fields.ts";
+import { createFields, fieldLabelOf } from "../keys/paging/fields.ts";
 import { addWhile, createPage } from "../keys/paging/page.ts";
 import { showName } from "../read/names.ts";
-import { showScore } from "../replies.ts";
+import { parseScore, showScore, spellScore } from "../replies.ts";
 import { asSavedData } from "../write/inverse.ts";
 import { decodePart } from "../write/record.ts";
 
@@ -44,8 +44,7 @@ function contentOf(edit: Edit): Dumped | undefined {
   if (edit.type === "string") return { type: "string", value: first.value };
   if (edit.type === "hash") return { type: "hash", fields: held };
   if (edit.type === "set") return { type: "set", items: held.map(({ field }) => field) };
-  const scoreOf = (text: Buffer): number => Number(String(text).replace("inf", "Infinity"));
-  return { type: "zset", members: held.map(({ field, value }) => ({ member: field, score: scoreOf(value) })) };
+  return { type: "zset", members: held.map(({ field, value }) => ({ member: field, score: parseScore(value) })) };
 }
 
 function sliceOfString(
@@ -97,12 +96,12 @@ function sliceOf(
   const items: unknown[] = [];
   const taken = addWhile(some, (value, at) => {
     const field = content.type === "hash" ? content.fields[from + at]?.field : undefined;
-    const name = field && labelOf(masks, field);
+    const name = field && fieldLabelOf(masks, field);
     const overhead = name?.bytes ?? (content.type === "zset" ? SCORE_BYTES : 0);
     const [shown] = page.add([[field, value]], overhead, name ? { field: name.label } : { index: from + at }) ?? [];
     if (shown === undefined) return false;
     if (name) return fields.set(name.label, shown);
-    const score = content.type === "zset" && String(content.members[from + at]?.score).replace("Infinity", "inf");
+    const score = content.type === "zset" && spellScore(content.members[from + at]?.score);
     return items.push(score ? { member: shown, score: showScore(score) } : shown);
   });
   const value = content.type === "hash" ? fields.under("value") : { value: items };

@@ -1,4 +1,4 @@
-import type { Masks } from "../../../core/values/masks.ts";
+import type { Masks, Names } from "../../../core/values/masks.ts";
 import { type Arg, bytesOf } from "../command.ts";
 import { javaTextOf, type Shown } from "../replies.ts";
 
@@ -22,4 +22,10 @@ export function showName(masks: Masks, key: Arg): Shown | { base64: string; text
   return text === undefined
     ? shown
     : { base64: typeof shown === "string" ? shown : shown.base64, text: masks.text(text) };
+}
+
+/** The start of stored bytes, masked before they are cut. */
+export function brief(masks: Masks, arg: Arg | undefined, names: Names = [], maxChars = 200): unknown {
+  const { shown, used, length } = masks.show(arg ?? "", names, { maxChars, maxBytes: 2 * maxChars });
+  return used < length ? { start: shown, length } : shown;
 }

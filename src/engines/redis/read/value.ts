@@ -29,7 +29,7 @@ const HINTS = {
 };
 const NO_KEY = { exists: false, type: "none", next_cursor: NO_CURSOR, finished: true };
 
-export function sourceOf(call: RedisCall, key: Arg): KeySource {
+export function keySourceOf(call: RedisCall, key: Arg): KeySource {
   return { key, ask: (commands, options) => ask(call, commands, options) };
 }
 
@@ -117,7 +117,7 @@ async function readOpaque(reading: Reading): Promise<Slice> {
 /** One bounded page of a key of any type. `room` is the bytes that its value may take. */
 export async function readValue(call: RedisCall, key: Arg, view: View, room: number): Promise<Reply> {
   const { settings, masks, signal } = call;
-  const source = sourceOf(call, key);
+  const source = keySourceOf(call, key);
   const [kind, memory] = await source.ask([
     ["TYPE", key],
     ["MEMORY", "USAGE", key, "SAMPLES", `${SIZE_SAMPLES}`],

@@ -2,7 +2,7 @@ import * as v from "valibot";
 import { invalid } from "../../../core/failure.ts";
 import { flag, handle, text } from "../../../core/schema.ts";
 import { orElse } from "../../../core/tool.ts";
-import type { DoubtfulRead } from "../../../core/write.ts";
+import type { ConfirmableRead } from "../../../core/write.ts";
 import { type Redis, tool } from "../dialect.ts";
 import { jobHint } from "../job-hint.ts";
 import type { Showing } from "../preview/saved.ts";
@@ -42,7 +42,7 @@ export const undo = orElse(undoOne, ({ undo_id, show, skip_changed, suffix, curs
   if (show && (skip_changed || suffix !== undefined)) throw invalid("show takes neither skip_changed nor suffix.");
   if (!show && cursor !== undefined) throw invalid("cursor goes with show:true.", "Repeat the call that gave it.");
   if (!show) return undefined;
-  const showing: DoubtfulRead<Redis, Partial<Showing>> = {
+  const showing: ConfirmableRead<Redis, Partial<Showing>> = {
     effect: "read",
     doubt: async (input, call) => (await plans()).doubtToShow(call, { ...input, undo_id }),
     run: async (input, call) => (await import("../preview/saved.ts")).showSaved(call, { ...input, undo_id }),

@@ -75,8 +75,8 @@ export function unitsOf({ db: home, edits }: SavedBatch, writer: Writer, suffix?
   return units.reverse().sort((one, other) => removes(one) - removes(other));
 }
 
-export function bytesOfUnit({ keys }: Unit): number {
-  // The conditions of a given way back may search a long list, so few go into one script.
+function bytesOfUnit({ keys }: Unit): number {
+  // The conditions of an undo that came with the write may search a long list, so few go into one script.
   if (keys[0]?.edits[0]?.kind === "inverse") return SCRIPT.bytes / 25;
   return sumOf(keys, ({ edits, bytes = 0 }) => Math.max(savedKeyOf(edits)?.bytes ?? 0, Math.min(bytes, BATCH.bytes)));
 }
@@ -138,7 +138,7 @@ function stepOf(unit: Unit, link: WriteConnection): WriteStep | undefined {
   return step;
 }
 
-export type Restoring = {
+type Restoring = {
   reverser: Reverser;
   signal: AbortSignal;
   /** Called with each batch once it is judged, before any of it is written. Throws to stop the undo. */
@@ -164,7 +164,7 @@ async function restoreBatch(link: WriteConnection, batch: Unit[], restoring: Res
     const result = results.get(step) ?? { kind: "unmet" };
     if (result.kind === "unmet") {
       if (result.condition || !isAnyUnmet) unit.tries++;
-      // A way back that its author gave has nothing to find out anew.
+      // An undo that came with the write has fixed conditions, so trying again cannot help.
       if (unit.isSkippable && unit.looks.length === 0 && result.condition && result.condition.command[0] !== "XINFO")
         unit.tries = MAX_TRIES;
     } else if (result.kind === "unknown") {

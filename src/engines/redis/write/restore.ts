@@ -1,6 +1,6 @@
 // Takes back a record, newest part first. What is restored leaves the record, so an undo that stops can go on.
 import type { WriteResult, WriteTerms } from "../../../core/engine.ts";
-import { asFailure, Failure } from "../../../core/failure.ts";
+import { asFailure, causeOf, Failure } from "../../../core/failure.ts";
 import type { Claim, UndoPart, UndoRecord } from "../../../core/state/journal.ts";
 import type { Redis } from "../dialect.ts";
 import { codeOf } from "../errors.ts";
@@ -190,7 +190,7 @@ function stopped(cause: Failure, { totals }: Undo): Failure {
   const hint = cause.code === "conflict" ? cause.hint : `Call redis_undo again with the same undo_id ${when}.`;
   const progress =
     done > 0 ? ` It stopped after ${done} keys, and the record of the rest is kept.` : " The record is kept.";
-  const message = `${done > 0 ? cause.message.replace(" Nothing changed.", "") : cause.message}${progress}`;
+  const message = `${done > 0 ? causeOf(cause) : cause.message}${progress}`;
   // The other codes promise that nothing changed.
   const code = done === 0 || cause.code === "outcome_unknown" ? cause.code : "server_error";
   return new Failure(code, message, hint, { ...cause.fields, done: done || undefined });

@@ -2,7 +2,7 @@ import { KB, MB } from "../../../../core/format.ts";
 import type { Arg, Command } from "../../command.ts";
 import { ReplyTooLarge } from "../../errors.ts";
 import { arrayOf, buffersOf, optionalBuffer, optionalNumber } from "../../replies.ts";
-import { createFields, labelOf } from "../paging/fields.ts";
+import { createFields, fieldLabelOf } from "../paging/fields.ts";
 import { addWhile } from "../paging/page.ts";
 import {
   askOne,
@@ -51,7 +51,7 @@ export async function readHash(reading: CollectionReading): Promise<Slice> {
 
   /** `size` is for a value that was not fetched. */
   function add(name: Buffer, value: Buffer | undefined, size?: number): boolean {
-    const { label, bytes, isCut } = labelOf(masks, name);
+    const { label, bytes, isCut } = fieldLabelOf(masks, name);
     if (!value || isCut) return page.leaveOut({ field: label, length: value?.length ?? size });
     const [shown] = page.add([[name, value]], bytes, { field: label }) ?? [];
     return shown !== undefined && fields.set(label, shown);

@@ -8,7 +8,7 @@ const MAX_NAME_BYTES = 600;
 const PAIR_BYTES = 20;
 
 /** A field's name as shown, and the bytes that it takes in a result. */
-export function labelOf(masks: Masks, name: Buffer): { label: Shown; bytes: number; isCut: boolean } {
+export function fieldLabelOf(masks: Masks, name: Buffer): { label: Shown; bytes: number; isCut: boolean } {
   const { shown: masked, used } = masks.show(name, [], { maxBytes: MAX_NAME_BYTES });
   const text = typeof masked === "string" ? undefined : javaTextOf(name);
   const shown = typeof masked === "string" || text === undefined ? masked : { ...masked, text: masks.text(text) };

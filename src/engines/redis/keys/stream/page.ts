@@ -3,7 +3,7 @@ import { sumOf } from "../../../../core/totals.ts";
 import type { Arg } from "../../command.ts";
 import { type StreamEntry, streamEntriesOf, stringOf } from "../../replies.ts";
 import { neighbourOf } from "../../stream-id.ts";
-import { createFields, labelOf } from "../paging/fields.ts";
+import { createFields, fieldLabelOf } from "../paging/fields.ts";
 import { addWhile, type StoredValue } from "../paging/page.ts";
 import {
   askWhole,
@@ -21,7 +21,7 @@ const ENTRY_BYTES = 110;
 const LEAST_FIELD_BYTES = 50;
 
 function entryOf({ page, masks }: CollectionReading, { id, fields: stored }: StreamEntry): Reply | undefined {
-  const all = stored.map(([name, value]) => ({ ...labelOf(masks, name), name, value }));
+  const all = stored.map(([name, value]) => ({ ...fieldLabelOf(masks, name), name, value }));
   let room = page.room() - 2 * ENTRY_BYTES;
   const kept = all.filter(({ isCut, bytes, value }) => {
     room -= isCut ? 0 : bytes + 20 + Math.min(value.length + 3, LEAST_FIELD_BYTES);
