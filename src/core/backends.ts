@@ -37,7 +37,11 @@ export function createBackends(log: Log, storesOf: (target: string, fence: strin
       return backend;
     },
     async close() {
-      await Promise.allSettled([...opened.values()].map(async (backend) => (await backend).backend.close()));
+      const closing = [...opened.values()].map(async (opening) => {
+        const { backend, history } = await opening;
+        await Promise.allSettled([backend.close(), backend.remember?.(history)]);
+      });
+      await Promise.allSettled(closing);
     },
   };
 }

@@ -4,6 +4,7 @@ import type { Section, Settings } from "../config/table.ts";
 import type { Channel, Checked, Dialect, Reply } from "./dialect.ts";
 import type { Failure } from "./failure.ts";
 import type { Log } from "./log.ts";
+import type { History } from "./state/history.ts";
 import type { Journal } from "./state/journal.ts";
 import type { Recorder } from "./state/recorder.ts";
 import type { Tool } from "./tool.ts";
@@ -49,6 +50,8 @@ export type Backend<D extends Dialect> = {
   hasDatabase?(name: string): Promise<boolean>;
   /** This engine's part of the list of environments. */
   describe(): Reply | Promise<Reply>;
+  /** Saves what later processes should know, as this one ends. */
+  remember?(history: History): Promise<void>;
   close(): void | Promise<void>;
 };
 

@@ -7,6 +7,7 @@ const KEPT_MS = 30 * 24 * HOUR_MS;
 /** Of older entries one is kept for each hour, so that a frequent cron job does not fill the disk. */
 const ALL_KEPT_MS = 2 * HOUR_MS;
 
+type Counters = Record<string, number>;
 export type Stamp = { id: string; time: number; isExact: boolean };
 /** The totals of one run. They must hold no stored value and no secret. */
 export type HistoryEntry = Stamp & { totals: unknown };
@@ -22,6 +23,8 @@ export type History = {
     entry: HistoryEntry,
     choose: (earlier: Stamp[]) => Stamp[],
   ): Promise<{ earlier: HistoryEntry[]; isOnDisk: boolean }>;
+  /** Adds to counters that all processes and targets share, and gives their sums. */
+  addUp(series: unknown[], amounts: Counters): Promise<Counters>;
 };
 
 function save(sql: Database, series: string, { id, time, isExact, totals }: HistoryEntry): void {
@@ -46,6 +49,19 @@ function readChosen(sql: Database, series: string, ownId: string, choose: (all: 
   return choose(all).map((stamp) => ({ ...stamp, totals: JSON.parse(read.get(series, stamp.id)?.totals ?? "null") }));
 }
 
+function addTo(sql: Database, series: string, amounts: Counters): Counters {
+  const [earlier] = readChosen(sql, series, "", (all) => all);
+  const sums: Counters = Object.assign({}, earlier?.totals);
+  for (const [name, amount] of Object.entries(amounts)) sums[name] = Math.max(0, (sums[name] ?? 0) + amount);
+  save(sql, series, { id: "sum", time: Date.now(), isExact: true, totals: sums });
+  return sums;
+}
+
+/** A pattern that the caller typed may hold a secret, so only a digest names a series. */
+function nameOf(parts: unknown[]): string {
+  return Bun.SHA256.hash(JSON.stringify(parts), "base64url");
+}
+
 async function openInMemory(): Promise<Database> {
   const sql = new (await import("bun:sqlite")).Database(":memory:");
   sql.run(HISTORY_TABLE);
@@ -54,18 +70,21 @@ async function openInMemory(): Promise<Database> {
 
 export function createHistory(state: State, target = ""): History {
   let inMemory: Promise<Database> | undefined;
+  async function write<T>(work: (sql: Database) => T): Promise<{ result: T; isOnDisk: boolean }> {
+    const saved = await state.write(({ sql }) => ({ result: work(sql), isOnDisk: true })).catch(unlessUnavailable);
+    if (saved) return saved;
+    inMemory ??= openInMemory();
+    return { result: work(await inMemory), isOnDisk: false };
+  }
   return {
     async record(parts, entry, choose) {
-      // A pattern that the caller typed may hold a secret, so only a digest names the series.
-      const series = Bun.SHA256.hash(JSON.stringify([target, ...parts]), "base64url");
-      function work(sql: Database): HistoryEntry[] {
+      const series = nameOf([target, ...parts]);
+      const { result: earlier, isOnDisk } = await write((sql) => {
         save(sql, series, entry);
         return readChosen(sql, series, entry.id, choose);
-      }
-      const earlier = await state.write(({ sql }) => work(sql)).catch(unlessUnavailable);
-      if (earlier) return { earlier, isOnDisk: true };
-      inMemory ??= openInMemory();
-      return { earlier: work(await inMemory), isOnDisk: false };
+      });
+      return { earlier, isOnDisk };
     },
+    addUp: async (parts, amounts) => (await write((sql) => addTo(sql, nameOf(parts), amounts))).result,
   };
 }

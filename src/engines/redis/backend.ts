@@ -167,6 +167,7 @@ export function openBackend({ settings }: Environment, log: Log): Backend<Redis>
       if (op.kind === "layout") return Promise.resolve(driver.topology(op.fresh));
       if (op.kind === "listen") return listenTo(op);
       if (op.kind === "features") return driver.features(op.db, op.key);
+      if (op.kind === "sent") return Promise.resolve(driver.sentTo(op.node));
       if (op.kind === "server") return driver.server(op);
       return op.origin === "raw" ? readRaw(op, op.checked, op.db) : send(op.checked, op.db, op);
     },
@@ -184,6 +185,9 @@ export function openBackend({ settings }: Environment, log: Log): Backend<Redis>
       databases: settings["redis.databases"],
       key_prefix: settings["redis.key-prefix"],
     }),
+    async remember(history) {
+      for (const sent of driver.sentToAll()) if (sent.isWorthSaving()) await sent.save(history);
+    },
     close: driver.close,
   };
 }

@@ -3,6 +3,7 @@ import { type Call, type DefineTool, toolsOf } from "../../core/tool.ts";
 import type { Arg, Command, Resp } from "./command.ts";
 import { shortDigest } from "./cursor.ts";
 import type { Features } from "./driver/features.ts";
+import type { Sent } from "./driver/sent.ts";
 import type { Layout, Server, Where } from "./driver/server.ts";
 import { must } from "./errors.ts";
 import type { Classified, Origin } from "./guard/classified.ts";
@@ -47,12 +48,16 @@ export type Heard = {
 };
 
 type ServerQuestion =
-  Listen | { kind: "layout"; fresh: boolean } | { kind: "features"; key: Arg } | ({ kind: "server" } & Where);
+  | Listen
+  | { kind: "layout"; fresh: boolean }
+  | { kind: "features"; key: Arg }
+  | { kind: "sent"; node: string }
+  | ({ kind: "server" } & Where);
 
 export type Redis = {
   read: Read | ServerQuestion;
   checkedRead: ((Read & { checked: Classified[] }) | ServerQuestion) & { db: number };
-  answers: { read: Resp[]; listen: Heard; layout: Layout; features: Features; server: Server };
+  answers: { read: Resp[]; listen: Heard; layout: Layout; features: Features; server: Server; sent: Sent };
   write: Change | Sweep | Restore;
   checkedWrite: WriteSummary & { op: CheckedChange | Sweep | Restore; db: number };
   written: Written;

@@ -2,6 +2,19 @@ import type { Settings } from "../../config/table.ts";
 import { posixWord } from "../../core/shell.ts";
 import { endpointOf, reachableAddress } from "./driver/address.ts";
 
+/** The name that `mcp-redis acl` gives its user, who may run none of these lines. */
+const OWN_USER = "mcp-redis";
+
+function userOf({ "redis.username": user }: Settings): string {
+  return user === OWN_USER ? "ADMIN_USER" : user;
+}
+
+/** For a result that holds lines, where their user may be a restricted one. */
+export function noteOnUser(settings: Settings): string | undefined {
+  if (["", "default"].includes(userOf(settings))) return undefined;
+  return "Give a redis-cli line a --user who may administer Redis.";
+}
+
 function tlsFlags(settings: Settings): string[] {
   if (!settings["redis.ssl"]) return [];
   const given = {
@@ -35,14 +48,11 @@ export function redisCli(settings: Settings, node: string, ...words: string[]): 
   const login =
     words[0] === "SENTINEL"
       ? loginFlags(settings["redis.sentinel-username"], Boolean(settings["redis.sentinel-password"]))
-      : loginFlags(
-          settings["redis.username"],
-          Boolean(settings["redis.password"] || settings["redis.password-command"]),
-        );
+      : loginFlags(userOf(settings), Boolean(settings["redis.password"] || settings["redis.password-command"]));
   return lineOf(settings, node, [...login, ...words]);
 }
 
 /** For a pipe, where redis-cli cannot ask for the password and takes it from REDISCLI_AUTH. */
 export function pipedRedisCli(settings: Settings, node: string, ...words: string[]): string {
-  return lineOf(settings, node, [...loginFlags(settings["redis.username"], false), ...words]);
+  return lineOf(settings, node, [...loginFlags(userOf(settings), false), ...words]);
 }

@@ -5,6 +5,7 @@ import type { Reply } from "../../../core/tool.ts";
 import { sumOf } from "../../../core/totals.ts";
 import type { RedisCall } from "../dialect.ts";
 import { findQueueFaults } from "../queues/inspect.ts";
+import { noteOnUser } from "../redis-cli.ts";
 import { CHECKS, type CheckName } from "./check-names.ts";
 import { clients } from "./checks/clients.ts";
 import { cluster, imbalance } from "./checks/cluster.ts";
@@ -20,7 +21,7 @@ import { search } from "./checks/search.ts";
 import { sentinel } from "./checks/sentinel.ts";
 import { type Info, keyCounts } from "./info.ts";
 import { type Nodes, nodesOf, outageOf } from "./outages.ts";
-import { commandsPerSecond } from "./own-load.ts";
+import { commandsPerSecond, withOwnCalls } from "./own-load.ts";
 import { type CheckedServer, type CheckResult, type DraftFinding, optional, serverAt, Unchecked } from "./server.ts";
 import { type Audience, wordedFor } from "./wording.ts";
 
@@ -127,7 +128,7 @@ export async function diagnose(asked: CheckName[] | undefined, call: RedisCall, 
   const names = CHECKS.filter((name) => !asked?.length || asked.includes(name));
   const layout = await nodesOf(call);
   const nodes = [...layout.primaries, ...layout.replicas, ...layout.sentinels];
-  const all = nodes.map((node) => serverAt(call, node, WINDOW_MS));
+  const all = await Promise.all(nodes.map((node) => withOwnCalls(serverAt(call, node, WINDOW_MS))));
   const outages = await Promise.all(all.map((server) => outageOf(server, layout)));
   const servers = all.filter((_, at) => !outages[at]);
   const primaries = servers.filter(({ node }) => layout.primaries.includes(node));
@@ -174,5 +175,6 @@ export async function diagnose(asked: CheckName[] | undefined, call: RedisCall, 
     nodes: nodes.length > 1 ? nodes.length : undefined,
     ...overviewOf(infos.filter((info) => info !== undefined)),
     hint: findings.length > MAX_FINDINGS ? "Name fewer checks to see the findings that were left out." : undefined,
+    note: noteOnUser(call.settings),
   };
 }

@@ -1,5 +1,6 @@
 import { sumOf } from "../../../core/totals.ts";
 import type { Resp } from "../command.ts";
+import type { Calls } from "../driver/sent.ts";
 import { parseInfo } from "../replies.ts";
 
 export type Fields = Record<string, string>;
@@ -7,10 +8,14 @@ export type Fields = Record<string, string>;
 /** INFO at the end of a window of time, as one flat record. */
 export type Info = {
   text: Fields;
+  /** How long the window was. */
+  seconds: number;
   /** NaN for a field that is absent, so that every comparison with it is false. */
   number(field: string, part?: string): number;
   /** How fast a counter rose in the window, per second. */
   rate(field: string, part?: string): number;
+  /** The most calls that were ours: in all, and for each second of the window. Only a diagnosis counts them. */
+  own?: { number: Calls; rate: Calls };
 };
 
 /** `a=1,b=2`, as INFO and CLIENT LIST write records. */
@@ -35,6 +40,7 @@ function numberIn(text: Fields, field: string, part?: string): number {
 export function infoOf(text: Fields, before: Fields = text, seconds = 1): Info {
   return {
     text,
+    seconds,
     number: (field, part) => numberIn(text, field, part),
     rate: (field, part) => (numberIn(text, field, part) - (numberIn(before, field, part) || 0)) / seconds,
   };
@@ -45,8 +51,8 @@ export function databasesOf(info: Info): string[] {
   return Object.keys(info.text).filter((field) => /^db\d+$/.test(field));
 }
 
-/** Over all databases. */
-export function keyCounts(info: Info): { keys: number; expiring: number } {
-  const sum = (part: string): number => sumOf(databasesOf(info), (db) => info.number(db, part));
+/** Over all databases: their number, or how fast it rises. */
+export function keyCounts(info: Info, figure: "number" | "rate" = "number"): { keys: number; expiring: number } {
+  const sum = (part: string): number => sumOf(databasesOf(info), (db) => info[figure](db, part));
   return { keys: sum("keys"), expiring: sum("expires") };
 }

@@ -1,5 +1,8 @@
 import { sumOf } from "../../../core/totals.ts";
+import { addCalls, MORE_KEYS } from "../driver/sent.ts";
+import { entryOf } from "../guard/table.ts";
 import type { Info } from "./info.ts";
+import type { CheckedServer } from "./server.ts";
 
 /** What an analysis sends for each key, beside MEMORY USAGE. */
 const ANALYSIS = ["scan", "type", "pttl"];
@@ -13,6 +16,11 @@ const OBSERVERS = [
   ...["info", "config", "client", "slowlog", "latency", "memory", "cluster", "command", "pubsub", "monitor"],
   ...["hello", "auth", "select", "ping", "dbsize", "time", "role", "replconf"],
 ];
+
+/** No script sends them and every large job does, so more of ours than Redis counts means that it reset its counts. */
+const WITNESSES = ["SCAN", "EVALSHA"];
+/** What one of our scripts may take. They are far heavier than most, so their share of the calls says too little. */
+const OWN_SCRIPT_USEC = 10_000;
 
 /** `name` is the command without its subcommand. */
 export type CommandCost = { command: string; name: string; calls: number; usec: number };
@@ -30,42 +38,78 @@ export function commandCosts(info: Info, period: Period): CommandCost[] {
     .filter(({ calls }) => calls > 0);
 }
 
-/** Our own commands in the window: the INFO that opened it, and an analysis that runs beside this call. */
-function ownInWindow(info: Info): CommandCost[] {
-  const costs = commandCosts(info, "rate");
-  const isAnalysing = costs.some(({ name }) => name === "memory");
-  return costs.filter(({ name }) => name === "info" || (isAnalysing && (name === "memory" || ANALYSIS.includes(name))));
+/** The same server, with an INFO that knows our calls. It must not have been asked anything yet. */
+export async function withOwnCalls(server: CheckedServer): Promise<CheckedServer> {
+  const { call, node } = server;
+  const sent = await call.read({ kind: "sent", node });
+  const atStart = sent.answered();
+  async function measure(): Promise<Info> {
+    const atSave = sent.answered();
+    const closing = server.info().then((info) => ({ info, atEnd: sent.started() }));
+    const [saved, { info, atEnd }] = await Promise.all([sent.save(call.history), closing]);
+    const countOf = (name: string, part: string): number => info.number(`cmdstat_${name.toLowerCase()}`, part) || 0;
+    const wasReset = WITNESSES.some(
+      (name) => (saved[name] ?? 0) > countOf(name, "calls") + countOf(name, "rejected_calls"),
+    );
+    if (wasReset) await sent.forget(call.history, saved);
+    const number = addCalls(addCalls({ ...atEnd }, atSave, -1), wasReset ? {} : saved);
+    return { ...info, own: { number, rate: addCalls({}, addCalls(atEnd, atStart, -1), 1 / info.seconds) } };
+  }
+  let measured: Promise<Info> | undefined;
+  return { ...server, info: () => (measured ??= measure()) };
 }
 
-/** The totals do not say who sent a command, so one that we send too counts only if others are sending it now. */
-export function applicationCosts(info: Info, period: Period): CommandCost[] {
-  const own = ownInWindow(info).map(({ command }) => command);
-  return commandCosts(info, period).filter(({ command, name }) => {
-    if (OBSERVERS.includes(name) || own.includes(command)) return false;
-    return !(name === "scan" || INSPECTIONS.includes(name)) || info.rate(`cmdstat_${command}`, "calls") > 0;
+/** Each command's cost, less our part of it. An analysis that another process runs just now is known by its commands. */
+function othersCosts(info: Info, period: Period): CommandCost[] {
+  const costs = commandCosts(info, period);
+  const isAnalysing = period === "rate" && costs.some(({ name }) => name === "memory");
+  const byName = Map.groupBy(costs, ({ name }) => name);
+  return costs.flatMap((cost) => {
+    const { name } = cost;
+    if (name === "info" || (isAnalysing && (name === "memory" || ANALYSIS.includes(name)))) return [];
+    const own = info.own?.[period][name.toUpperCase()] ?? 0;
+    const share = 1 - own / sumOf(byName.get(name) ?? [], ({ calls }) => calls);
+    const isScript = name === "eval" || name === "evalsha";
+    const usec = isScript ? Math.max(0, cost.usec - own * OWN_SCRIPT_USEC) : cost.usec * share;
+    return cost.calls * share >= 0.5 ? [{ ...cost, calls: cost.calls * share, usec }] : [];
   });
 }
 
+/** Another machine may run us too, so a command that only looks at keys counts only if others are sending it now. */
+export function applicationCosts(info: Info, period: Period): CommandCost[] {
+  const current = othersCosts(info, "rate").map(({ command }) => command);
+  return othersCosts(info, period).filter(
+    ({ command, name }) =>
+      !OBSERVERS.includes(name) && (!(name === "scan" || INSPECTIONS.includes(name)) || current.includes(command)),
+  );
+}
+
+function ownInWindow(info: Info, amountOf: (cost: CommandCost) => number): number {
+  return sumOf(commandCosts(info, "rate"), amountOf) - sumOf(othersCosts(info, "rate"), amountOf);
+}
+
 export function commandsPerSecond(info: Info): number {
-  return Math.max(0, info.rate("total_commands_processed") - sumOf(ownInWindow(info), ({ calls }) => calls));
+  return Math.max(0, info.rate("total_commands_processed") - ownInWindow(info, ({ calls }) => calls));
 }
 
 /** The share of the window's command time that was ours. */
 export function ownShareOfTime(info: Info): number {
-  const own = ownInWindow(info).filter(({ name }) => name !== "info");
-  return sumOf(own, ({ usec }) => usec) / (sumOf(commandCosts(info, "rate"), ({ usec }) => usec) || 1);
+  const own = ownInWindow(info, ({ name, usec }) => (name === "info" ? 0 : usec));
+  return own / (sumOf(commandCosts(info, "rate"), ({ usec }) => usec) || 1);
 }
 
-/** Hits and misses, without those of looking at keys. */
+/** Hits and misses, without ours and those of looking at keys. We read keys that a scan found, so ours are hits. */
 export function lookupsOf(info: Info): { hits: number; misses: number } {
-  const costs = commandCosts(info, "number");
-  const callsOf = (test: (name: string) => boolean): number =>
-    sumOf(costs, ({ name, calls }) => (test(name) ? calls : 0));
+  const [all, others] = [commandCosts(info, "number"), othersCosts(info, "number")];
+  const callsIn = (costs: CommandCost[], test: (name: string) => boolean): number =>
+    Math.round(sumOf(costs, ({ name, calls }) => (test(name) ? calls : 0)));
+  const isUse = (name: string): boolean => !INSPECTIONS.includes(name) && !OBSERVERS.includes(name);
+  const isLookup = (name: string): boolean => isUse(name) && name !== "scan" && entryOf([name])?.effect === "read";
+  const own = callsIn(all, isLookup) - callsIn(others, isLookup) + (info.own?.number[MORE_KEYS] ?? 0);
   const misses = info.number("keyspace_misses");
-  const counted = info.number("keyspace_hits") + misses - callsOf((name) => INSPECTIONS.includes(name));
+  const counted = info.number("keyspace_hits") + misses - callsIn(all, (name) => INSPECTIONS.includes(name)) - own;
   // Before Redis 7.2, SCAN with TYPE counts a hit for each key. Only MGET commonly makes more lookups than calls.
-  const isBounded = costs.length > 0 && !costs.some(({ name }) => name === "mget");
-  const most = isBounded ? callsOf((name) => !INSPECTIONS.includes(name) && !OBSERVERS.includes(name)) : Infinity;
-  const lookups = Math.max(0, Math.min(counted, most));
+  const isBounded = all.length > 0 && !others.some(({ name }) => name === "mget");
+  const lookups = Math.max(0, Math.min(counted, isBounded ? callsIn(others, isUse) : Infinity));
   return { hits: Math.max(0, lookups - misses), misses: Math.min(misses, lookups) };
 }

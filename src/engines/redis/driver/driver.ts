@@ -8,6 +8,7 @@ import { redirectionOf, slotOf } from "./cluster.ts";
 import { sentinelCredentials, serverCredentials } from "./credentials.ts";
 import { type Features, learnFeatures, probeKey } from "./features.ts";
 import { createNode, type Lent, type Node, type ReadLimits, requireDatabases } from "./node.ts";
+import type { Counter } from "./sent.ts";
 import type { Server, Where } from "./server.ts";
 import { discover, discoverMigrations, type Topology } from "./topology.ts";
 
@@ -44,6 +45,9 @@ export type Driver = {
   /** A connection outside the pool, which the caller closes. */
   open(address: string): Promise<Lent>;
   slotOf(key: Arg): number;
+  /** What this process has sent to one server, and to each. */
+  sentTo(address: string): Counter;
+  sentToAll(): Counter[];
   close(): void;
 };
 
@@ -217,6 +221,8 @@ export function createDriver(settings: Settings, log: Log): Driver {
       return nodeAt(primaryOf(await current(sentinels.length > 0), key)).lend(work);
     },
     open: (address) => nodeAt(address).open(),
+    sentTo: (address) => nodeAt(address).sent,
+    sentToAll: () => [...nodes.values()].map(({ sent }) => sent),
     close() {
       for (const node of nodes.values()) node.close();
     },

@@ -8,6 +8,7 @@ import { createHangUps, unsupported } from "./hang-ups.ts";
 import { createInFlight } from "./in-flight.ts";
 import { createOrderedScan, type OrderedScan } from "./ordered-scan.ts";
 import { createPool, type Greeted } from "./pool.ts";
+import { type Counter, createCounter } from "./sent.ts";
 import { GREETING, SET_NAME, type Server } from "./server.ts";
 import { Unreachable } from "./socket.ts";
 
@@ -38,6 +39,7 @@ export type Node = {
   requireWrites(commands: Command[]): void;
   /** A connection outside the pool, which the caller closes. */
   open(): Promise<Lent>;
+  sent: Counter;
   close(): void;
 };
 
@@ -78,6 +80,7 @@ export function createNode(access: NodeAccess, onFault: () => void): Node {
   const { address, settings, log } = access;
   const hangUps = createHangUps(access);
   const inFlight = createInFlight();
+  const sent = createCounter();
   const greet = createGreeter(settings);
   const pool = createPool(open, settings);
   let lastGreeted: Server | undefined;
@@ -87,8 +90,12 @@ export function createNode(access: NodeAccess, onFault: () => void): Node {
   let orderedScan: OrderedScan | undefined;
 
   async function open(): Promise<Greeted> {
-    const connection = hangUps.guard(await connect(access));
-    const server = greet(connection).then((greeted) => (lastGreeted = greeted));
+    const connection = hangUps.guard(sent.counting(await connect(access)));
+    const server = greet(connection).then((greeted) => {
+      sent.greeted(greeted.runId);
+      lastGreeted = greeted;
+      return greeted;
+    });
     // The time that ssh takes to log in must not count against the first command.
     if (settings["redis.ssh"]) await server;
     else server.catch(() => {});
@@ -205,6 +212,7 @@ export function createNode(access: NodeAccess, onFault: () => void): Node {
   return {
     open: () => open().then(answered),
     requireWrites,
+    sent,
     close: pool.close,
     read(db, commands, limits = {}) {
       const expectedBytes = limits.expectedBytes ?? (limits.alone ? limits.maxBytes : undefined);

@@ -2,6 +2,7 @@
 import { sumOf } from "../../../core/totals.ts";
 import type { Arg, Command, Resp } from "../command.ts";
 import { pack } from "../conditions.ts";
+import { countCalls } from "../driver/sent.ts";
 import { codeOf, isMissing } from "../errors.ts";
 import { repliesByQuery } from "./queries.ts";
 import { callOf, WRITE } from "./scripts.ts";
@@ -46,7 +47,13 @@ function scriptCall(steps: WriteStep[], terms: StepTerms, isFirst: boolean): Com
   });
   const json = Buffer.from(JSON.stringify(program), "latin1");
   const keys = steps.flatMap((step) => step.keys);
-  return callOf(WRITE, isFirst, keys, [json, String(terms.limit ?? 0), terms.isAllOrNone ? "1" : "0", ...values]);
+  const inside = steps.flatMap(({ conditions, commands, reads }) => [
+    ...conditions.map(({ command }) => command),
+    ...commands,
+    ...reads.flatMap((query) => query.commands),
+  ]);
+  const args = [json, String(terms.limit ?? 0), terms.isAllOrNone ? "1" : "0", ...values];
+  return callOf(WRITE, isFirst, keys, args, countCalls({}, inside));
 }
 
 function resultsOfScript(steps: WriteStep[], reply: Resp | undefined, link: WriteConnection): StepResult[] {

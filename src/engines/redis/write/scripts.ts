@@ -1,19 +1,29 @@
 // The scripts that writes are made with. They never change, and every key that they touch is in KEYS.
 import type { Arg, Command } from "../command.ts";
+import { addCalls, type Calls, withCallsInside } from "../driver/sent.ts";
 
-export type Script = { text: string; sha: string };
+/** `eachKey` is the most that it calls for one key. */
+export type Script = { text: string; sha: string; eachKey: Calls };
 
-function script(lines: string): Script {
+const LOOKING = { TYPE: 1, PEXPIRETIME: 1, PTTL: 1, TIME: 1, MEMORY: 2, OBJECT: 1, DUMP: 1 };
+
+function script(lines: string, eachKey: Calls = {}): Script {
   // Before Redis 5 a script must ask for this, or it is run again on replicas and may not read the clock.
   const whole = `if redis.replicate_commands then redis.replicate_commands() end\n${lines}`;
   const text = whole.replace(/^\s*(--.*\n)?/gm, "");
-  return { text, sha: Bun.SHA1.hash(text, "hex") };
+  return { text, sha: Bun.SHA1.hash(text, "hex"), eachKey };
 }
 
 /** The first call of a round trip brings the script along, so none depends on what the server has cached. */
-export function callOf({ text, sha }: Script, isFirst: boolean, keys: Arg[], args: Arg[]): Command {
+export function callOf(
+  { text, sha, eachKey }: Script,
+  isFirst: boolean,
+  keys: Arg[],
+  args: Arg[],
+  more: Calls = {},
+): Command {
   const start: Command = [isFirst ? "EVAL" : "EVALSHA", isFirst ? text : sha, String(keys.length)];
-  return start.concat(keys, args);
+  return withCallsInside(start.concat(keys, args), addCalls({ ...more }, eachKey, keys.length));
 }
 
 /**
@@ -21,7 +31,8 @@ export function callOf({ text, sha }: Script, isFirst: boolean, keys: Arg[], arg
  * ARGV: the largest key to dump, the most bytes in all, whether PEXPIRETIME exists, and `yes`, `no` or `ask` for LFU.
  * Gives the time and the LFU answer, then for each key its type, expiry time, size, dump and frequency.
  */
-export const LOOK: Script = script(`
+export const LOOK: Script = script(
+  `
   local call, largest, room, lfu = redis.call, tonumber(ARGV[1]), tonumber(ARGV[2]), ARGV[4]
   local function clock()
     local time = call('TIME')
@@ -55,7 +66,9 @@ export const LOOK: Script = script(`
   end
   out[2] = lfu
   return out
-`);
+`,
+  LOOKING,
+);
 
 /**
  * Runs each step whose conditions hold. ARGV[1] is JSON: a list of steps, each [conditions, commands, reads]. A
@@ -163,7 +176,8 @@ const EXPIRY = `
  * time, the LFU answer, JSON with each key's type, expiry time, size, dump length and frequency, and all dumps in a
  * row. A dump length of -1 marks a key that it could not save.
  */
-export const SWEEP_LOOK: Script = script(`${EXPIRY}
+export const SWEEP_LOOK: Script = script(
+  `${EXPIRY}
   local lfu, room, facts, dumps, n = ARGV[2], tonumber(ARGV[3]), {}, {}, 0
   local isSaving = room > 0
   if isSaving and lfu == 'ask' then
@@ -195,13 +209,16 @@ export const SWEEP_LOOK: Script = script(`${EXPIRY}
     n = n + 5
   end
   return {clock(), lfu, cjson.encode(facts), table.concat(dumps)}
-`);
+`,
+  LOOKING,
+);
 
 /**
  * ARGV[2] is UNLINK, PEXPIRE or PERSIST. ARGV[3] is JSON with two items for each key: its expiry time as it was saved,
  * and then the checksum of its dump, or its new expiry time. Gives the places of the keys that have changed since.
  */
-export const SWEEP_WRITE: Script = script(`${EXPIRY}
+export const SWEEP_WRITE: Script = script(
+  `${EXPIRY}
   local command, expected, changed, doomed = ARGV[2], cjson.decode(ARGV[3]), {}, {}
   for at = 1, #KEYS do
     local key, given = KEYS[at], expected[2 * at]
@@ -220,4 +237,6 @@ export const SWEEP_WRITE: Script = script(`${EXPIRY}
   end
   if #doomed > 0 then call('UNLINK', unpack(doomed)) end
   return changed
-`);
+`,
+  { PEXPIRETIME: 1, PTTL: 1, TIME: 1, DUMP: 1 },
+);

@@ -118,7 +118,10 @@ async function sweepBatch(sweeping: Sweeping, batch: number[], link: WriteConnec
   const commands = groups.map(({ places, expected }, at) => {
     const own = places.map((place) => keys[place] ?? "");
     const json = Buffer.from(JSON.stringify(expected), "latin1");
-    return callOf(SWEEP_WRITE, at === 0, own, [String(Number(link.features.expireTime)), sweep.command, json]);
+    const writes = {
+      [sweep.command === "PEXPIRE" ? "PEXPIREAT" : sweep.command]: sweep.command === "UNLINK" ? 1 : own.length,
+    };
+    return callOf(SWEEP_WRITE, at === 0, own, [String(Number(link.features.expireTime)), sweep.command, json], writes);
   });
   const results = await link.send(db, commands).catch((error: unknown) => {
     const { failure } = unknownOutcome(error);

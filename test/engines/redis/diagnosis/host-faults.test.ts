@@ -8,17 +8,19 @@ import { persistence } from "../../../../src/engines/redis/diagnosis/checks/pers
 import { replication } from "../../../../src/engines/redis/diagnosis/checks/replication.ts";
 import { serverAt } from "../../../../src/engines/redis/diagnosis/server.ts";
 import { startRedis } from "../../../support/redis.ts";
+import { follow } from "./support.ts";
 
 const GB = 2 ** 30;
 const redis = await startRedis({ config: ["latency-monitor-threshold 1000"] });
 const healthy = await redis.client.info("all");
 
 /** Faults of the host cannot be planted, so a real server's answers are edited. A list is a counter's two readings. */
-async function findingsWith({ info = {}, settings = {}, clientList }) {
+async function findingsWith({ info = {}, settings = {}, clientList, event }) {
   let readings = 0;
   async function answer([name, ...args]) {
     if (name === "CONFIG" && args[1] in settings) return [args[1], settings[args[1]]];
     if (name === "CLIENT" && args[0] === "LIST" && clientList) return clientList;
+    if (name === "LATENCY" && event) return [[event, Math.floor(Date.now() / 1000), 200, 200]];
     if (name !== "INFO") return redis.client.callBuffer(name, ...args);
     const at = args[0] === "all" ? readings++ : 0;
     const lines = Object.entries(info).map(([field, value]) => `${field}:${Array.isArray(value) ? value[at] : value}`);
@@ -34,7 +36,7 @@ async function findingsWith({ info = {}, settings = {}, clientList }) {
   const server = serverAt(call, `127.0.0.1:${redis.port}`, 1);
   const probes = [...memory, ...latency, ...clients, ...persistence, ...replication, ...config];
   const findings = (await Promise.all(probes.map((probe) => probe(server)))).flat();
-  return findings.filter(({ severity }) => severity !== "info").map(({ summary }) => summary);
+  return findings.filter(({ severity }) => severity !== "info");
 }
 
 const idleClients = Array.from(
@@ -63,7 +65,28 @@ test.each([
   ["looks like a leak", { clientList: idleClients.join("\n") }],
   ["no password", { settings: { bind: "* -::*", "protected-mode": "no" } }],
 ])("%s", async (summary, edits) => {
-  expect(await findingsWith(edits)).toEqual([expect.stringContaining(summary)]);
+  expect(await findingsWith(edits)).toMatchObject([{ summary: expect.stringContaining(summary) }]);
+});
+
+test.each([
+  ["lazyfree-lazy-expire", "yes", { event: "expire-del" }],
+  ["lazyfree-lazy-eviction", "yes", { event: "eviction-del" }],
+  ["no-appendfsync-on-rewrite", "yes", { event: "aof-write" }],
+  ["save", "3600 1", { info: { latest_fork_usec: 450_000 } }],
+  ["timeout", "300", { clientList: idleClients.join("\n") }],
+  ["client-output-buffer-limit", "pubsub 134217728", { info: { client_output_buffer_limit_disconnections: 4 } }],
+])("the line sets %s on a real server", async (setting, value, edits) => {
+  const [finding] = await findingsWith(edits);
+  await follow(finding);
+  expect((await redis.client.config("GET", setting))[1]).toContain(value);
+});
+
+test.each([
+  ["cannot defragment", { mem_allocator: "libc" }],
+  ["MEMORY PURGE", { mem_allocator: "jemalloc-5.3.0", allocator_frag_bytes: 1_000 }],
+])("fragmentation that activedefrag cannot cure: %s", async (step, info) => {
+  const sizes = { used_memory: GB, used_memory_rss: 2 * GB, total_system_memory: 8 * GB };
+  expect((await findingsWith({ info: { ...sizes, ...info } }))[0].next).toContain(step);
 });
 
 test("unedited answers raise nothing", async () => {

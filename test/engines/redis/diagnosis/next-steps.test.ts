@@ -3,24 +3,10 @@ import { mkdirSync, rmSync } from "node:fs";
 import { freePort, until } from "../../../support/process.ts";
 import { connect, runProduct } from "../../../support/product.ts";
 import { plainClient } from "../../../support/redis.ts";
-import { deafClient, fill, findingOf, linesIn, runLine, withRedis } from "./support.ts";
+import { confirmed, deafClient, expectCured, fill, findingOf, follow, linesIn, runLine, withRedis } from "./support.ts";
 
 const TOOL = "redis_diagnose";
 const together = test.concurrent;
-
-async function follow(finding) {
-  for (const line of linesIn(finding.next)) await runLine(line);
-}
-
-/** Finds each fault, runs the lines that the findings give, and waits until none is found again. */
-async function expectCured(call, checks, summaries, before = () => {}) {
-  const result = await call(TOOL, { checks });
-  const findings = summaries.map((summary) => findingOf(result, summary));
-  await before();
-  for (const finding of findings) await follow(finding);
-  const isGone = ({ findings: left }) => !left.some(({ summary }) => summaries.some((each) => each.test(summary)));
-  await until(async () => isGone(await call(TOOL, { checks })), `${summaries} to go`);
-}
 
 together("risky settings, missing persistence, too few replicas and generated scripts", () =>
   withRedis(
@@ -190,13 +176,6 @@ together("on a read-only server no step names a hidden tool, and the line gives 
     await close();
   }),
 );
-
-/** Makes a call, and confirms its preview if it has one. */
-async function confirmed(call, tool, input) {
-  const first = await call(tool, input);
-  const result = first.ok ? first : await call(tool, { ...input, confirmation_token: first.confirmation_token });
-  expect(result).toMatchObject({ ok: true });
-}
 
 together("the calls that findings on keys give remove each cause, and spare the neighbours", () =>
   withRedis({}, async ({ client, call }) => {

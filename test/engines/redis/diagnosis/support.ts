@@ -224,3 +224,26 @@ export function ageHistory(folder, hours) {
   sql.run("PRAGMA busy_timeout = 5000");
   sql.run("UPDATE history SET time = time - ?1, expires = expires - ?1", [hours * 3_600_000]);
 }
+
+export async function follow(finding) {
+  for (const line of linesIn(finding.next)) await runLine(line);
+}
+
+/** Finds each fault, runs the lines that the findings give, and waits until none is found again. */
+export async function expectCured(call, checks, summaries, before = () => {}) {
+  const result = await call("redis_diagnose", { checks });
+  const findings = summaries.map((summary) => findingOf(result, summary));
+  await before();
+  for (const finding of findings) await follow(finding);
+  const isGone = ({ findings: left }) => !left.some(({ summary }) => summaries.some((each) => each.test(summary)));
+  await until(async () => isGone(await call("redis_diagnose", { checks })), `${summaries} to go`);
+}
+
+/** Makes a call, confirms its preview if it has one, and waits for its job. */
+export async function confirmed(call, tool, input) {
+  const first = await call(tool, input);
+  let result = first.ok ? first : await call(tool, { ...input, confirmation_token: first.confirmation_token });
+  while (result.state === "running") result = await call("redis_job", { job_id: result.job_id });
+  if (!result.ok) throw new Error(JSON.stringify([first, result]));
+  return result;
+}

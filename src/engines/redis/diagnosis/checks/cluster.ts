@@ -12,7 +12,9 @@ async function membersOf(server: CheckedServer): Promise<ClusterNode[]> {
   const lines = String(await server.read("CLUSTER", "NODES")).trim();
   return lines.split("\n").map((line) => {
     const [id = "", address = "", flags = "", primary = "", , , , , ...slots] = line.trim().split(" ");
-    return { id, address: address.replace(/@.*/, ""), flags: flags.split(","), primary, slots };
+    // A node that has met no other does not know its own host.
+    const known = address.startsWith(":") && flags.includes("myself") ? server.node : address.replace(/@.*/, "");
+    return { id, address: known, flags: flags.split(","), primary, slots };
   });
 }
 
@@ -38,11 +40,17 @@ async function state(server: CheckedServer): Promise<DraftFinding[]> {
 
 async function failedMembers(server: CheckedServer): Promise<DraftFinding[]> {
   const members = await membersOf(server);
+  const voters = members.filter(({ slots }) => slots.length > 0);
+  // FORCE still needs the votes of most primaries.
+  const [mode, warning] =
+    voters.filter(isDown).length * 2 < voters.length
+      ? ["FORCE", ""]
+      : ["TAKEOVER", " Too few primaries are left to vote, so first make sure that it is down, and not only cut off."];
   return members.filter(isDown).flatMap(({ address, id, slots }) => {
     const summary = `The cluster has marked ${slots.length > 0 ? "a primary that holds slots" : "a node without slots"} as failed.`;
     const heir = slots.length > 0 && members.find((member) => member.primary === id && !isDown(member));
     const next = heir
-      ? `Restart that node, or promote its replica with \`${redisCli(server.call.settings, heir.address, "CLUSTER", "FAILOVER", "FORCE")}\`.`
+      ? `Restart that node, or promote its replica with \`${redisCli(server.call.settings, heir.address, "CLUSTER", "FAILOVER", mode)}\`.${warning}`
       : `Restart that node. If it is gone for good, replace it and run ${server.cli("--cluster", "call", server.node, "CLUSTER", "FORGET", id)}.`;
     const evidence = { failed_node: address, id, slots: slots.slice(0, 5) };
     return found(slots.length > 0 ? "critical" : "warning", summary, evidence, next);

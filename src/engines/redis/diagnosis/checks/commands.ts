@@ -128,11 +128,11 @@ async function expensive(server: CheckedServer): Promise<DraftFinding[]> {
     const isCostly = command !== "scan" && usec / calls >= 1_000 && usec >= total / 5;
     if (calls < 20 || !(isCostly || command === "keys")) return [];
     const name = command.toUpperCase();
-    const rate = info.rate(`cmdstat_${command}`, "calls");
+    const rate = applicationCosts(info, "rate").find((cost) => cost.command === command)?.calls ?? 0;
     return found(
       isCostly || rate > 0 ? "warning" : "info",
       `${name} took ${percent(usec / total)} of all command time: ${count(calls, "call")} of ${(usec / calls / 1000).toFixed(1)} ms each.`,
-      { command: name, calls, total_ms: Math.round(usec / 1000), per_second_now: Math.round(rate) },
+      { command: name, calls: Math.round(calls), total_ms: Math.round(usec / 1000), per_second_now: Math.round(rate) },
       ...afterWatch(remedyFor(name, server)),
     );
   });

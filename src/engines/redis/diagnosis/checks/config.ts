@@ -90,7 +90,7 @@ async function openToAll(server: CheckedServer): Promise<DraftFinding[]> {
     "warning",
     "Redis listens beyond loopback with no password and protected mode off, so whoever reaches it owns the data.",
     { bind: bind || "*" },
-    `Keep the port behind a firewall. Give every client a password, then run ${server.cli("CONFIG", "SET", "requirepass", "NEW_PASSWORD")}.`,
+    `Keep the port behind a firewall. Give every client a password, then run ${server.cli("CONFIG", "SET", "requirepass", "NEW_PASSWORD")}. Open connections stay logged in, so this finding goes once mcp-redis is restarted with the password.`,
   );
 }
 

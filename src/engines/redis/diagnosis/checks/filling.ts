@@ -3,7 +3,7 @@ import { duration, KB, MB, size } from "../../../../core/format.ts";
 import { newId } from "../../../../core/state/database.ts";
 import type { Stamp } from "../../../../core/state/history.ts";
 import { describeForecast, type Forecast, forecastOf, MemorySchema, memoryOf, severityOf } from "../forecast.ts";
-import type { Info } from "../info.ts";
+import { type Info, keyCounts } from "../info.ts";
 import { type CheckedServer, type DraftFinding, found } from "../server.ts";
 import { megabytes } from "../server-facts.ts";
 
@@ -35,7 +35,9 @@ function findingFor(forecast: Forecast, seconds: number, server: CheckedServer):
 async function suddenGrowth(server: CheckedServer): Promise<DraftFinding[]> {
   function steepRise(info: Info, leastPerSecond: number): Forecast | undefined {
     const now = memoryOf(server.node, info);
-    const before = now.map((memory) => ({ ...memory, used: memory.used - info.rate("used_memory") }));
+    const [current, rise] = [keyCounts(info), keyCounts(info, "rate")];
+    const counts = { keys: current.keys - rise.keys, expiring: current.expiring - rise.expiring };
+    const before = now.map((memory) => ({ ...memory, ...counts, used: memory.used - info.rate("used_memory") }));
     const forecast = forecastOf(before, now, 1, leastPerSecond);
     return forecast && forecast.secondsLeft < SUDDEN.fullWithinSeconds ? forecast : undefined;
   }

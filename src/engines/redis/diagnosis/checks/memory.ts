@@ -5,6 +5,8 @@ import { type CheckedServer, type DraftFinding, found, optional } from "../serve
 import { canEvict, limitOf, megabytes, usedOf } from "../server-facts.ts";
 import { afterAnalysis } from "../wording.ts";
 
+const LEAST_WASTE = 50 * MB;
+
 function setLimit({ cli }: CheckedServer, bytes: number): string {
   return cli("CONFIG", "SET", "maxmemory", megabytes(bytes));
 }
@@ -54,6 +56,24 @@ async function nearHostLimit(server: CheckedServer): Promise<DraftFinding[]> {
   );
 }
 
+/** Only jemalloc can move data together, and Redis does not ask it to below active-defrag-ignore-bytes. */
+async function defragStep({ info, config, cli }: CheckedServer, wasted: number): Promise<string> {
+  const { text, number } = await info();
+  if (!text.mem_allocator?.startsWith("jemalloc"))
+    return "This build's allocator cannot defragment, so fail over and restart at a quiet time.";
+  if (number("allocator_frag_bytes") < wasted / 2)
+    return `Most of it is free pages that were not given back yet. Run ${cli("MEMORY", "PURGE")}.`;
+  const [isOn, ignored] = await Promise.all(
+    ["activedefrag", "active-defrag-ignore-bytes"].map((name) => optional(config(name))),
+  );
+  const lines = [
+    Number(ignored) > LEAST_WASTE / 2 && cli("CONFIG", "SET", "active-defrag-ignore-bytes", megabytes(LEAST_WASTE / 2)),
+    isOn !== "yes" && cli("CONFIG", "SET", "activedefrag", "yes"),
+  ].filter(Boolean);
+  if (lines.length === 0) return "activedefrag is on; give it time.";
+  return `Run ${lines.join(" and ")}, or fail over and restart at a quiet time.`;
+}
+
 async function fragmentation(server: CheckedServer): Promise<DraftFinding[]> {
   const info = await server.info();
   const [used, resident] = [info.number("used_memory"), info.number("used_memory_rss")];
@@ -62,15 +82,12 @@ async function fragmentation(server: CheckedServer): Promise<DraftFinding[]> {
     const summary = `Only ${size(resident)} of Redis's ${size(used)} is resident, so the rest may be in swap.`;
     return found("warning", summary, evidence, "Check the host's swap, and free memory or add some.");
   }
-  if (!(resident > used * 1.5 && resident - used > 50 * MB)) return [];
-  const isOn = (await optional(server.config("activedefrag"))) === "yes";
+  if (!(resident > used * 1.5 && resident - used > LEAST_WASTE)) return [];
   return found(
     resident - used > 500 * MB ? "warning" : "info",
     `Fragmentation: the process holds ${size(resident)} for ${size(used)} in use, as happens after many keys are deleted.`,
     evidence,
-    isOn
-      ? "activedefrag is on; give it time."
-      : `Run ${server.cli("CONFIG", "SET", "activedefrag", "yes")}, or fail over and restart at a quiet time.`,
+    await defragStep(server, resident - used),
   );
 }
 

@@ -24,7 +24,7 @@ function sentinelLine({ cli, call }: CheckedServer, what: string): string {
 async function primary(server: CheckedServer): Promise<DraftFinding[]> {
   const { address, isDown } = watchedOf(await askAbout(server, "MASTER"));
   if (!isDown) return [];
-  const next = `If no failover follows in a few seconds, restart that server, or force one with ${sentinelLine(server, "FAILOVER")}.`;
+  const next = `If no failover follows in a few seconds, restart that server, or force one with ${sentinelLine(server, "FAILOVER")}. If that answers NOGOODSLAVE though a replica is up, repeat it after ten seconds.`;
   return found("critical", "The sentinels cannot reach the primary.", { primary: address }, next);
 }
 

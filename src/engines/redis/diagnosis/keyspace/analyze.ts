@@ -1,5 +1,5 @@
 import { rankFindings } from "../../../../core/findings.ts";
-import { percent } from "../../../../core/format.ts";
+import { duration, percent } from "../../../../core/format.ts";
 import type { Reply } from "../../../../core/tool.ts";
 import { sumOf } from "../../../../core/totals.ts";
 import { paging } from "../../cursor.ts";
@@ -55,6 +55,17 @@ function notesOn({ scan, isRough, lacksTtls }: Census, rows: PatternFigures[], s
   ].filter((note) => typeof note === "string");
 }
 
+/** The run nearest to `since_hours` may be far from it. */
+function notesOnAge(hours: number | undefined, { growth }: Compared): string[] {
+  if (!hours) return [];
+  if (!growth) return ["No earlier run is saved, and Redis keeps no history, so what memory held before is unknown."];
+  const asked = hours * 3_600;
+  if (Math.abs(growth.seconds - asked) <= asked / 4) return [];
+  return [
+    `No run is saved from ${duration(asked)} ago. growth compares with the nearest, from ${duration(growth.seconds)} ago.`,
+  ];
+}
+
 function hintFor(isFinished: boolean, { growth, isOnDisk }: Compared): string | undefined {
   if (!isFinished) return "For exact figures, repeat this call with cursor set to next_cursor.";
   if (growth) return undefined;
@@ -93,7 +104,7 @@ export function analyzeKeyspace(input: AnalysisInput, call: RedisCall, audience:
     ]);
     const { growth } = compared;
     const patterns = shown.map((row, rank) => ({ ...showRow(row, call), ...described[rank] }));
-    const notes = notesOn(census, rows, server);
+    const notes = [...notesOn(census, rows, server), ...notesOnAge(sinceHours, compared)];
     return {
       scanned: census.scanned,
       total_keys: coverage === undefined ? null : Math.round(census.scanned / (coverage || 1)),

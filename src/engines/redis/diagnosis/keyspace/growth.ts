@@ -2,7 +2,7 @@ import * as v from "valibot";
 import { KB } from "../../../../core/format.ts";
 import type { Reply } from "../../../../core/tool.ts";
 import { sumOf, topOf } from "../../../../core/totals.ts";
-import { type Forecast, forecastOf, type Memory, MemorySchema } from "../forecast.ts";
+import { bytesOfNewTtls, type Forecast, forecastOf, type Memory, MemorySchema } from "../forecast.ts";
 import type { PatternFigures } from "./rows.ts";
 
 const MAX_CHANGES = 5;
@@ -19,6 +19,7 @@ const FiguresSchema = v.object({
   keys: v.number(),
   bytes: v.number(),
   error: v.number(),
+  expiring: v.optional(v.number()),
 });
 /** What an analysis leaves for later ones to compare with. */
 export const SnapshotSchema = v.object({
@@ -38,6 +39,8 @@ export type Growth = {
   seconds: number;
   keys: number;
   bytes: number;
+  /** Of all keys, at the earlier run. */
+  bytesBefore: number;
   patterns: PatternChange[];
   forecast?: Forecast;
   /** So it may be another server at the same address. */
@@ -51,19 +54,22 @@ function add(byShape: ByShape, figures: Figures): void {
     keys = 0,
     bytes = 0,
     error = 0,
-  } = { ...figures, keys: 0, bytes: 0, error: 0, ...byShape.get(figures.shape) };
+    expiring = 0,
+  } = { ...figures, keys: 0, bytes: 0, error: 0, expiring: 0, ...byShape.get(figures.shape) };
   byShape.set(shape, {
     shape,
     pattern,
     keys: keys + figures.keys,
     bytes: bytes + figures.bytes,
     error: Math.round(Math.hypot(error, figures.error)),
+    expiring: expiring + (figures.expiring ?? 0),
   });
 }
 
 export function snapshotOf(rows: PatternFigures[], coverage: number, memory: Memory[]): KeyspaceSnapshot {
   const byShape: ByShape = new Map();
-  for (const { saved, keys, bytes, error } of rows) add(byShape, { ...saved, keys, bytes, error });
+  for (const { saved, keys, bytes, error, noTtlKeys = keys } of rows)
+    add(byShape, { ...saved, keys, bytes, error, expiring: keys - noTtlKeys });
   const patterns = topOf(byShape.values(), MAX_SAVED_PATTERNS + 1, ({ bytes }) => bytes);
   const omittedBytes = patterns.splice(MAX_SAVED_PATTERNS)[0]?.bytes ?? 0;
   return { coverage, bytes: sumOf(rows, ({ bytes }) => bytes), patterns, omittedBytes, memory };
@@ -134,7 +140,7 @@ export function growthOf(before: KeyspaceSnapshot, now: KeyspaceSnapshot, second
   const changes = [...new Map([...olds, ...freshes]).values()].flatMap(({ shape, pattern }): PatternChange[] => {
     const [old, fresh] = [olds.get(shape), freshes.get(shape)];
     const bytes = sureChange(old, fresh, before, now);
-    if (Math.abs(bytes) < SMALLEST_CHANGE) return [];
+    if (Math.abs(bytes) < SMALLEST_CHANGE || (bytes > 0 && bytes <= bytesOfNewTtls(old, fresh))) return [];
     return [{ shape, pattern, keys: (fresh?.keys ?? 0) - (old?.keys ?? 0), bytes }];
   });
   const runIds = new Set(before.memory.map(({ runId }) => runId));
@@ -142,6 +148,7 @@ export function growthOf(before: KeyspaceSnapshot, now: KeyspaceSnapshot, second
     seconds: Math.round(seconds * 10) / 10,
     keys: sumOf(changes, ({ keys }) => keys),
     bytes: sumOf(changes, ({ bytes }) => bytes),
+    bytesBefore: before.bytes,
     patterns: topOf(changes, MAX_CHANGES, ({ bytes }) => Math.abs(bytes)),
     forecast: changes.some(({ bytes }) => bytes > 0)
       ? forecastOf(before.memory, now.memory, seconds, LEAST_MEMORY_ADDED)
@@ -150,9 +157,10 @@ export function growthOf(before: KeyspaceSnapshot, now: KeyspaceSnapshot, second
   };
 }
 
-export function showGrowth({ patterns, forecast, hasRestarted, ...sums }: Growth): Reply {
+export function showGrowth({ patterns, forecast, hasRestarted, bytesBefore, ...sums }: Growth): Reply {
   return {
     ...sums,
+    total_bytes_before: bytesBefore,
     seconds_until_full: forecast?.secondsLeft,
     server_restarted: hasRestarted || undefined,
     patterns: patterns.map(({ pattern, keys, bytes }) => ({ pattern, keys, bytes })),

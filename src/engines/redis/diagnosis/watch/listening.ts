@@ -1,6 +1,7 @@
 import { Failure, refused } from "../../../../core/failure.ts";
 import { KB, size } from "../../../../core/format.ts";
 import { type Heard, layoutOf, type RedisCall } from "../../dialect.ts";
+import { noteOnUser } from "../../redis-cli.ts";
 import type { Info } from "../info.ts";
 import { type CheckedServer, serverAt, Unchecked } from "../server.ts";
 import { usedOf } from "../server-facts.ts";
@@ -39,7 +40,10 @@ export async function withPrimaries<T>(
       error instanceof Unchecked || (error instanceof Failure && ["refused", "server_error"].includes(error.code));
     const server = error instanceof TooCostly ? error.server : servers[0];
     if (!isRefusal || !server) throw error;
-    throw refused(error.message, `Ask the user to run ${await instead(server)}`);
+    throw refused(
+      error.message,
+      `Ask the user to run ${await instead(server)} ${noteOnUser(call.settings) ?? ""}`.trimEnd(),
+    );
   }
 }
 

@@ -183,6 +183,11 @@ async function byHand(server: CheckedServer): Promise<string> {
   return isCounted ? `${cli("--hotkeys")}.` : `${cli("MONITOR")} on the server's own host, for a second or two.`;
 }
 
+function hintOnNothing(glob: string, seen: number): string {
+  if (glob === "*" || seen === 0) return "No such command came in that time. Call again with more seconds.";
+  return "No command had a key that matches. match must fit the whole key: add * to it, or call again with more seconds.";
+}
+
 export function watchTraffic(call: RedisCall, glob: string, seconds: number): Promise<Reply> {
   // It refuses a glob that is too costly, or outside the prefix.
   narrowPattern(glob, call.settings);
@@ -208,7 +213,7 @@ export function watchTraffic(call: RedisCall, glob: string, seconds: number): Pr
       commands: showCommands(matched, LISTED.commands, total),
       clients: showClients(matched, LISTED.clients, total, call),
       notes: notes.length > 0 ? notes : undefined,
-      hint: matched.length === 0 ? "No such command came in that time. Call again with more seconds." : undefined,
+      hint: matched.length === 0 ? hintOnNothing(glob, uses.length) : undefined,
     };
   });
 }

@@ -203,7 +203,7 @@ export const celery: Library = {
   isPython: true,
   commands: {
     start: "celery -A APP worker -Q NAME",
-    hanging: "celery -A APP control terminate SIGKILL ID",
+    hanging: "celery -A APP control terminate SIGKILL ID # a threads or solo pool cannot, so kill that worker",
     retry: "celery -A APP call TASK --args '[...]' for each, since Celery keeps no failed task",
     remove: "celery -A APP purge -Q NAME, which drops all of its waiting tasks",
     pause: "celery -A APP control cancel_consumer NAME",

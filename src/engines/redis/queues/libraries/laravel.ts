@@ -84,7 +84,7 @@ export const laravel: Library = {
   },
   commands: {
     start: "php artisan queue:work redis --queue=NAME",
-    hanging: "php artisan queue:restart",
+    hanging: "kill -KILL its worker, since queue:restart waits for the job, and give workers a --timeout",
     retry: "php artisan queue:retry --queue=NAME",
     remove:
       "php artisan queue:forget ID for a failed job. To drop all others: php artisan queue:clear redis --queue=NAME",

@@ -18,7 +18,7 @@ import { type Queue, SHOWN, showShort } from "../queue.ts";
 import { createReader } from "../reader.ts";
 import { type Bytes, toBuffer, toBytes } from "../stored-values.ts";
 import { selectEntries } from "../stream/select.ts";
-import { byLibraryOnly, selectJobs } from "./select-jobs.ts";
+import { byLibraryOnly, ownLine, selectJobs } from "./select-jobs.ts";
 import type { RepairRequest, RepairSelection, RepairTask } from "./selection.ts";
 import { CHANGED, type Check, type Guarded, type RepairStep, type Skip } from "./step.ts";
 
@@ -139,7 +139,10 @@ export async function planRepair(call: RedisCall, input: RepairInput): Promise<J
   const notFound = missing.length > 0 ? missing.slice(0, 4 * SHOWN).map((id) => showShort(call, id)) : undefined;
   const more = isPartial ? "More may match than one repair takes: call again afterwards." : undefined;
   if (tasks.length === 0) {
-    const hint = isPartial ? "Only a part of the jobs could be searched." : `There is nothing to ${action}.`;
+    const none = shown.not_matching
+      ? "No job's error has that text. redis_inspect_queue lists the reasons: pass a part of one that holds no id."
+      : `There is nothing to ${action}.`;
+    const hint = isPartial ? "Only a part of the jobs could be searched." : none;
     return { reply: { ...about, done: 0, ...shown, note: undefined, not_found: notFound, hint } };
   }
   const limit = call.settings["redis.max-bulk-keys"];
@@ -153,10 +156,10 @@ export async function planRepair(call: RedisCall, input: RepairInput): Promise<J
   const sample = tasks.length > batchSize ? [...tasks.slice(0, batchSize / 2), ...tasks.slice(-batchSize / 2)] : tasks;
   const skipped = skippedRows(call, await stepsOf(call, sample));
   if (skipped.length === sample.length) {
-    const own = libraryOf(queue.kind)?.commands[action];
+    const library = libraryOf(queue.kind);
     throw refused(
       `${sample.length === tasks.length ? "No job" : "None of the jobs tried"} can be changed safely. ${skipped[0]?.reason} Nothing changed.`,
-      own && `Use the library's own: ${own}`,
+      library && `Use the library's own: ${ownLine(library, action)}`,
     );
   }
   const isOfJobs = action === "retry" || action === "remove";

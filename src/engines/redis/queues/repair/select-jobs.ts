@@ -22,10 +22,16 @@ type RepairedQueue = { call: RedisCall; queue: Queue; repairs: Repairs };
 type StoredMember = { member: Bytes; score?: Bytes };
 type DescribedJob = StoredJob & Pick<FailedJob, "name" | "reason">;
 
-export function unrecognised({ title, commands }: Library, action: RepairAction, why: string): Error {
+/** The library's own line. A refusal has no evidence to fill it in from, so it says what NAME is. */
+export function ownLine({ commands }: Library, action: RepairAction): string {
+  return commands[action].includes("NAME") ? `${commands[action]} (NAME is the queue's name)` : commands[action];
+}
+
+export function unrecognised(library: Library, action: RepairAction, why: string): Error {
+  const { title } = library;
   return refused(
     `This is not the layout of ${title} that we know, so nothing changed. ${why}`,
-    `Use ${title}'s own: ${commands[action]}`,
+    `Use ${title}'s own: ${ownLine(library, action)}`,
   );
 }
 
@@ -101,6 +107,7 @@ async function findJobs(
   const deadline = performance.now() + SEARCH_MS;
   const found = new Map<Bytes, StoredJob>();
   let bytes = 0;
+  let passedOver = 0;
   for (const place of places) {
     for await (const page of pagesOf(place, reader)) {
       const own = page.flatMap((stored) => {
@@ -109,14 +116,15 @@ async function findJobs(
       });
       const all = text && (await described(subject, own, repairing));
       const matching = all ? own.filter((_, at) => all[at]?.reason?.toLowerCase().includes(text)) : own;
+      passedOver += own.length - matching.length;
       for (const job of matching) found.set(job.member, job);
       bytes += sumOf(matching, ({ member }) => member.length);
       const isFull =
         found.size >= MAX_JOBS || bytes > MAX_HELD_BYTES || performance.now() > deadline || call.signal.aborted;
-      if (isFull || found.size === wanted?.size) return { jobs: [...found.values()], isPartial: isFull };
+      if (isFull || found.size === wanted?.size) return { jobs: [...found.values()], isPartial: isFull, passedOver };
     }
   }
-  return { jobs: [...found.values()], isPartial: reader.gaps.size > 0 };
+  return { jobs: [...found.values()], isPartial: reader.gaps.size > 0, passedOver };
 }
 
 async function selectPause(
@@ -139,10 +147,10 @@ async function selectPause(
   return { tasks: isPaused === isWanted ? [] : [{ id: queue.name, plan }], batchSize: 1, shown };
 }
 
-export function byLibraryOnly({ title, commands }: Library, action: RepairAction): Error {
+export function byLibraryOnly(library: Library, action: RepairAction): Error {
   return refused(
-    `${title} keeps nothing in Redis that we could safely ${action}, so nothing changed.`,
-    `Have a person run: ${commands[action]}`,
+    `${library.title} keeps nothing in Redis that we could safely ${action}, so nothing changed.`,
+    `Have a person run: ${ownLine(library, action)}`,
   );
 }
 
@@ -194,7 +202,7 @@ export async function selectJobs(
   const states = action === "retry" ? repairs.retries : STATES.filter((each) => all[each]);
   const places = states.includes(state) && all[state];
   if (!places) throw invalid(`For ${action} in ${library.title}, state must be ${states.join(" or ")}.`);
-  const { jobs, isPartial } = await findJobs(subject, places, request, repairing);
+  const { jobs, isPartial, passedOver } = await findJobs(subject, places, request, repairing);
   jobs.sort((a, b) => Number(a.score ?? 0) - Number(b.score ?? 0));
   const tasks = jobs.map((job) => ({
     id: job.id,
@@ -214,6 +222,7 @@ export async function selectJobs(
   const shown = {
     state,
     ...about,
+    not_matching: passedOver || undefined,
     note: isPaused ? "The queue is paused, so they will wait until it is resumed." : undefined,
   };
   return { tasks, isPartial, shown, batchSize: state === "waiting" ? BATCH.fromList : BATCH.fromSet };

@@ -147,7 +147,7 @@ export async function selectEntries(
       other_groups:
         isRetry && others.length > 0 ? others.slice(0, 20).map(({ name }) => showShort(call, name)) : undefined,
       note: isRetry
-        ? `Each is added again under a new ID, and the old one acknowledged. ${others.length > 0 ? "The other groups, and any" : "Any"} reader outside a group, will see it a second time.`
+        ? `Each is added again under a new ID, and the old one acknowledged. ${others.length > 0 ? "The other groups and any" : "Any"} reader outside a group will see it a second time.`
         : "Each is acknowledged for this group, which will not handle it. It stays in the stream.",
     },
   };

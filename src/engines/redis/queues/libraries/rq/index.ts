@@ -117,7 +117,7 @@ export const rq: Library = {
   repairs,
   commands: {
     start: "rq worker NAME",
-    hanging: "rq.command.send_stop_job_command(redis, 'ID')",
+    hanging: "rq.command.send_stop_job_command(redis, 'ID') # not on a SimpleWorker: kill that one",
     retry: "rq requeue --queue NAME --all",
     remove: "registry = Queue('NAME', connection=redis).failed_job_registry; registry.remove('ID', delete_job=True)",
     pause: "rq suspend",

@@ -1,0 +1,91 @@
+// Redis's statistics do not say who sent a command, so each node counts ours, and a diagnosis takes them out.
+import type { History } from "../../../core/state/history.ts";
+import type { Command } from "../command.ts";
+import type { Connection } from "./connection.ts";
+
+/** Calls by the command's name, in upper case. */
+export type Calls = Record<string, number>;
+/** Counts the keys of each MGET beyond its first, since every one is a lookup. */
+export const MORE_KEYS = "MGET keys";
+/** Fewer calls of a command than this change no finding, and are not worth opening the state database for. */
+const WORTH_SAVING = { calls: 1_000, scripts: 20 };
+
+export type Sent = {
+  started(): Calls;
+  answered(): Calls;
+  /** Adds what was answered since the last time to the sum of all processes for this run of the server, and gives that. */
+  save(history: History): Promise<Calls>;
+  /** Takes calls out of that sum, after the server has reset its own. */
+  forget(history: History, calls: Calls): Promise<unknown>;
+};
+export type Counter = Sent & {
+  counting(connection: Connection): Connection;
+  /** A server that has restarted counts from zero. */
+  greeted(runId: string | undefined): void;
+  isWorthSaving(): boolean;
+};
+
+const insideScripts = new WeakMap<Command, Calls>();
+
+/** Redis counts what a script calls too. `calls` is the most that this one can make. */
+export function withCallsInside(script: Command, calls: Calls): Command {
+  insideScripts.set(script, calls);
+  return script;
+}
+
+export function addCalls(sum: Calls, more: Calls, times = 1): Calls {
+  for (const [name, calls] of Object.entries(more)) sum[name] = (sum[name] ?? 0) + calls * times;
+  return sum;
+}
+
+export function countCalls(sum: Calls, commands: Command[]): Calls {
+  for (const command of commands) {
+    const name = String(command[0]);
+    sum[name] = (sum[name] ?? 0) + 1;
+    if (name === "MGET") addCalls(sum, { [MORE_KEYS]: command.length - 2 });
+    else if (name === "EVAL" || name === "EVALSHA") addCalls(sum, insideScripts.get(command) ?? {});
+  }
+  return sum;
+}
+
+export function createCounter(): Counter {
+  const fresh = (runId?: string): { runId?: string; started: Calls; answered: Calls; saved: Calls } => ({
+    runId,
+    started: {},
+    answered: {},
+    saved: {},
+  });
+  let run = fresh();
+  const unsaved = (): Calls => addCalls({ ...run.answered }, run.saved, -1);
+  const addUp = (history: History, calls: Calls): Promise<Calls> => history.addUp(["sent", run.runId], calls);
+  return {
+    started: () => ({ ...run.started }),
+    answered: () => ({ ...run.answered }),
+    isWorthSaving() {
+      const { EVAL = 0, EVALSHA = 0, ...others } = unsaved();
+      return EVAL + EVALSHA >= WORTH_SAVING.scripts || Math.max(...Object.values(others)) >= WORTH_SAVING.calls;
+    },
+    greeted(runId) {
+      if (run.runId === undefined) run.runId = runId;
+      else if (run.runId !== runId) run = fresh(runId);
+    },
+    async save(history) {
+      if (run.runId === undefined) return { ...run.answered };
+      const calls = unsaved();
+      addCalls(run.saved, calls);
+      return addUp(history, calls);
+    },
+    forget: async (history, calls) => run.runId && addUp(history, addCalls({}, calls, -1)),
+    counting: (connection) => ({
+      ...connection,
+      send(db, commands, limits) {
+        const { started, answered } = run;
+        countCalls(started, commands);
+        const replies = connection.send(db, commands, limits);
+        const done = (): Calls => countCalls(answered, commands);
+        replies.then(done, done);
+        return replies;
+      },
+    }),
+  };
+}
