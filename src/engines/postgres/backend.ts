@@ -102,13 +102,13 @@ export function openBackend({ settings }: Environment, log: Log): Backend<Postgr
   ): Promise<Postgres["answers"][ReadOp["kind"]]> {
     const [first] = statements;
     if (op.kind === "select" && first) {
-      return inTransaction(reads, await onRolePath(signal, op.masks), async (tx) => {
+      return inTransaction(reads, { ...(await onRolePath(signal, op.masks)), sql: op.sql }, async (tx) => {
         await checkNames(tx.client, [first.names]);
         return execute(tx, first, first.isPaged ? "pages" : "all", op.masks);
       });
     }
     if (op.kind === "plan") {
-      const options = await onRolePath(signal, op.masks);
+      const options = { ...(await onRolePath(signal, op.masks)), sql: op.queries.join("\n") };
       return mapStrings(await inTransaction(reads, options, (tx) => runPlans(tx, op, statements)), log.redact);
     }
     if (op.kind === "fixed") {
@@ -133,7 +133,7 @@ export function openBackend({ settings }: Environment, log: Log): Backend<Postgr
   }
 
   async function writeSql(op: SqlWrite, parsed: ParsedWrite, signal: AbortSignal): Promise<WriteResult<Postgres>> {
-    const options = await onRolePath(signal, op.masks);
+    const options = { ...(await onRolePath(signal, op.masks)), sql: op.sql };
     if (parsed.maintenance) {
       await requireSameReading(op.sql, options);
       const maintained = await runMaintenance(login, op, { kind: parsed.maintenance, timeoutMs, signal, log });

@@ -23,7 +23,7 @@ export type Rows = {
   /** Such as `UPDATE 3`. */
   tag: string;
 };
-export type Executed = Rows & { settings: Reply };
+export type Executed = Rows & { changedRows?: number; settings: Reply };
 
 export type PlanRequest = {
   queries: string[];

@@ -36,6 +36,21 @@ test.each([
   "SELECT string_agg(api_key, ', '), array_agg(password), json_agg(a) FROM accounts a",
   "SELECT a FROM accounts a",
   "SELECT array_agg(accounts), min(accounts::text) FROM public.accounts",
+  "SELECT x FROM accounts a(i, n, x)",
+  "WITH q(p) AS (SELECT password FROM accounts) SELECT p FROM q",
+  "SELECT c FROM (SELECT * FROM accounts) q(a, b, c)",
+  "SELECT v, column2 FROM accounts, LATERAL (VALUES (password, api_key)) x(v)",
+  "SELECT n FROM (SELECT name AS n FROM accounts UNION SELECT password FROM accounts) q",
+  "SELECT x, y FROM accounts, unnest(ARRAY[password]) x, jsonb_array_elements_text(jsonb_build_array(api_key)) e(y)",
+  "SELECT k, v FROM accounts, jsonb_each_text(config -> 'smtp') e(k, v)",
+  "SELECT concat(name, ' ', password), format('%s', api_key), ROW(id, password), greatest(password, '') FROM accounts",
+  "SELECT json_build_object('p', password), jsonb_extract_path_text(config, 'smtp', 'password') FROM accounts",
+  "SELECT * FROM (SELECT password::text, ARRAY[api_key], replace(password, 'x', '')::text FROM accounts) q",
+  "SELECT password::int FROM accounts",
+  "SELECT password::int[] FROM accounts",
+  "SELECT password::jsonb FROM accounts",
+  "SELECT id FROM accounts WHERE api_key::uuid IS NULL",
+  "SELECT (config #>> '{smtp,password}')::date FROM accounts",
   "SELECT * FROM meta",
   "SELECT attname, most_common_vals, histogram_bounds FROM pg_stats WHERE attname IN ('password', 'api_key')",
   "EXPLAIN SELECT * FROM partner",
@@ -44,6 +59,9 @@ test.each([
 test("what is only derived from a secret, or stands beside one, is shown", async () => {
   const sql = "SELECT id, name, length(password), password IS NULL, count(api_key) FROM accounts GROUP BY 1 ORDER BY 1";
   expect((await select(sql)).rows[0]).toEqual(["1", "ann", "7", "f", "1"]);
+  const renamed = "WITH q(n, p) AS (SELECT name, password FROM accounts) SELECT n FROM q";
+  expect((await select(renamed)).rows[0]).toEqual(["ann"]);
+  expect((await select("SELECT name::int FROM accounts")).error).toContain('"ann"');
   const change = "UPDATE accounts SET password = DEFAULT, api_key = gen_random_uuid() WHERE password = lower(name)";
   const { preview } = await call("execute_write_sql", { sql: change });
   expect([preview.sql, preview.plan]).toEqual([change, expect.stringContaining("(password = lower(name))")]);
@@ -69,6 +87,8 @@ test("plans, definitions, previews, returned rows and errors are masked", async 
   expectMasked(await write("UPDATE accounts SET name = 'ann' RETURNING *, password AS p"));
   expectMasked(await write("INSERT INTO accounts (id, api_key) SELECT 9, max(api_key) FROM accounts"));
   expectMasked(await select("SELECT note::int FROM accounts"));
+  expectMasked(await write("UPDATE accounts SET id = api_key::int"));
+  expectMasked(await call("explain_query", { sql: "SELECT api_key::int FROM accounts", analyze: true }));
   const failing = await write("UPDATE accounts SET name = ''");
   expect([failing.sqlstate, JSON.stringify(failing).includes("hush")]).toEqual(["23514", false]);
   expect((await write("INSERT INTO accounts (id) VALUES (1)")).error).toContain("Key (id)=(1)");

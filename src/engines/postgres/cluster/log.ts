@@ -2,7 +2,7 @@ import { Failure } from "../../../core/failure.ts";
 import { type Address, ask, type PgCall } from "../dialect.ts";
 import { sql } from "../fixed-sql.ts";
 import { maskPasswords } from "../masks/passwords.ts";
-import { maskMessage } from "../masks/sql-text.ts";
+import { maskLogEntry } from "../masks/sql-text.ts";
 
 /** A line's first level, in the stderr, csvlog or jsonlog format. Later ones belong to quoted text. */
 export const LEVEL =
@@ -34,6 +34,6 @@ export async function readLogTail(call: PgCall, maxBytes: number, node: Address 
     throw new Failure("unavailable", "Postgres knows of no log file. Turn logging_collector on, and restart it.");
   }
   const entries = entriesOf(Buffer.from(log.tail, "hex").toString().split(/\r?\n/), log.size > maxBytes);
-  const lines = entries.flatMap((entry) => maskMessage(call.masks, call.redact(maskPasswords(entry))).split("\n"));
+  const lines = entries.flatMap((entry) => maskLogEntry(call.masks, call.redact(maskPasswords(entry))).split("\n"));
   return { file: log.file, size: log.size, lines: lines.filter(Boolean) };
 }

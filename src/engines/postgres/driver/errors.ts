@@ -2,11 +2,12 @@ import { DatabaseError } from "pg";
 import { asFailure, Failure } from "../../../core/failure.ts";
 import type { Masks } from "../../../core/values/masks.ts";
 import { WriteInRead } from "../guard/write-in-read.ts";
-import { maskMessage } from "../masks/sql-text.ts";
+import { maskMessage, maskQuotedValue } from "../masks/sql-text.ts";
 import { REFUSES_OPTIONS } from "./pool.ts";
 
 /** Lost or refused connections, shutdowns, and Multigres's failover codes. */
 const GONE = /^(08|28|3D|53300|57P|MT[FB])/;
+const DATA_EXCEPTION = "22";
 const POOL_WAIT_ENDED = "timeout exceeded when trying to connect";
 const TRY_AGAIN = "Try again. If it fails again, the operator must check the server and the connection string.";
 /** Failures that trying again cannot mend, by their code and message. */
@@ -46,7 +47,7 @@ export function isAnswer(error: unknown): error is DatabaseError {
   return error instanceof DatabaseError && !GONE.test(error.code ?? "");
 }
 
-export function explainError(error: unknown, address: string, masks?: Masks): Failure {
+export function explainError(error: unknown, address: string, masks?: Masks, sql = ""): Failure {
   if (error instanceof Failure) return error;
   const { message } = asFailure(error);
   const code = error instanceof Error && "code" in error ? String(error.code ?? "") : "";
@@ -62,7 +63,10 @@ export function explainError(error: unknown, address: string, masks?: Masks): Fa
     return new Failure("unavailable", `No connection to Postgres at ${address}: ${message || code}.`, fix);
   }
   if (code === "55000" && message.includes("shared_preload_libraries")) return missingExtension("pg_stat_statements");
-  const whole = [message, error.detail, error.hint].filter(Boolean).join("\n");
+  const whole = [message, error.detail, error.hint]
+    .flatMap((part) => part || [])
+    .map((part) => (masks && code.startsWith(DATA_EXCEPTION) ? maskQuotedValue(masks, part, sql) : part))
+    .join("\n");
   const said = masks ? maskMessage(masks, whole) : whole;
   const fields = { sqlstate: code, position: Number(error.position) > 0 ? Number(error.position) : undefined };
   if (code === "57014") return new Failure("timeout", said, "Call explain_query to see why it is slow.", fields);

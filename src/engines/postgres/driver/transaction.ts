@@ -19,6 +19,8 @@ export type TransactionOptions = {
   isOwn?: boolean;
   /** For an error that quotes stored values. */
   masks?: Masks;
+  /** The caller's statement, whose names say how to mask a value in an error. */
+  sql?: string;
 };
 export type Transaction = {
   client: PoolClient;
@@ -172,7 +174,7 @@ export async function inTransaction<T>(
     } catch (error) {
       // A pooled connection may have died while idle. Nothing of the call was sent on it.
       if (error instanceof Stale && tries < POOL_SIZE) continue;
-      throw explainError(error instanceof Stale ? error.cause : error, pool.address, options.masks);
+      throw explainError(error instanceof Stale ? error.cause : error, pool.address, options.masks, options.sql);
     }
   }
 }

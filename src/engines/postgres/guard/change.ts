@@ -1,4 +1,4 @@
-import { dangerOf, dangersAt } from "./dangers.ts";
+import { dangerOf, dangersAt, isUnknownCall } from "./dangers.ts";
 import { type AstNode, type AstStatement, nameParts, spell, walk } from "./tree.ts";
 
 /** A name as it is written. `kind` says where to look for its schema, and `member` is a trigger, rule or policy on it. */
@@ -19,6 +19,8 @@ export type SqlChange = {
   rowChanges: RowChange[];
   newColumns: NewColumn[];
   warnings: string[];
+  /** Whether a procedure or function, perhaps in a view, may change rows that the text does not name. */
+  runsCode: boolean;
 };
 
 const CHANGES_ROWS = /^(Insert|Update|Delete|Merge)Stmt$/;
@@ -96,6 +98,8 @@ export function describeChange(statement: AstStatement): SqlChange {
   const queryNames = new Set<string>();
   const sources: Named[] = [];
   const isOnlyStored = type === "CreateFunctionStmt" || type === "RuleStmt";
+  const isQuery = type === "SelectStmt" || type === "CreateTableAsStmt";
+  let runsCode = type === "CallStmt" || (type === "SelectStmt" && !node.intoClause);
   if (type === "CreateFunctionStmt") objects.push(named(nameParts(node.funcname), "new"));
   if (type === "CreateEnumStmt") objects.push(named(nameParts(node.typeName), "new"));
   walk(statement, (key, value) => {
@@ -108,6 +112,7 @@ export function describeChange(statement: AstStatement): SqlChange {
     else if (value.relname) objects.push(relation(value));
     if (isOnlyStored) return;
     if (CHANGES_ROWS.test(key)) commands.add(spell(key));
+    runsCode ||= isQuery && isUnknownCall(key, value);
     rowChanges.push(...rowChangesOf(key, value));
     warnings.push(...dangersAt(key, value));
   });
@@ -117,6 +122,7 @@ export function describeChange(statement: AstStatement): SqlChange {
     objects,
     rowChanges,
     newColumns,
+    runsCode,
     warnings: [...new Set<string>(warnings.filter(Boolean))],
   };
 }

@@ -96,16 +96,21 @@ export function dangerOf(kind: string, node: AstNode, spelt: string): string | u
   return typeof danger === "string" ? danger : danger(node);
 }
 
+export function isUnknownCall(key: string, node: AstNode): boolean {
+  if (key !== "FuncCall") return false;
+  const called = nameParts(node.funcname);
+  return !READ_FUNCTIONS.has(called.at(-1) ?? "") || (called.at(-2) ?? "pg_catalog") !== "pg_catalog";
+}
+
 /** The dangers of one node, at any depth of a statement. */
 export function dangersAt(key: string, node: AstNode): (string | false | undefined)[] {
-  const called = key === "FuncCall" ? nameParts(node.funcname) : [];
-  const isKnown = READ_FUNCTIONS.has(called.at(-1) ?? "") && (called.at(-2) ?? "pg_catalog") === "pg_catalog";
   return [
     /^(Update|Delete)Stmt$/.test(key) &&
       !node.whereClause &&
       `The ${spell(key)} has no WHERE, so it reaches every row.`,
     key === "AlterTableCmd" && dangerOf(node.subtype, node, `the step ${spell(node.subtype.slice(3))}`),
-    key === "FuncCall" && !isKnown && `It calls ${called.join(".")}, and the preview cannot see what that changes.`,
+    isUnknownCall(key, node) &&
+      `It calls ${nameParts(node.funcname).join(".")}, and the preview cannot see what that changes.`,
     node.behavior === "DROP_CASCADE" && "CASCADE also reaches whatever depends on them, beyond the objects named here.",
   ];
 }

@@ -1,7 +1,7 @@
 import type { Masks } from "../../../core/values/masks.ts";
 import { secrecyOfName } from "../../../core/values/secrets/names.ts";
 import type { Cell, Column } from "../dialect.ts";
-import { type ColumnSources, namesOfColumn, type RowField } from "../guard/column-sources.ts";
+import { ANY_COLUMN, type ColumnSources, namesOfColumn, type RowField } from "../guard/column-sources.ts";
 import { maskMessage, maskSql } from "./sql-text.ts";
 
 const BOOL = 16;
@@ -36,12 +36,14 @@ export function rowMasker(
     const labels = names.flatMap(labelsOf);
     const labelsAt = allNames.flatMap((other, place) => (other.some((each) => labels.includes(each)) ? place : []));
     const fields = rowFields.filter(({ alias }) => names.includes(alias)).map((field) => field.name);
+    const unplaced = names.includes(ANY_COLUMN) ? rowFields.map((field) => field.name) : [];
     const isSql = name === "QUERY PLAN" || (showsSql && name === "query");
     return (cell: string, row: Cell[]): string => {
       if (dataTypeID === BOOL) return cell;
       if (isSql) return maskSql(masks, cell);
       const secretNames = [
         ...names,
+        ...unplaced,
         ...(ROW_TEXT.test(cell) ? fields : []),
         ...labelsAt.flatMap((place) => row[place] ?? []),
       ].filter(secrecyOfName);

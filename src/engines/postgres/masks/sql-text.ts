@@ -1,5 +1,6 @@
 import { cutText } from "../../../core/truncate.ts";
 import type { Masks } from "../../../core/values/masks.ts";
+import { secrecyOfName } from "../../../core/values/secrets/names.ts";
 
 // Statements, plans, errors and log entries name a value in ways of their own. Any of them may be cut short.
 
@@ -68,6 +69,27 @@ function maskNamed(masks: Masks, text: string): string {
 /** For an error or a log entry, which mixes prose, settings and SQL. */
 export function maskMessage(masks: Masks, text: string): string {
   return masks.isOn ? masks.text(maskNamed(masks, text)) : text;
+}
+
+/** An error about a value, such as a failed cast, quotes it without its column. It may be any that `sql` names. */
+export function maskQuotedValue(masks: Masks, message: string, sql: string): string {
+  const names = [...new Set(sql.match(/\w+/g))].filter(secrecyOfName);
+  return message.replace(/(?<=")[\s\S]+(?=")/, (value) =>
+    sql.includes(value) ? value : names.reduce((shown, name) => masks.text(shown, [name]), value),
+  );
+}
+
+/** The value of a failed cast, in the stderr, csvlog or jsonlog format. */
+const REJECTED_VALUE =
+  /((?:(?:invalid input \w+ for|malformed|out of range)[^:\n]{0,100}:|\bvalue|\bToken) (""|\\"|"))(.+?)(?=\2(?:$|"| is | for ))/gms;
+const JSON_CONTEXT = /(JSON data, line \d+: )(.+)/g;
+
+/** The log does not say which column a rejected value came from, so each is taken for a secret. */
+export function maskLogEntry(masks: Masks, entry: string): string {
+  const hidden = entry
+    .replace(REJECTED_VALUE, (_, lead, _quote, value) => lead + masks.text(value, ["secret"]))
+    .replace(JSON_CONTEXT, (_, lead, value) => lead + masks.text(value, ["secret"]));
+  return maskMessage(masks, hidden);
 }
 
 /** For a statement, plan or definition. There `token = lower($1)` is code, which must stay legible. */

@@ -63,7 +63,7 @@ export async function previewChange(
   const estimated: Estimate = hasPlan ? await estimate(call, change.sql) : { shown: {}, planned: [] };
   const { shown, planned } = estimated;
   const rows = counted?.rows ?? estimated.rows;
-  const maxRows = hasPlan ? Math.max(FEW_ROWS, MAX_UNDERESTIMATE * (rows ?? 0)) : undefined;
+  const maxRows = hasPlan || change.runsCode ? Math.max(FEW_ROWS, MAX_UNDERESTIMATE * (rows ?? 0)) : undefined;
   const { objects, warnings, also_changes } = await lookUp(call, change, planned).catch(
     (error): Effects => ({
       objects: change.objects,

@@ -43,7 +43,9 @@ function showCommitted(executed: Executed, { commands, rowChanges }: ParsedWrite
   // Postgres counts only the rows of the outer statement, and not those that its WITH changed.
   if (command === "SELECT" && rowChanges.length > 0)
     return { committed: true, command: commands.join(", "), ...returned };
-  return { committed: true, command, rows_affected: count && Number(count), ...returned };
+  // The count of a SELECT is of the rows that it returned, whatever its functions changed.
+  const affected = command === "SELECT" || command === "CALL" ? (executed.changedRows ?? count) : count;
+  return { committed: true, command, rows_affected: affected && Number(affected), ...returned };
 }
 
 function showMaintained({ tag, warnings }: Maintained, { commands, maintenance }: ParsedWrite): Reply {

@@ -15,13 +15,20 @@ describe("a statement that changes far more rows than its preview showed", () =>
     UPDATE jobs SET kind = 0;
     CREATE TABLE owners (id int PRIMARY KEY); INSERT INTO owners VALUES (1);
     CREATE TABLE parts (owner int REFERENCES owners ON DELETE CASCADE); INSERT INTO parts SELECT 1 FROM jobs;
-    CREATE OR REPLACE FUNCTION is_old(int) RETURNS bool RETURN true`;
+    CREATE OR REPLACE FUNCTION is_old(int) RETURNS bool RETURN true;
+    CREATE OR REPLACE PROCEDURE purge() LANGUAGE sql AS 'DELETE FROM jobs';
+    CREATE OR REPLACE FUNCTION purged() RETURNS int LANGUAGE sql AS 'DELETE FROM jobs; SELECT 1';
+    CREATE OR REPLACE VIEW purging AS SELECT purged()`;
 
   test.each([
     ["DELETE FROM jobs WHERE kind = 0", "jobs", 20_000],
     ["UPDATE jobs SET kind = 1 WHERE kind = 0 RETURNING id", "jobs WHERE kind = 0", 20_000],
     ["WITH gone AS (DELETE FROM jobs WHERE kind = 0) SELECT 1", "jobs", 20_000],
     ["DELETE FROM jobs WHERE is_old(id)", "jobs", 20_000],
+    ["CALL purge()", "jobs", 20_000],
+    ["SELECT purged()", "jobs", 20_000],
+    ["TABLE purging", "jobs", 20_000],
+    ["CREATE TABLE outcome AS SELECT purged()", "jobs", 20_001],
     ["DELETE FROM owners WHERE id = 1", "parts", 20_001],
   ])("is rolled back, and asks again with the count: %s", async (sql, rows, changed) => {
     await server.sql(stale);
@@ -35,10 +42,22 @@ describe("a statement that changes far more rows than its preview showed", () =>
     expect(await count(rows)).toBe(0);
   });
 
+  test.each(["TRUNCATE kept", "DROP TABLE kept"])("may be a procedure that runs %s", async (body) => {
+    await server.sql(`DROP TABLE IF EXISTS kept; CREATE TABLE kept AS SELECT generate_series(1, 5000) n; ANALYZE kept;
+      CREATE OR REPLACE PROCEDURE tidy() LANGUAGE plpgsql AS 'BEGIN ${body}; END'`);
+    const again = await write("CALL tidy()");
+    expect(again.preview.counted_rows).toMatchObject([{ table: "kept" }]);
+    expect(await count("kept")).toBe(5_000);
+    const { confirmation_token } = again;
+    expect((await call("execute_write_sql", { sql: "CALL tidy()", confirmation_token })).committed).toBe(true);
+  });
+
   test("is not one whose estimate was a little off", async () => {
     await server.sql(stale);
     expect((await write("DELETE FROM jobs WHERE kind = 0 AND id <= 60")).rows_affected).toBe(60);
     expect((await write("DELETE FROM jobs")).rows_affected).toBe(19_940);
+    await server.sql("INSERT INTO jobs SELECT generate_series(1, 7)");
+    expect((await write("SELECT purged()")).rows_affected).toBe(7);
   });
 });
 
