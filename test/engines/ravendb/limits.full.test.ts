@@ -21,7 +21,7 @@ beforeAll(async () => {
   );
   await db.put("Giants", { "giants/1": { N: 1, Text: "x".repeat(9_000_000) } });
   await db.put("It's \\ odd", { "odd id?&#/é": { A: 1 } });
-  product = await open(db.env);
+  product = await open({ ...db.env, RAVENDB_TIMEOUT_MS: "400000" });
 }, 600_000);
 afterAll(() => product.close());
 
@@ -45,6 +45,15 @@ test("a query over 100,000 documents gives 50 rows, and stays under 150 MB", asy
     100_000,
   );
   expect(memoryMb(product.pid)).toBeLessThan(150);
+});
+
+test("a patch that could round is refused if a document cannot be checked", async () => {
+  await db.put("Mixed", { "mixed/1": { N: 1 }, "mixed/2": { N: 2, Text: "x".repeat(9_000_000) } });
+  const preview = (script) => product.call("preview_patch_by_query", { query: "from Mixed as m", script });
+  for (const script of ["this.N++", "m.Old = m.N", "if (m.L) m.A = 1", "m.A = Object.keys(m)", "if (m.L) m.L[0].A = 1"])
+    expect([script, (await preview(script)).error]).toEqual([script, expect.stringContaining("1 of the 2 documents")]);
+  for (const script of ["this.A = 1", "if (m.N === 1 && id(m) != 'x') delete m.N"])
+    expect([script, (await preview(script)).preview?.changed]).toEqual([script, 1]);
 });
 
 test("no limit goes past 200 rows", async () => {

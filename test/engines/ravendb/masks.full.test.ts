@@ -35,6 +35,18 @@ async function masked(name, input) {
   return result;
 }
 
+test("the terms that suggest and facet list are masked", async () => {
+  const Maps = ["map('Users', u => ({ Password: u.Password }))"];
+  await db.http("PUT", "/indexes", { Indexes: [{ Name: "Logins", Maps }] });
+  for (const query of [
+    "from Users select suggest(Password, 'hunter3!')",
+    "from Users select suggest(Password, 'hunter3!') as near",
+    "from index 'Logins' select facet(Password)",
+    "from index 'Logins' select facet(Password) as common",
+  ])
+    await masked("read_query", { query, waitForNonStale: true });
+});
+
 test("documents, their parts, samples, includes and tasks are masked", async () => {
   expect((await masked("read_document", { id: "users/1" })).document).toMatchObject({
     Name: "Ann",

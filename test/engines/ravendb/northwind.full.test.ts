@@ -82,6 +82,14 @@ test("a filter reads arrays, sizes, dates and nulls as where does", async () => 
     ["regex(Lines.ProductName, '^Chai$') and exists(Lines.Discount)", 38],
     ["endsWith(ShipTo.City, 'LIN')", 6],
     ["ShipTo.Region < 1", 0],
+    ["ShipTo.Country = 'norway'", 6],
+    ["ShipTo.Country in ('NORWAY', 'Poland')", 13],
+    ["ShipTo.Country != 'usa' and Freight > 800", (o) => o.ShipTo.Country !== "USA" && o.Freight > 800],
+    ["ShipTo.Country > 'usa'", (o) => o.ShipTo.Country === "Venezuela"],
+    ["Lines.Product = 'Products/1-a'", 38],
+    ["id(o) = 'orders/1-a'", 1],
+    ["id() in ('orders/1-a', 'orders/2-A')", 2],
+    ["o.Freight = '32.38'", 1],
     ["ShipTo.Location.Latitude < -23.6", (o) => o.ShipTo.Location?.Latitude < -23.6],
     ["ShippedAt > RequireAt", (o) => o.ShippedAt > o.RequireAt],
     ["ShipTo.City = 'it''s' or ShipTo.Line1 = \"59 rue de l'Abbaye\"", 5],
@@ -99,6 +107,38 @@ test("a filter reads arrays, sizes, dates and nulls as where does", async () => 
     6,
   );
   expect(await rows("from Orders filter Freight > 0 filter_limit 5")).toBe(5);
+});
+
+test("a filter on a field that only the index computes is refused", async () => {
+  await db.indexed();
+  const run = (rest) => readOnly.call("read_query", { query: `from index 'Orders/Totals' ${rest}` });
+  for (const rest of ["filter Total > 10000", "as o filter o.Freight > 900 or o.Total > 10000", "filter Total != 1"])
+    expect([rest, (await run(rest)).error]).toEqual([rest, expect.stringContaining("Total is a field of the index")]);
+  expect((await run("filter Company = 'companies/1-A' and Missing != true limit 9")).returned).toBe(6);
+  expect((await readOnly.ok("read_query", { query: "from index 'Orders/ByCompany' filter Count > 20" })).returned).toBe(
+    3,
+  );
+});
+
+test("order by sorts numbers by value, in reads and patches", async () => {
+  const run = async (query) => (await product.ok("read_query", { query, waitForNonStale: true })).results;
+  const sorted = orders.toSorted((a, b) => b.Freight - a.Freight);
+  const freights = async (query) => (await run(query)).map((row) => row.Freight);
+  const expected = sorted.map((order) => order.Freight);
+  expect(await freights("from Orders order by Freight desc select Freight limit 200")).toEqual(expected.slice(0, 200));
+  expect(await freights("from Orders as o order by o.Freight, o.Company select o.Freight limit 200")).toEqual(
+    expected.toReversed().slice(0, 200),
+  );
+  expect(await freights("from Orders order by Freight as string desc select Freight limit 1")).toEqual([99.23]);
+  expect((await run("from Products order by Name desc limit 1"))[0].Name).toBe("Zaanse koeken");
+  expect((await run("from index 'Orders/Totals' order by Total desc limit 1"))[0]["@metadata"]["@id"]).toBe(
+    "orders/618-A",
+  );
+  expect((await run("from Orders group by Company order by Count desc select Company, count() limit 1"))[0].Count).toBe(
+    31,
+  );
+  const { samples } = await previewOf("from Orders order by Freight desc update { this.Top = true } limit 1");
+  expect(samples.map(({ id }) => id)).toEqual([sorted[0]["@metadata"]["@id"]]);
 });
 
 test("a projection fills the reply with rows, and omitted counts rows", async () => {
@@ -200,7 +240,8 @@ test("a patch never rounds a stored number unannounced", async () => {
   expect(computed.samples[0]).toMatchObject({ id: "meters/odd", rounding: expect.any(String) });
 
   await db.put("Meters", { "meters/giant": { Text: "x".repeat(9_000_000) } });
-  expect((await previewOf("from Meters update { this.N = 1 }")).warning).toContain("1 documents could not be checked");
+  const unchecked = await product.call("preview_patch_by_query", { query: "from Meters update { this.M = this.N }" });
+  expect(unchecked).toMatchObject({ code: "refused", error: expect.stringContaining("1 of the 1502 documents") });
 });
 
 test("an address, a field named delete and a time-series increment pass", async () => {

@@ -3,7 +3,7 @@ import { spell, type Token } from "./rql-tokens.ts";
 import { applyEdits, type TextEdit } from "./run-time-checks.ts";
 
 // The server turns a filter into plain JavaScript, where `Lines.Count` and `Lines.Product` are undefined, null is less
-// than 5, and a date is text. So each comparison becomes a call of these functions, which read a path as `where` does.
+// than 5, case matters, and a date is text. So each comparison becomes a call of these functions, which read a path as `where` does.
 
 /**
  * Compare decides for a plain value, which keeps a scan fast. Match follows a path through arrays, with built-in methods
@@ -13,6 +13,9 @@ const DECLARATIONS = String.raw`
 declare function mcpRedisCompare(test, isDate, root, path, v, w) {
   if (v === undefined || typeof v === 'object') return mcpRedisMatch(test, isDate, root, path, w);
   if (isDate) { v = mcpRedisInstant(v); w = mcpRedisInstant(w); }
+  else if (typeof w === 'string' && (typeof v === 'string' || test === '=' || test === '!=')) {
+    v = String(v).toLowerCase(); w = w.toLowerCase();
+  }
   return test === '=' ? v === w : test === '!=' ? v !== w
     : w !== null && (test === '<' ? v < w : test === '<=' ? v <= w : test === '>' ? v > w : v >= w);
 }
@@ -32,7 +35,10 @@ declare function mcpRedisMatch(test, isDate, root, path) {
   if (test !== '=' && test !== '!=')
     return found.some(v => v !== undefined && typeof v !== 'object' && mcpRedisCompare(test, isDate, v, '', v, w));
   const others = isDate ? wanted.map(mcpRedisInstant) : wanted, hasNull = others.includes(null);
-  return found.some(v => v === null ? hasNull : others.includes(isDate ? mcpRedisInstant(v) : v)) === (test === '=');
+  const lowered = JSON.parse(JSON.stringify(wanted).toLowerCase());
+  const isWanted = v => others.includes(isDate ? mcpRedisInstant(v) : v)
+    || (v !== undefined && typeof v !== 'object' && lowered.includes(String(v).toLowerCase()));
+  return found.some(v => v === null ? hasNull : isWanted(v)) === (test === '=');
 }
 declare function mcpRedisInstant(v) {
   if (typeof v !== 'string' || (v.length === 27 && v[26] !== 'Z' && v[24] !== ':')) return v;
@@ -93,8 +99,9 @@ function comparisonAt(tokens: Token[], start: number): Comparison | undefined {
     if (!path || close < 0 || (path.end !== close && tokens[path.end]?.text !== ",")) return undefined;
     return { test: method, path, operands: { start: path.end + 1, end: close }, end: close + 1 };
   }
-  const path = pathAt(tokens, start);
-  if (!path) return undefined;
+  const isId = tokens[start]?.word === "id" && tokens[start + 1]?.text === "(";
+  const path = isId ? { start, end: closingAt(tokens, start + 1) + 1 } : pathAt(tokens, start);
+  if (!path || path.end === 0) return undefined;
   const [first, second] = tokens.slice(path.end, path.end + 2);
   if (first?.word === "in" && second?.text === "(") {
     const close = closingAt(tokens, path.end + 1);
@@ -107,7 +114,9 @@ function comparisonAt(tokens: Token[], start: number): Comparison | undefined {
 
 function callFor(comparison: Comparison, tokens: Token[], parameters: Record<string, unknown>): string {
   const { test, isSingle } = comparison;
-  const path = tokens.slice(comparison.path.start, comparison.path.end).map(({ text }) => text);
+  const parts = tokens.slice(comparison.path.start, comparison.path.end).map(({ text }) => text);
+  // The call of id() is a value with no path below it.
+  const path = parts[1] === "(" ? [parts.join("")] : parts;
   const operands = tokens.slice(comparison.operands.start, comparison.operands.end);
   const isDate = operands.some(({ text }) =>
     DATE.test(text[0] === "$" ? JSON.stringify(parameters[text.slice(1)] ?? null) : text),

@@ -80,8 +80,8 @@ export function filterClause({ tokens }: Outline): Token[] {
   return tokens.slice(start + 1, end < 0 ? undefined : end);
 }
 
-/** The items of a `select` or `group by`, which commas separate. */
-export function clauseItems({ tokens }: Outline, keyword: "select" | "group"): Token[][] {
+/** The items of a `select`, `group by` or `order by`, which commas separate. */
+export function clauseItems({ tokens }: Outline, keyword: "select" | "group" | "order"): Token[][] {
   const start = clauseAt(tokens, keyword);
   if (start < 0) return [];
   const items: Token[][] = [[]];

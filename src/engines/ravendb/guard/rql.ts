@@ -35,7 +35,7 @@ function guardDeclaration(declaration: Token[], rules: ScriptRules): Token[] {
 }
 
 export const FILTER_ADVICE =
-  "In a `filter` case matters, and the fields are the document's, not an index's. Use >= and <= for a range, and " +
+  "In a `filter`, spell the fields as the document does, with their case. Use >= and <= for a range, and " +
   "Lines.Product or Tags for the items of an array.";
 
 /** The server compiles a filter clause to JavaScript, so its calls are script calls. */

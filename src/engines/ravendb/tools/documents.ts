@@ -11,6 +11,7 @@ import { FILTER_ADVICE } from "../guard/rql.ts";
 import { clauseAt, tokenize } from "../guard/rql-tokens.ts";
 import { objectArgument } from "../json.ts";
 import { getDocument, runQuery } from "./fetch.ts";
+import { checkFilterFields, withNumericOrder } from "./index-fields.ts";
 import { inferSchema } from "./infer-schema.ts";
 import { fitAnswer, fitRows, maskRows } from "./query-rows.ts";
 import { roundingNote } from "./rounding-note.ts";
@@ -19,6 +20,7 @@ const MAX_ROWS = 200;
 const FOR_MORE = "For more, `select` fewer fields, narrow the query, or page with `limit skip, take`.";
 const SCHEMA_SAMPLE = 50;
 const STALE = "The index has not caught up, so rows may be missing or old. Call again with waitForNonStale:true.";
+const SORTED_AS_NUMBERS = "Numbers were sorted by value. In other clients that needs `order by Field as double`.";
 const INCLUDED_CUT =
   "Not all included data fitted. Ask for fewer rows, or `load` it and `select` the fields that you need.";
 /** For a query's counts and hint, and the name of its index. */
@@ -77,7 +79,7 @@ const readDocument = tool({
 const readQuery = tool({
   name: "read_query",
   description:
-    "Run an RQL query that only reads: from Orders where Freight > $min order by Freight as double select Company, Freight. " +
+    "Run an RQL query that only reads: from Orders where Freight > $min order by Freight select Company, Freight. " +
     "Page with `limit skip, take`. Where no index may be created, as in production, `filter` scans in place of `where`.",
   input: {
     query: text("RQL"),
@@ -91,8 +93,10 @@ const readQuery = tool({
     const usual = clauseAt(tokens, "limit") < 0 ? call.settings["ravendb.max-results"] : MAX_ROWS;
     const wanted = Math.min(limit ?? usual, MAX_ROWS);
     const values = objectArgument("parameters", parameters);
+    await checkFilterFields(query, call);
+    const ordered = await withNumericOrder(query, { query, parameters: values }, call, fresh);
     // One more row shows whether there are more, where the server has no total.
-    const answer = await runQuery(call, { query, parameters: values, pageSize: wanted + 1, fresh });
+    const answer = await runQuery(call, { query: ordered, parameters: values, pageSize: wanted + 1, fresh });
     const rows = answer.Results;
     const note = roundingNote(query, values, rows.slice(0, wanted));
     const room = replyRoom(call.settings) - QUERY_FIELDS_BYTES - jsonBytes([note, answer.IndexName]);
@@ -106,6 +110,7 @@ const readQuery = tool({
       marks?.included_omitted && INCLUDED_CUT,
       answer.IsStale && STALE,
       rows.length === 0 && answer.ScannedResults && FILTER_ADVICE,
+      ordered !== query && SORTED_AS_NUMBERS,
     ];
     return {
       results,

@@ -8,13 +8,15 @@ import { objectArgument } from "../json.ts";
 import type { Precondition, ReadOperation, Rql } from "../operations.ts";
 import { roomFor } from "./diff.ts";
 import { getDocument, runQuery } from "./fetch.ts";
+import { withNumericOrder } from "./index-fields.ts";
 import { type Match, readMatches } from "./patch-matches.ts";
+import { canRound } from "./patch-rounding.ts";
 import { SAMPLES, type Sampling, samplePatch } from "./patch-sampling.ts";
 import { previewAndWrite } from "./preview-and-write.ts";
 import { renamesInQuery } from "./renamed-secrets.ts";
 import { describeTrial } from "./test-run.ts";
 
-/** The share of ravendb.timeout-ms that each of a preview's three steps may take. */
+/** The share of ravendb.timeout-ms that each step of a preview may take. The search for long numbers gets it all. */
 const STEP_SHARE = 1 / 4;
 const WARNINGS_BYTES = 600;
 
@@ -31,7 +33,7 @@ function unchanged({ id, changeVector }: Match): Precondition {
   };
 }
 
-function warningOf(total: number, { tried, changed, unchecked }: Sampling): string | undefined {
+function warningOf(total: number, { tried, changed }: Sampling): string | undefined {
   const untried = total - tried;
   const sentences = [
     total === 0 && "The query matches no document.",
@@ -43,9 +45,6 @@ function warningOf(total: number, { tried, changed, unchecked }: Sampling): stri
       changed > 0 &&
       `The script changed ${changed} of the ${tried} documents that it was tried on, and may take other branches in the other ${untried}.`,
     untried > 0 && "The server commits in batches, so an error part of the way leaves the earlier documents patched.",
-    unchecked > 0 &&
-      `${unchecked} documents could not be checked for rounding: a number of over 15 digits is rounded if the script ` +
-        "copies it or reads its array. A narrower query is checked in full.",
   ];
   return sentences.filter(Boolean).join(" ") || undefined;
 }
@@ -54,12 +53,21 @@ async function preview(patch: Rql, call: RavenCall): Promise<{ shown: Reply; req
   const matching = { ...patch, query: withoutUpdate(patch.query) };
   const budgetMs = call.settings["ravendb.timeout-ms"] * STEP_SHARE;
   const counted = await count(matching, call.read);
-  const matches = await readMatches(matching, counted, budgetMs, call);
+  const needsAll = canRound(patch.query);
+  const reading = { budgetMs: needsAll ? call.settings["ravendb.timeout-ms"] : budgetMs, needsAll };
+  const matches = await readMatches(matching, counted, reading, call);
   const sampling = await samplePatch(patch, matches, budgetMs, call);
   const { tried, changed, samples } = sampling;
   const total = matches.documents;
   if (total > 0 && tried === 0) {
     throw refused("No matching document could be tried: they are larger than 4 MB, or were just deleted.");
+  }
+  if (needsAll && sampling.unchecked > 0) {
+    throw refused(
+      `The script reads stored values, which rounds numbers of over 15 digits, and ${sampling.unchecked} of the ${total} ` +
+        "documents could not be checked for that in time, or are too large.",
+      "Patch them in parts, with a narrower `where`. The operator can allow more time with ravendb.timeout-ms.",
+    );
   }
   const renames = renamesInQuery(patch.query);
   const room = roomFor(samples.length, call) - WARNINGS_BYTES / samples.length;
@@ -96,8 +104,11 @@ export const patchByQuery: RavenTool[] = previewAndWrite({
     return {
       op: { kind: "patch_by_query", ...patch },
       async preview() {
-        const { shown, requires } = await preview(patch, call);
-        return { shown, op: { kind: "patch_by_query", ...patch, requires } };
+        // With a limit, the order decides which documents are patched. They must be those that read_query shows.
+        const matching = { ...patch, query: withoutUpdate(patch.query) };
+        const ordered = { ...patch, query: await withNumericOrder(patch.query, matching, call, true) };
+        const { shown, requires } = await preview(ordered, call);
+        return { shown, op: { kind: "patch_by_query", ...ordered, requires } };
       },
       result({ OperationId, Status, Result, Progress }) {
         if (Status === "Completed") return { finished: true, processed: Result?.Total };

@@ -9,7 +9,7 @@ import { runQuery } from "./fetch.ts";
 import { holdsLongNumber } from "./patch-rounding.ts";
 
 const WINDOW = 1_000;
-const MAX_READ = 200_000;
+const USUAL_READ = 200_000;
 const MAX_CANDIDATES = 5_000;
 
 export type Match = { id: string; changeVector?: string };
@@ -58,9 +58,18 @@ async function* pagesOf(matching: Rql, total: number, call: RavenCall): AsyncGen
 }
 
 /** Reads the documents that a patch would run on. Only here are their numbers still exact. */
-export async function readMatches(matching: Rql, total: number, budgetMs: number, call: RavenCall): Promise<Matches> {
+export async function readMatches(
+  matching: Rql,
+  total: number,
+  { budgetMs, needsAll }: { budgetMs: number; needsAll: boolean },
+  call: RavenCall,
+): Promise<Matches> {
   const deadline = Date.now() + budgetMs;
-  const share = MAX_CANDIDATES / Math.min(total, MAX_READ);
+  const most = needsAll ? total : Math.min(total, USUAL_READ);
+  const share = MAX_CANDIDATES / most;
+  // Only a stored index can have several entries for one document, and the server's total counts entries.
+  const { isIndex } = outlineOf(matching.query);
+  let read = 0;
   const ids = new Set<string>();
   const candidates: [number, Match][] = [];
   const withLongNumbers: Match[] = [];
@@ -70,22 +79,21 @@ export async function readMatches(matching: Rql, total: number, budgetMs: number
     for (const document of page?.Results ?? []) {
       const match = matchOf(document);
       if (ids.has(match.id)) continue;
-      const spread = spreadOf(ids.size);
-      ids.add(match.id);
+      const spread = spreadOf(read++);
+      if (isIndex) ids.add(match.id);
       if (spread < share) candidates.push([spread, match]);
       if (holdsLongNumber(document)) withLongNumbers.push(match);
     }
-    call.progress(ids.size, total, "Reading the documents that match");
-    if (Date.now() > deadline || ids.size >= MAX_READ) {
+    call.progress(read, total, "Reading the documents that match");
+    if (read < total && (Date.now() > deadline || read >= most)) {
       isWhole = false;
       break;
     }
   }
-  // An index can have several entries for one document, and the server's total counts entries.
-  const documents = isWhole && outlineOf(matching.query).isIndex ? ids.size : total;
+  const documents = isWhole && isIndex ? read : total;
   return {
     documents,
-    unread: Math.max(documents - ids.size, 0),
+    unread: Math.max(documents - read, 0),
     candidates: candidates.sort(([a], [b]) => a - b).map(([, match]) => match),
     withLongNumbers,
   };

@@ -1,6 +1,10 @@
+import type { AnyNode } from "acorn";
 import { refused } from "../../../core/failure.ts";
 import type { Reply } from "../../../core/tool.ts";
 import { spellingOf } from "../../../core/values/exact-json.ts";
+import { outlineOf } from "../guard/rql-outline.ts";
+import { clauseAt } from "../guard/rql-tokens.ts";
+import { keyOf, parseScript } from "../guard/syntax.ts";
 import { leavesOf, wouldRound } from "../json.ts";
 
 // The server runs a patch in JavaScript. That rounds each long number that the script copies or computes with, and
@@ -56,4 +60,33 @@ export function checkRounding(id: string, before: Reply, after: Reply, hasLoaded
   return (
     numbers.some((spelling) => spelling.length > 15) || (numbers.length > 0 && surplusOf(before, after).some(isLong))
   );
+}
+
+/** A parameter, or a literal that nobody would compare an array with. */
+function isGivenValue(node: AnyNode): boolean {
+  return node.type === "Identifier" ? node.name.startsWith("$") : node.type === "Literal" && node.value !== null;
+}
+
+/** False for a patch that only sets or deletes fields, and compares them with given values. It rounds no stored number. */
+export function canRound(query: string): boolean {
+  const { tokens, updateAt, alias, declarations } = outlineOf(query);
+  if (declarations.length > 0) return true;
+  const { nodes, parentOf, freeNames } = parseScript(tokens[updateAt]?.text ?? "", () => false);
+  function isHarmless(node: AnyNode): boolean {
+    const parent = parentOf(node);
+    if (parent.type === "MemberExpression") {
+      return parent.object === node && !/^(\d+|length)$/.test(keyOf(parent) ?? "0") && isHarmless(parent);
+    }
+    if (parent.type === "AssignmentExpression") return parent.operator === "=" && parent.left === node;
+    if (parent.type === "UnaryExpression") return parent.operator === "delete";
+    if (parent.type === "CallExpression") return parent.callee.type === "Identifier" && parent.callee.name === "id";
+    const isComparison = parent.type === "BinaryExpression" && /^([=!]==?|[<>]=?)$/.test(parent.operator);
+    return isComparison && [parent.left, parent.right].some(isGivenValue);
+  }
+  const loads = clauseAt(tokens, "load") >= 0 || freeNames.some(({ name }) => name.startsWith("load"));
+  const documents = [
+    ...nodes.filter(({ type }) => type === "ThisExpression"),
+    ...freeNames.filter(({ name }) => name === alias?.text),
+  ];
+  return loads || !documents.every(isHarmless);
 }

@@ -2,7 +2,8 @@ import { leading } from "../../../core/reply-budget.ts";
 import type { Reply } from "../../../core/tool.ts";
 import { fitToReplyLimit, jsonBytes } from "../../../core/truncate.ts";
 import { isJsonObject, parseExact } from "../../../core/values/exact-json.ts";
-import { maskRecord } from "../../../core/values/mask-data.ts";
+import { maskData, maskRecord } from "../../../core/values/mask-data.ts";
+import type { Masks } from "../../../core/values/masks.ts";
 import type { Document, QueryAnswer } from "../answers.ts";
 import type { RavenCall } from "../dialect.ts";
 import { clauseAt, type Token } from "../guard/rql-tokens.ts";
@@ -10,7 +11,7 @@ import { leavesOf, without } from "../json.ts";
 import { TooLarge } from "../too-large.ts";
 import { maskCopies } from "./copied-secrets.ts";
 import { runQuery } from "./fetch.ts";
-import { maskRenamed, renamesInQuery } from "./renamed-secrets.ts";
+import { maskRenamed, type Renames, renamesInQuery } from "./renamed-secrets.ts";
 
 /** What a query can bring beside its rows. Each is an object, or a list, of separate things. */
 const EXTRAS = [
@@ -41,10 +42,26 @@ async function sourcesOf(ids: string[], call: RavenCall): Promise<Document[]> {
   return [...(await sourcesOf(ids.slice(0, half), call)), ...(await sourcesOf(ids.slice(half), call))];
 }
 
+/** A row of `suggest` or `facet`, which lists the values of the field that it names. */
+function isTermList(row: Reply): boolean {
+  return !row["@metadata"] && typeof row.Name === "string" && Array.isArray(row.Suggestions ?? row.Values);
+}
+
+function maskTerms(masks: Masks, row: Reply, renames: Renames): Reply {
+  const names = [String(row.Name), ...(renames.get(String(row.Name)) ?? [])];
+  const masked = (term: unknown): unknown => names.reduce((shown, name) => maskData(masks, shown, name), term);
+  if (!Array.isArray(row.Values)) return { ...row, Suggestions: masked(row.Suggestions) };
+  return { ...row, Values: row.Values.map((value) => ({ ...value, Range: masked(value.Range) })) };
+}
+
 /** Masks a query's rows as the stored documents would be, under whatever names it gave their fields. */
 export async function maskRows(rows: Document[], query: string, call: RavenCall): Promise<Reply[]> {
   const { masks } = call;
   const projected = rows.filter((row) => row["@metadata"]?.["@projection"]);
+  if (masks.isOn && rows.some(isTermList)) {
+    const renames = renamesInQuery(query);
+    return rows.map((row) => maskRecord(masks, maskTerms(masks, row, renames)));
+  }
   if (!masks.isOn || projected.length === 0) return rows.map((row) => maskRecord(masks, row));
   const renames = renamesInQuery(query);
   const ids = READS_UNNAMED_FIELD.test(query) ? projected.flatMap((row) => row["@metadata"]["@id"] ?? []) : [];
