@@ -3,7 +3,9 @@ import { Failure, invalid } from "../core/failure.ts";
 import type { Channel, Reply } from "../core/tool.ts";
 import type { Catalogue } from "./catalogue/catalogue.ts";
 import { exposedName } from "./exposed-names.ts";
+import { type FirstPage, pagedPrompt, pagedResource } from "./paged-content.ts";
 import { matches } from "./patterns.ts";
+import type { ResultPages } from "./result-pages.ts";
 
 const PAGE_ITEMS = 500;
 const MAX_LINKS = 10_000;
@@ -14,6 +16,7 @@ const ID = { prompts: "name", resources: "uri", resourceTemplates: "uriTemplate"
 
 type Owned = { server: string; id: string };
 type OfferedItem = Owned & { item: Reply };
+type Paging = { client: string; pages: ResultPages; maxBytes: number };
 type PassthroughHandler = (params: Reply, channel: Channel) => Promise<Reply>;
 
 export type Passthrough = {
@@ -23,8 +26,12 @@ export type Passthrough = {
 };
 
 /** The prompts and resources of all upstreams, for one client. Lists come from the index and start no server. */
-export function createPassthrough(catalogue: Catalogue): Passthrough {
+export function createPassthrough(catalogue: Catalogue, { client, pages, maxBytes }: Paging): Passthrough {
   const linked = new Map<string, string>();
+
+  function firstPageOf({ server }: Owned, method: string): FirstPage {
+    return (result, room) => pages.first({ client, server, tool: method }, result, room);
+  }
 
   /** By the name or URI that the client sees. */
   function offers(kind: keyof typeof ID): Map<string, OfferedItem> {
@@ -99,11 +106,13 @@ export function createPassthrough(catalogue: Catalogue): Passthrough {
       "resources/templates/list": list("resourceTemplates"),
       async "prompts/get"(params, channel) {
         const target = await findPrompt(params.name);
-        return forward(target, "prompts/get", { name: target.id, arguments: params.arguments }, channel);
+        const prompt = await forward(target, "prompts/get", { name: target.id, arguments: params.arguments }, channel);
+        return pagedPrompt(prompt, maxBytes, firstPageOf(target, "prompts/get"));
       },
       async "resources/read"(params, channel) {
         const target = await findResource(params.uri);
-        return forward(target, "resources/read", { uri: target.id }, channel);
+        const resource = await forward(target, "resources/read", { uri: target.id }, channel);
+        return pagedResource(resource, maxBytes, firstPageOf(target, "resources/read"));
       },
       async "completion/complete"({ ref, argument, context }, channel) {
         if (!isRecord(ref)) throw invalid("completion/complete needs a ref.");

@@ -44,7 +44,11 @@ export function gatewayService(
       "tools/list" | "tools/call",
       Handler
     >;
-    const passthrough = createPassthrough(catalogue);
+    const passthrough = createPassthrough(catalogue, {
+      client: session.id,
+      pages,
+      maxBytes: settings["max-reply-bytes"],
+    });
     const recent = createRecent();
     const upstreamTools = (): Reply[] => toolList.listed(recent, session.selection.environment.settings["read-only"]);
     /** Only lists that the client has asked for can be out of date. */

@@ -41,6 +41,32 @@ test("reading on in a write's result does not run it again", async () => {
   expect(shop.received("tools/call")).toHaveLength(1);
 });
 
+test("a long prompt or resource comes in pages too, and binary data stays whole", async () => {
+  const log = "é line\n".repeat(20_000);
+  const binary = { uri: "logs://app.gz", blob: "A".repeat(40_000) };
+  const logs = scripted({
+    tools: [tool("echo")],
+    prompts: [{ name: "review" }],
+    resources: [{ uri: "logs://app", name: "app" }],
+    answers: {
+      "prompts/get": { messages: [{ role: "user", content: { type: "text", text: log } }] },
+      "resources/read": { contents: [{ uri: "logs://app", text: log }, binary] },
+    },
+  });
+  const { client, close } = await site({ logs }).serve();
+  const prompt = await client.getPrompt({ name: "logs__review" });
+  const resource = await client.readResource({ uri: "logs://app" });
+  expect(resource.contents.pop()).toEqual(binary);
+  expect(Math.max(jsonBytes(prompt), jsonBytes(resource))).toBeLessThanOrEqual(20_000);
+  for (const content of [prompt.messages.map((message) => message.content), resource.contents]) {
+    const pages = [Object({ content })];
+    while (nextOf(pages.at(-1)))
+      pages.push(await client.callTool({ name: "call_read_tool", arguments: nextOf(pages.at(-1)) }));
+    expect(pages.map((page) => page.content[0].text).join("") === log).toBe(true);
+  }
+  await close();
+});
+
 test("any result fits page by page, loses no text and keeps its images, for its own client alone", () => {
   const image = { type: "image", mimeType: "image/png", data: "A".repeat(50_000) };
   const text = fc.tuple(fc.string({ unit: "binary", minLength: 1 }), fc.nat(900)).map(([unit, n]) => unit.repeat(n));

@@ -56,6 +56,7 @@ function answer({ id, method, params }, line) {
   }
   if (method === script().ignores) return;
   if (method === "ping") return {};
+  if (script().answers?.[method]) return script().answers[method];
   if (method === "tools/call") return acts[params.arguments.act] ? acts[params.arguments.act](id) : text(line);
   if (/^(tools|prompts|resources)\/list$/.test(method)) return page(method.split("/")[0], params?.cursor);
   send({ id, error: { code: -32601, message: "Method not found" } });
