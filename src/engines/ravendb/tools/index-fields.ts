@@ -2,7 +2,7 @@ import { Failure, refused } from "../../../core/failure.ts";
 import type { RavenCall } from "../dialect.ts";
 import { clauseItems, filterClause, isClause, outlineOf } from "../guard/rql-outline.ts";
 import { spell, type Token } from "../guard/rql-tokens.ts";
-import { applyEdits, type Edit } from "../guard/run-time-checks.ts";
+import { applyEdits, type TextEdit } from "../guard/run-time-checks.ts";
 import type { Rql } from "../operations.ts";
 import { runQuery } from "./fetch.ts";
 
@@ -59,7 +59,7 @@ export async function withNumericOrder(query: string, reading: Rql, call: RavenC
   const items = clauseItems(outline, "order").filter(untypedPath);
   if (items.length === 0) return query;
   const { IndexName: index } = await runQuery(call, { ...reading, pageSize: 0, fresh });
-  const edits: Edit[] = [];
+  const edits: TextEdit[] = [];
   for (const item of items) {
     const path = untypedPath(item) ?? [];
     const field = path[0]?.text === outline.alias?.text && path.length > 2 ? path.slice(2) : path;
