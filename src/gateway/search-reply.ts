@@ -22,7 +22,7 @@ function rowOf({ entry, score, alternatives }: Hit): Reply & { description: stri
   };
 }
 
-/** Those that do not fit beside a better hit's wait for the server's next search result. */
+/** Instructions that do not fit after those of a better hit come with the server's next search result. */
 function newInstructions({ instructions }: SearchResult, maxBytes: number, instructed: Set<string>): Reply | undefined {
   const shown: [string, string][] = [];
   for (const [server, whole] of instructions ?? []) {

@@ -55,7 +55,7 @@ export function createSearch(catalogue: Catalogue, log: Log): { search: ToolSear
     retryAt = Date.now() + RETRY_MS;
   }
 
-  /** The same can be worked out here, so a Redis that is down or slow costs a search little. */
+  /** The nearest tools can also be computed here, so a search waits only briefly for Redis. */
   async function nearestInStore(model: string, vector: Float32Array): Promise<Set<string> | undefined> {
     if (!store.nearest) return undefined;
     const late = Bun.sleep(STORE_PATIENCE_MS).then(() => undefined);

@@ -53,7 +53,7 @@ export const gateway = {
       help: "Address of Agent Gateway's config_dump, used when no servers file is named.",
     }),
   ),
-  // The gateway refuses to start if an environment has any of these three lists, so two never meet.
+  // The gateway refuses these three lists in a named environment, so no stricter one is ever chosen.
   "gateway.allow": list({
     role: "guard",
     stricter: ownWins,

@@ -24,7 +24,7 @@ export type Catalogue = Pick<Parts, "store" | "embedding"> & {
   /** Reads the records that have changed in the store. */
   restore(): Promise<void>;
   track(work: Promise<unknown>, patienceMs: number): void;
-  /** Waits for indexing that is under way, but not beyond its patience. */
+  /** Waits for indexing that is under way, up to a time limit. */
   settle(): Promise<unknown>;
   /** Gives the function that ends the subscription. */
   subscribe(listener: () => void): () => void;

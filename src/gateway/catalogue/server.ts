@@ -124,7 +124,7 @@ export function createServer(spec: ServerSpec, shared: Shared): CatalogueServer 
     isIndexing: false,
     upstream: createUpstream(spec, shared.createLink, log, (lists) => {
       const known = server.record.listing;
-      // Without its tools a server does not count as known, so what comes before them waits.
+      // A server counts as known only with its tools, so lists that arrive earlier are held until then.
       early = { ...early, ...lists };
       if (!known && !lists.tools) return;
       const listing = { ...NOTHING, ...known, ...early };

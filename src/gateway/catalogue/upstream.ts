@@ -28,7 +28,7 @@ export type Upstream = {
   close(): Promise<void>;
 };
 
-/** Keeps one server's lists true to its connection, and hands each new one to `onListed`. */
+/** Keeps one server's lists up to date with its connection, and hands each new one to `onListed`. */
 export function createUpstream(
   spec: ServerSpec,
   createLink: CreateLink,

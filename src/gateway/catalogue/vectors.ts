@@ -7,7 +7,7 @@ const BATCH = 16;
 const MAX_TEXT_CHARS = 1_000;
 /** A shorter first paragraph is only a heading. */
 const MIN_SUMMARY_CHARS = 15;
-/** Embedded together with a long description, a name would drown. So it is embedded alone, and given this weight. */
+/** Beside a long description, a name would hardly affect the vector. So it is embedded alone, and given this weight. */
 const NAME_WEIGHT = 0.7;
 
 /** The first paragraph says what a tool is for. What follows is mostly about its arguments. */

@@ -9,7 +9,7 @@ const EXACT_NAME_BONUS = 10;
 const TWIN_LIKENESS = 0.92;
 const MAX_CANDIDATES = 2_000;
 const MAX_REPEATS = 5;
-/** Twins score nearly alike, so those of the last hit stand within this many places behind it. */
+/** Copies of a tool on other servers score nearly alike, so they rank within this many places of it. */
 const TWIN_REACH = 50;
 const GENERIC_SERVER_TERMS = termsOf("mcp server");
 

@@ -131,7 +131,7 @@ export function childTransport({
       timers.forEach(clearTimeout);
     },
     evidence(redact) {
-      // Credentials go before the cut, which could otherwise leave half of one.
+      // Credentials are removed before the cut, which could otherwise leave half of one.
       const printed =
         rubbish.last && `It printed something that is not MCP: ${JSON.stringify(redact(rubbish.last).slice(0, 120))}.`;
       const said = stderr.trim() && `Its stderr ends: ${JSON.stringify(redact(stderr).trim().slice(-400))}`;

@@ -10,7 +10,7 @@ import { childTransport, type ReportingTransport } from "./child.ts";
 import { causeOf, refusalStatus, remoteTransport } from "./remote.ts";
 import { CLIENT_INFO, statelessParams } from "./stateless.ts";
 
-/** The SDK's own timer is out of the way, since its error looks like one that an upstream may send. */
+/** The SDK's own timeout is set too long to fire, since its error looks like one that an upstream may send. */
 export const NEVER_MS = 2 ** 31 - 1;
 export const RETRY_HINT = "Try again, which reconnects, or call search_tools for another server's tool.";
 

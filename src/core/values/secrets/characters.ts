@@ -1,5 +1,5 @@
 // The release binary has no JIT, so its regular expressions are interpreted. Loops over these classes find the few
-// places in a value that are worth one.
+// places in a value where a regular expression is worth running.
 
 export const DIGIT = 1;
 export const LOWER = 2;

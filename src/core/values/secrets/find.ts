@@ -102,7 +102,7 @@ function addInRun(text: string, stored: string, from: number, to: number, search
       if (last - base64 >= MIN_BASE64_CHARS) addIfEncoded(stored, base64, last, search, found);
       base64 = end + 1;
     }
-    // A password hash starts with its sign.
+    // A password hash starts with a prefix such as $2b$.
     at = sign === "$" && end > at ? end : end + 1;
   }
 }
@@ -195,7 +195,7 @@ export function findSecrets(text: string, search: SecretSearch, secrecy?: Secrec
   );
 }
 
-/** For bytes in no format that we read. Noise spells a short name now and then, but hardly a legible value too. */
+/** For bytes in no format that we read. Random bytes can spell a short name, but hardly a legible value after it. */
 function binaryShowsSecret(bytes: Buffer, search: SecretSearch, secrecy: Secrecy | undefined): boolean {
   const text = bytes.toString("latin1");
   if (secrecy && (search.isPersonal || secrecy.kind !== "phone")) {

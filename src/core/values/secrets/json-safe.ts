@@ -2,7 +2,7 @@ import { parsesAsJson } from "../../parses-as-json.ts";
 import { backslashesBefore, closingQuote } from "./characters.ts";
 import type { Secret } from "./secret.ts";
 
-/** A tree of this much text is still cheap to build. Larger text is taken at its first character. */
+/** A tree of this much text is still cheap to build. Larger text is judged by its first and last characters. */
 const MAX_PARSED_CHARS = 256 * 1024;
 
 function isJson(text: string): boolean {

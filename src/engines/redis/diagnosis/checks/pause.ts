@@ -30,7 +30,7 @@ async function holdsProbe({ call, node }: CheckedServer, info: Info): Promise<bo
     const outcome = await Promise.race([probe, Bun.sleep(PROBE_WAIT_MS)]);
     if (outcome === "failed") throw unknown;
     if (outcome === "answered") return false;
-    // A slow link delays the answer too, so only the server's word counts.
+    // A slow link delays the answer too, so the server must list the client as blocked.
     const { own, clients } = await listClients(
       async (command) => (await ask(call, [command], { node, db: 0 }))[0] ?? null,
       info.text,

@@ -55,7 +55,7 @@ async function limitEntries(sizing: Sizing, wanted: number, most = MAX_ENTRIES, 
   let entries = Math.min(wanted, size.length);
   let allowed = fitting(size, most, MAX.bytes);
   if (Math.min(entries, allowed) > 10) {
-    // The newest entry stands for all.
+    // Every entry is taken to have as many fields as the newest.
     const newest = streamEntriesOf(await ask(sizing, "XREVRANGE", sizing.key, "+", "-", "COUNT", "1"));
     allowed = Math.min(allowed, Math.max(fittingFields(newest), 10));
   }

@@ -42,7 +42,7 @@ function limitOf(active: number, concurrency: number, max: number, limiter: Limi
     const cause = `The queue's global concurrency of ${concurrency} is used up.`;
     return { cause, next: `Raise it: await queue.setGlobalConcurrency(${2 * concurrency})` };
   }
-  // The limiter's key only counts. A worker keeps its own maximum to itself, and shows it by standing idle.
+  // The limiter's key only counts. The maximum is not in Redis, so an idle worker is the only sign that it is reached.
   const isReached = max > 0 ? limiter.taken >= max : active === 0 || limiter.taken >= Number.MAX_SAFE_INTEGER;
   if (limiter.milliseconds <= 0 || !isReached) return undefined;
   return {
