@@ -71,8 +71,8 @@ export type Engine<D extends Dialect = Dialect> = {
   needsDatabaseChoice?: boolean;
   /** Whether a session may choose this database. */
   hasDatabase?(name: string, settings: Settings): boolean;
-  /** Whether a setting of its own forbids every write. */
-  isReadOnly?(settings: Settings): boolean;
+  /** Feeds the write lock: the refusal of every write, where a setting of the engine's own forbids them. */
+  readOnlyRefusal?(settings: Settings): Failure | undefined;
   /** Called at the first call in an environment. It connects no sooner than it must. */
   open(environment: Environment, log: Log): Backend<D> | Promise<Backend<D>>;
 };

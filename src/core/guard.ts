@@ -1,6 +1,6 @@
 import type { Config } from "../config/load.ts";
 import type { Channel, Checked, Dialect } from "./dialect.ts";
-import type { Backend } from "./engine.ts";
+import type { Backend, Engine } from "./engine.ts";
 import { type Failure, refused } from "./failure.ts";
 import type { Selection, Session } from "./session.ts";
 
@@ -10,6 +10,9 @@ export function mayEverWrite(config: Config): boolean {
 }
 
 type WriteAccess = "allowed" | "locked" | "read-only";
+
+/** Who writes, and through which engine. */
+type WriteOrigin = { session: Session; engine: Engine };
 
 export function writeAccess({ environment: { settings }, productionUnlocked }: Selection): WriteAccess {
   if (settings["read-only"]) return "read-only";
@@ -22,18 +25,22 @@ export function unlockHint({ oneShot }: Session): string {
     : "If the user wants this change there, call use_connection with allowProdWrites:true.";
 }
 
-/** The one write lock. */
-export function lockRefusal(selection: Selection, session: Session): Failure | undefined {
-  const { name } = selection.environment;
-  const access = writeAccess(selection);
-  if (access === "allowed") return undefined;
-  return access === "locked"
-    ? refused(`The environment ${name} is production, and locked against writes.`, unlockHint(session))
-    : refused(`The environment ${name} is read-only.`, "Only its operator can change that setting.");
+/** Stops previews too, and cannot be unlocked. */
+export function readOnlyRefusal({ environment }: Selection, engine: Engine): Failure | undefined {
+  const { name, settings } = environment;
+  if (!settings["read-only"]) return engine.readOnlyRefusal?.(settings);
+  return refused(`The environment ${name} is read-only.`, "Only its operator can change that setting.");
 }
 
-export function requireWritable(selection: Selection, session: Session): void {
-  const refusal = lockRefusal(selection, session);
+/** The one write lock: production, read-only mode, and the engine's own read-only setting. */
+export function lockRefusal(selection: Selection, { session, engine }: WriteOrigin): Failure | undefined {
+  if (writeAccess(selection) !== "locked") return readOnlyRefusal(selection, engine);
+  const { name } = selection.environment;
+  return refused(`The environment ${name} is production, and locked against writes.`, unlockHint(session));
+}
+
+export function requireWritable(selection: Selection, origin: WriteOrigin): void {
+  const refusal = lockRefusal(selection, origin);
   if (refusal) throw refusal;
 }
 
@@ -53,7 +60,7 @@ export async function guardedRead(
 }
 
 /** A write has passed once its engine's check and the lock both have. */
-export function passWrite<T>(checked: T, selection: Selection, session: Session): Checked<T> {
-  requireWritable(selection, session);
+export function passWrite<T>(checked: T, selection: Selection, origin: WriteOrigin): Checked<T> {
+  requireWritable(selection, origin);
   return passed(checked);
 }

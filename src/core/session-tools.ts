@@ -40,7 +40,7 @@ const previewWrite = tool({
 });
 
 function isReadOnly(engines: Engine[], { settings }: Environment): boolean {
-  return settings["read-only"] || engines.every((engine) => engine.isReadOnly?.(settings));
+  return settings["read-only"] || engines.every((engine) => engine.readOnlyRefusal?.(settings));
 }
 
 async function hasDatabase(

@@ -1,6 +1,6 @@
 import type { Dialect, Reply } from "./dialect.ts";
 import { asFailure, Failure } from "./failure.ts";
-import { lockRefusal, passWrite, requireWritable, unlockHint, writeAccess } from "./guard.ts";
+import { passWrite, readOnlyRefusal, requireWritable, unlockHint, writeAccess } from "./guard.ts";
 import type { ToolRequest, WriteRequest } from "./request.ts";
 import type { Binding } from "./tokens.ts";
 import { type Call, type JobPlan, type Plan, type ReadAction, tokenNameOf } from "./tool.ts";
@@ -86,7 +86,7 @@ async function askToConfirm(write: WriteRequest, plan: AnyPlan, reason: string, 
 async function commit(write: WriteRequest, plan: Plan<Dialect>, checked: Dialect["checkedWrite"]): Promise<Reply> {
   const { signal, progress, scope, environment, client } = write.call;
   const { journal } = write;
-  const passed = passWrite(checked, write.selection, write.session);
+  const passed = passWrite(checked, write.selection, write);
   if (signal.aborted) throw new Failure("timeout", "The call was cancelled. Nothing changed.");
   const recorder = journal.recorder({ client, environment, tool: write.offered.tool.name, scope });
   const confirmed = write.trail.confirmed === true;
@@ -125,7 +125,7 @@ export async function runWrite(write: WriteRequest): Promise<Reply> {
   const { input, services } = write;
   const token = input[tokenNameIn(write)];
   if (typeof token === "string") return commitConfirmed(write, services.tokens.redeem(token, bindingOf(write)));
-  requireWritable(write.selection, write.session);
+  requireWritable(write.selection, write);
   const plan = await write.action.plan(input, write.call);
   if ("reply" in plan) {
     write.trail.foundNothing = true;
@@ -139,7 +139,8 @@ export async function runWrite(write: WriteRequest): Promise<Reply> {
 
 /** A locked production environment can be previewed, so that the user sees the change before they unlock it. */
 export async function previewWrite(write: WriteRequest): Promise<Reply> {
-  if (writeAccess(write.selection) === "read-only") throw lockRefusal(write.selection, write.session);
+  const refusal = readOnlyRefusal(write.selection, write.engine);
+  if (refusal) throw refusal;
   const plan = await write.action.plan(write.input, write.call);
   if ("reply" in plan) return { preview: { changes: "nothing", ...plan.reply } };
   if ("op" in plan) await check(write, plan);

@@ -19,7 +19,7 @@ type OfferedItem = Owned & { item: Reply };
 type Paging = { client: string; pages: ResultPages; maxBytes: number };
 type PassthroughHandler = (params: Reply, channel: Channel) => Promise<Reply>;
 
-export type Passthrough = {
+type Passthrough = {
   handlers: Record<string, PassthroughHandler>;
   /** Remembers whose resources a tool's result links to, since they need not be listed. */
   noteLinks(server: string, result: object): void;

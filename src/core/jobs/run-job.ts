@@ -47,7 +47,7 @@ export async function runJob(write: WriteRequest, spec: JobSpec<Dialect>): Promi
   const to = spec.destination;
   const destination = to ? await write.open(requestIn(request, to.environment, to.where)) : source;
   const { scope } = destination.call;
-  const lockOf = (place: OpenedEngine): Failure | undefined => lockRefusal(selectionNow(write, place), session);
+  const lockOf = (place: OpenedEngine): Failure | undefined => lockRefusal(selectionNow(write, place), write);
   const locked = lockOf(source) ?? lockOf(destination);
   if (locked) throw locked;
 
@@ -80,7 +80,7 @@ export async function runJob(write: WriteRequest, spec: JobSpec<Dialect>): Promi
       const refusal = lockOf(source);
       if (refusal) throw refusal;
       const checked = await destination.backend.checkWrite(op, scope);
-      const passed = passWrite(checked, selectionNow(write, destination), session);
+      const passed = passWrite(checked, selectionNow(write, destination), write);
       for (const name of checked.names) names.add(name);
       firstKeys ??= checked.keys.slice(0, MAX_SKIPPED_SHOWN);
       // The user confirmed a job that can be undone. That does not allow a batch that cannot be saved.

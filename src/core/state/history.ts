@@ -1,8 +1,8 @@
 import type { Database } from "bun:sqlite";
+import { HOUR_MS } from "../format.ts";
 import { type State, unlessUnavailable } from "./database.ts";
 import { HISTORY_TABLE } from "./migrations.ts";
 
-const HOUR_MS = 3_600_000;
 const KEPT_MS = 30 * 24 * HOUR_MS;
 /** Of older entries one is kept for each hour, so that a frequent cron job does not fill the disk. */
 const ALL_KEPT_MS = 2 * HOUR_MS;
@@ -10,7 +10,7 @@ const ALL_KEPT_MS = 2 * HOUR_MS;
 type Counters = Record<string, number>;
 export type Stamp = { id: string; time: number; isExact: boolean };
 /** The totals of one run. They must hold no stored value and no secret. */
-export type HistoryEntry = Stamp & { totals: unknown };
+type HistoryEntry = Stamp & { totals: unknown };
 
 /** What earlier runs found on one target. */
 export type History = {

@@ -14,7 +14,7 @@ import { ENCODED, MASK, type Secret } from "./secrets/secret.ts";
 /** What a value is stored under, outermost first: its key and field, or its column. */
 export type Names = readonly (string | Buffer | undefined)[];
 
-export type CutLimits = {
+type CutLimits = {
   maxChars?: number;
   /** As JSON. */
   maxBytes?: number;
@@ -30,7 +30,7 @@ export type Marked = {
 
 export type OpenedValue = Marked & { decoded?: string[] };
 
-export type ShownValue = ShownPiece & {
+type ShownValue = ShownPiece & {
   /** Of the bytes that `used` counts, which are the decoded ones if any layer came off. */
   length: number;
   decoded?: string[];

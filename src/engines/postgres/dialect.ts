@@ -60,7 +60,7 @@ export type RowCount = { rows: number; tables: TableCount[] };
 export type Maintained = { tag?: string; warnings: string[] };
 
 /** The answer to each kind of write. */
-export type Written =
+type Written =
   | { kind: "sql"; executed: Executed }
   | { kind: "sql"; count: RowCount }
   | { kind: "sql"; maintained: Maintained }
@@ -68,7 +68,7 @@ export type Written =
   | { kind: "expire"; expired: string[] }
   | { kind: "switch"; outcome: Reply }
   | { kind: "restarts" };
-export type WrittenBy<Op extends WriteOp> = Extract<Written, { kind: Op["kind"] }>;
+type WrittenBy<Op extends WriteOp> = Extract<Written, { kind: Op["kind"] }>;
 
 export type Postgres = {
   read: ReadOp;

@@ -1,6 +1,7 @@
 import type { Config } from "../../config/load.ts";
 import { ConfigError } from "../../config/setting.ts";
 import type { Engine } from "../../core/engine.ts";
+import { readOnlyRefusal } from "./access.ts";
 import type { Postgres } from "./dialect.ts";
 import { createBackup, expireBackups, getBackupJobStatus, listBackups, verifyBackups } from "./tools/backups.ts";
 import { getObjectDetails, listObjects, listSchemas } from "./tools/catalogue.ts";
@@ -28,7 +29,7 @@ export function createEngine({ environments }: Config): Engine<Postgres> {
     instructions: INSTRUCTIONS,
     maskRules: { changeOnePart: "Leave the masked column out of the statement, and name the row by its key." },
     healthTool: listSchemas.name,
-    isReadOnly: (settings) => settings["postgres.access-mode"] !== "unrestricted",
+    readOnlyRefusal,
     tools: [
       listSchemas,
       listObjects,

@@ -1,7 +1,7 @@
 import { ConfigError } from "../../config/setting.ts";
 import type { CreateEngine, Engine } from "../../core/engine.ts";
 import { asText } from "../../core/values/mask-arguments.ts";
-import { isWritable } from "./access.ts";
+import { isWritable, readOnlyRefusal } from "./access.ts";
 import type { Raven } from "./dialect.ts";
 import { loadCertificates } from "./driver/tls.ts";
 import { readTools, writeTools } from "./tools/index.ts";
@@ -42,7 +42,7 @@ export const createEngine: CreateEngine = ({ environments, engines }) => {
     },
     needsDatabaseChoice: true,
     hasDatabase: isOurs,
-    isReadOnly: (settings) => settings["ravendb.read-only"],
+    readOnlyRefusal,
     async open(environment, log) {
       const { openBackend } = await import("./backend.ts");
       return openBackend(environment, log, {

@@ -13,9 +13,9 @@ export type ReadOp =
 export type ReadOperation = <Op extends ReadOp>(op: Op) => Promise<Answers[Op["kind"]]>;
 
 /** Something that a preview saw. It is read again just before the write, where the server cannot check it itself. */
-export type Precondition = { holds(read: ReadOperation): Promise<boolean>; otherwise: string };
+export type WriteRequirement = { holds(read: ReadOperation): Promise<boolean>; otherwise: string };
 
-export type WriteOp = { requires?: Precondition[] } & (
+export type WriteOp = { requires?: WriteRequirement[] } & (
   | { kind: "put"; id: string; document: Document; replaces: Metadata | undefined }
   | ({ kind: "patch" } & DocumentPatch)
   | ({ kind: "patch_by_query" } & Rql)

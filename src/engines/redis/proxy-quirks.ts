@@ -1,11 +1,12 @@
 import { refused } from "../../core/failure.ts";
+import { groupsOf } from "./batches.ts";
 import { bytesOf, type Resp } from "./command.ts";
 import type { Server } from "./driver/server.ts";
 import type { Classified } from "./guard/classified.ts";
 import { matchesGlob, parseGlob } from "./guard/glob.ts";
 import { argsNamed, hasOption, parseCommand } from "./guard/parse.ts";
 import { entryOf } from "./guard/table.ts";
-import { arrayOf, bufferOf, groupsOf } from "./replies.ts";
+import { arrayOf, bufferOf } from "./replies.ts";
 
 // Commands that a proxy or a relative of Redis takes without an error, and then gets wrong.
 

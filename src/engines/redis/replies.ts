@@ -1,6 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { Failure } from "../../core/failure.ts";
 import type { Shown } from "../../core/values/pieces.ts";
+import { groupsOf } from "./batches.ts";
 import type { Arg, Resp } from "./command.ts";
 import { must } from "./errors.ts";
 
@@ -109,11 +110,6 @@ export function optionalNumber(reply: Resp | undefined): number | undefined {
 export function ttlSeconds(pttl: Resp | undefined): number | null | undefined {
   const milliseconds = optionalNumber(pttl);
   return milliseconds === undefined ? undefined : milliseconds < 0 ? null : Math.ceil(milliseconds / 1000);
-}
-
-/** A flat list, cut into groups of `size`. */
-export function groupsOf<T>(items: T[], size: number): T[][] {
-  return Array.from({ length: Math.ceil(items.length / size) }, (_, at) => items.slice(at * size, (at + 1) * size));
 }
 
 /** A reply that alternates names and values. */

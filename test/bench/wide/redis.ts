@@ -1,4 +1,4 @@
-import { groupsOf } from "../../../src/engines/redis/replies.ts";
+import { groupsOf } from "../../../src/engines/redis/batches.ts";
 import { range } from "../../support/paging.ts";
 import { startRedis } from "../../support/redis.ts";
 

@@ -1,5 +1,6 @@
 import type { Settings } from "../../../config/table.ts";
 import { invalid, refused } from "../../../core/failure.ts";
+import { readOnlyRefusal } from "../access.ts";
 import type { Postgres, ReadOp, WriteOp } from "../dialect.ts";
 import { Fixed } from "../fixed-sql.ts";
 import { dottedName } from "./change.ts";
@@ -20,8 +21,8 @@ export function isAdminWrite(operation: string): boolean {
 }
 
 function requireUnrestricted(settings: Settings): void {
-  if (settings["postgres.access-mode"] === "unrestricted") return;
-  throw refused("Postgres is in restricted mode in this environment.", "Only its operator can change access-mode.");
+  const refusal = readOnlyRefusal(settings);
+  if (refusal) throw refusal;
 }
 
 function requireAdmin(settings: Settings): void {

@@ -1,5 +1,6 @@
 import type { Settings } from "../../../config/table.ts";
 import { invalid, refused } from "../../../core/failure.ts";
+import { readOnlyRefusal } from "../access.ts";
 import type { Resource } from "../answers.ts";
 import type { Op, UrlParameters } from "../operations.ts";
 import { checkAiTask, checkToggle, updatedConfiguration } from "./ai-task.ts";
@@ -137,9 +138,8 @@ function databasePath(database: string | undefined): string {
 
 /** Checks an operation and makes its request, or throws a refusal. */
 export function requestOf(op: Op, database: string | undefined, settings: Settings): HttpRequest {
-  if (!Object.hasOwn(RESOURCES, op.kind) && op.kind !== "query" && settings["ravendb.read-only"]) {
-    throw refused("RavenDB is read-only in this environment.", "Only its operator can change that setting.");
-  }
+  const refusal = !Object.hasOwn(RESOURCES, op.kind) && op.kind !== "query" && readOnlyRefusal(settings);
+  if (refusal) throw refusal;
   const { path, search = {}, body, ...rest } = routeOf(op, settings);
   const pairs = Object.entries(search).flatMap(([name, value]) =>
     value === undefined ? [] : `${name}=${encodeURIComponent(value)}`,

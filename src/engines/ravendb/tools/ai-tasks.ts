@@ -5,7 +5,7 @@ import type { AiTask } from "../answers.ts";
 import { type RavenCall, type RavenTool, tool } from "../dialect.ts";
 import { CHANGEABLE, configurationOf, isAiTask, updatedConfiguration } from "../guard/ai-task.ts";
 import { isSameJson, objectArgument } from "../json.ts";
-import type { Precondition, ReadOperation } from "../operations.ts";
+import type { ReadOperation, WriteRequirement } from "../operations.ts";
 import { hideSecrets } from "../secrets.ts";
 import { describeChange, roomFor } from "./diff.ts";
 import { get } from "./fetch.ts";
@@ -44,7 +44,7 @@ function summaryOf(found: AiTask, call: RavenCall): Reply {
   };
 }
 
-function unchanged(found: AiTask): Precondition[] {
+function unchanged(found: AiTask): WriteRequirement[] {
   const isSame = (each: AiTask): boolean =>
     each.TaskId === found.TaskId && isSameJson(each.Configuration, found.Configuration);
   const holds = async (read: ReadOperation): Promise<boolean> => (await aiTasks({ read })).some(isSame);

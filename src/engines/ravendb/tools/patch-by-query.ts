@@ -5,7 +5,7 @@ import type { Reply } from "../../../core/tool.ts";
 import type { RavenCall, RavenTool } from "../dialect.ts";
 import { withoutUpdate, withUpdate } from "../guard/rql-outline.ts";
 import { objectArgument } from "../json.ts";
-import type { Precondition, ReadOperation, Rql } from "../operations.ts";
+import type { ReadOperation, Rql, WriteRequirement } from "../operations.ts";
 import { roomFor } from "./diff.ts";
 import { getDocument, runQuery } from "./fetch.ts";
 import { withNumericOrder } from "./index-fields.ts";
@@ -26,7 +26,7 @@ async function count(matching: Rql, read: ReadOperation): Promise<number> {
   return answer.CappedMaxResults ?? answer.TotalResults;
 }
 
-function unchanged({ id, changeVector }: Match): Precondition {
+function unchanged({ id, changeVector }: Match): WriteRequirement {
   return {
     holds: async (read) => (await getDocument({ read }, id, true))?.["@metadata"]["@change-vector"] === changeVector,
     otherwise: "A document that the preview showed has changed since.",
@@ -49,7 +49,7 @@ function warningOf(total: number, { tried, changed }: Sampling): string | undefi
   return sentences.filter(Boolean).join(" ") || undefined;
 }
 
-async function preview(patch: Rql, call: RavenCall): Promise<{ shown: Reply; requires: Precondition[] }> {
+async function preview(patch: Rql, call: RavenCall): Promise<{ shown: Reply; requires: WriteRequirement[] }> {
   const matching = { ...patch, query: withoutUpdate(patch.query) };
   const budgetMs = call.settings["ravendb.timeout-ms"] * STEP_SHARE;
   const counted = await count(matching, call.read);
@@ -71,7 +71,7 @@ async function preview(patch: Rql, call: RavenCall): Promise<{ shown: Reply; req
   }
   const renames = renamesInQuery(patch.query);
   const room = roomFor(samples.length, call) - WARNINGS_BYTES / samples.length;
-  const noMore: Precondition = {
+  const noMore: WriteRequirement = {
     holds: async (read) => (await count(matching, read)) <= counted,
     otherwise: `The query now matches more documents than the ${total} of the preview.`,
   };

@@ -77,7 +77,7 @@ function withBriefMetadata(row: Reply, isRanked: boolean): Reply {
   return { ...row, "@metadata": without(metadata, isRanked ? BULKY_METADATA : [...BULKY_METADATA, "@index-score"]) };
 }
 
-export type FittedRows = { rows: Reply[]; marks?: Reply };
+type FittedRows = { rows: Reply[]; marks?: Reply };
 
 /** The leading rows that fit. A first row that is too large is cut here, so that `omitted` only ever counts rows. */
 export function fitRows(all: Reply[], room: number, field: string): FittedRows {

@@ -1,11 +1,12 @@
 import { asFailure } from "../../../core/failure.ts";
 import { DAY_MS } from "../../../core/format.ts";
 import { undoIdOf } from "../../../core/jobs/jobs.ts";
+import { groupsOf } from "../batches.ts";
 import type { Resp } from "../command.ts";
 import { gives, pack } from "../conditions.ts";
 import { layoutOf, type RedisCall } from "../dialect.ts";
 import { repliesOf } from "../plan.ts";
-import { groupsOf, numberOf } from "../replies.ts";
+import { numberOf } from "../replies.ts";
 import type { Sweep } from "../write/change.ts";
 import { decodePart } from "../write/record.ts";
 import type { BulkAction, Fate, Job, Pins } from "./action.ts";

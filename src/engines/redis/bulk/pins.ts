@@ -1,9 +1,9 @@
 import { MB } from "../../../core/format.ts";
+import { inBatches } from "../batches.ts";
 import type { Arg, Command } from "../command.ts";
 import { markOfDump, type Precondition, pack } from "../conditions.ts";
 import { ask, featuresOf, type RedisCall } from "../dialect.ts";
 import { optionalNumber } from "../replies.ts";
-import { inBatches } from "../write/queries.ts";
 import type { Fate, Pins } from "./action.ts";
 import { expiryCommand, expiryReader } from "./expiry.ts";
 

@@ -4,7 +4,7 @@ import type { Reply } from "../../../core/tool.ts";
 import { sumOf, topOf } from "../../../core/totals.ts";
 import type { Command } from "../command.ts";
 import { createPatterns, type Patterns } from "../diagnosis/keyspace/patterns.ts";
-import { labelOf, MAX_NAME_BYTES, withConstants } from "../diagnosis/keyspace/shape.ts";
+import { MAX_NAME_BYTES, patternOfShape, withConstants } from "../diagnosis/keyspace/shape.ts";
 import { addKey } from "../diagnosis/keyspace/tally.ts";
 import { ask, featuresOf, type RedisCall } from "../dialect.ts";
 import { freeingWarning } from "../guard/cost/freeing.ts";
@@ -98,8 +98,9 @@ async function countMatches(
 function patternsOf(call: RedisCall, patterns: Patterns, share: number): Reply {
   const tallies = topOf(patterns.result(), Infinity, ([, { keys }]) => keys);
   const rows = tallies.slice(0, SHOWN.patterns).map(([shape, { keys, common }]) => ({
-    pattern: call.masks.show(labelOf(keys > 1 ? withConstants(shape, common) : shape), [], { maxChars: SHOWN.chars })
-      .shown,
+    pattern: call.masks.show(patternOfShape(keys > 1 ? withConstants(shape, common) : shape), [], {
+      maxChars: SHOWN.chars,
+    }).shown,
     keys: Math.round(keys / share),
   }));
   return { patterns: rows, other_patterns: tallies.length - rows.length || undefined };

@@ -1,10 +1,10 @@
 import { Failure } from "../../../core/failure.ts";
 import { count } from "../../../core/format.ts";
 import type { Reply } from "../../../core/tool.ts";
+import { groupsOf } from "../batches.ts";
 import { matchesGlob, parseGlob } from "../guard/glob.ts";
 import { isFinished, pagesOf, requireUnchanged, startKeyspaceScan } from "../read/keyspace-scan.ts";
 import { SeenNames } from "../read/seen-names.ts";
-import { groupsOf } from "../replies.ts";
 import type { BulkAction, Fate, Job } from "./action.ts";
 import { createRepeatFilter, noteOfDone, noteOfSent, readNotes } from "./done-keys.ts";
 import type { Order } from "./order.ts";

@@ -4,11 +4,11 @@ import { isInsidePrefix } from "../guard/check.ts";
 import type { Shown } from "../replies.ts";
 import type { Fields } from "./info.ts";
 import { shapeOf } from "./keyspace/shape.ts";
-import { shortName } from "./names.ts";
+import { showShort } from "./names.ts";
 
 /** Clients are often named after keys, so under a key prefix a name shows only if it could be such a key. */
 export function clientName(name: string | undefined, call: RedisCall): Shown | undefined {
-  return name && isInsidePrefix(name, call.settings) ? shortName(call.redact(name), call) : undefined;
+  return name && isInsidePrefix(name, call.settings) ? showShort(call, call.redact(name)) : undefined;
 }
 
 /** A line of CLIENT LIST, with what it takes to find the client. */
@@ -27,7 +27,7 @@ export function clientHostOf({ addr = "" }: Fields): string {
 }
 
 /** The connections of one pool: one host, and names that differ only in a number or an id. */
-export function sourceOf(client: Fields): string {
+export function clientPoolOf(client: Fields): string {
   return `${clientHostOf(client)} ${shapeOf(client.name ?? "")}`;
 }
 

@@ -5,9 +5,9 @@ import type { Shown } from "../replies.ts";
 
 const LIMITS = { maxChars: 200, maxBytes: 400 };
 
-/** A stored name, masked, and short enough that it cannot crowd out a result. */
-export function shortName(name: Arg, { masks }: Pick<RedisCall, "masks">): Shown {
-  return masks.show(name, [], LIMITS).shown;
+/** Stored text, masked, and short enough that it cannot crowd out a result. */
+export function showShort({ masks }: Pick<RedisCall, "masks">, text: Arg): Shown {
+  return masks.show(text, [], LIMITS).shown;
 }
 
 /** A key as result fields, with a mark if its name is cut. */

@@ -23,11 +23,11 @@ const WITNESSES = ["SCAN", "EVALSHA"];
 const OWN_SCRIPT_USEC = 10_000;
 
 /** `name` is the command without its subcommand. */
-export type CommandCost = { command: string; name: string; calls: number; usec: number };
+type CommandCost = { command: string; name: string; calls: number; usec: number };
 /** Since the server's start, or for each second of the window. */
 export type Period = "number" | "rate";
 
-export function commandCosts(info: Info, period: Period): CommandCost[] {
+function commandCosts(info: Info, period: Period): CommandCost[] {
   return Object.keys(info.text)
     .filter((field) => field.startsWith("cmdstat_"))
     .map((field) => {

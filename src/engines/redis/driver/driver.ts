@@ -12,7 +12,7 @@ import type { Counter } from "./sent.ts";
 import type { Server, Where } from "./server.ts";
 import { discover, discoverMigrations, type Topology } from "./topology.ts";
 
-/** How old the sentinels' last word may be before a read asks again. */
+/** A read asks the sentinels for the primary again once their last answer is this old. */
 const SENTINEL_REFRESH_MS = 1_000;
 /** ACLs change, so features that are this old are learnt again, while the old ones still serve. */
 const FEATURES_REFRESH_MS = 60_000;
@@ -177,7 +177,7 @@ export function createDriver(settings: Settings, log: Log): Driver {
     const kept = learnt?.of === of ? learnt : undefined;
     if (kept && Date.now() < kept.until) return kept.features;
     const fresh = probeFeatures(db, near);
-    // A user who was missing something may have been granted it, and must not wait a further call for that.
+    // If undo was impossible, wait for the new probe: the missing permission may have been granted since.
     const mayServe = (old: Features): boolean => old.dump && old.restore && old.transactions;
     const meanwhile = kept?.features.then((old) => (mayServe(old) ? old : fresh));
     const next = { features: meanwhile ?? fresh, of, until: Date.now() + FEATURES_REFRESH_MS };

@@ -24,7 +24,7 @@ export type ReadLimits = Pick<ReplyLimits, "maxBytes" | "timeoutMs"> & {
 /** A connection that a write has to itself. */
 export type Lent = Connection & { server: Server };
 
-/** One server, with its connections and what is known of its ways. */
+/** One server, with its connections and the commands that it is known to lack. */
 export type Node = {
   /** Only for commands that may safely run twice: it tries again when an old connection turns out to be dead. */
   read(db: number, commands: Command[], limits?: ReadLimits): Promise<Resp[]>;
@@ -51,7 +51,7 @@ export function requireDatabases({ databases, isProxy }: Server, db: number): vo
   throw refused(`db ${db} cannot be used. ${reason}`, "Call again with db 0.");
 }
 
-/** Puts an error in place of a reply that has Redis's name but not its meaning. */
+/** Puts an error in place of a reply that means something else than in Redis, such as Kvrocks's DBSIZE. */
 function withoutFalseReplies(commands: Command[], replies: Resp[], server: Server | undefined): Resp[] {
   for (let at = 0; at < replies.length; at++) {
     const reply = replies[at];
@@ -106,7 +106,7 @@ export function createNode(access: NodeAccess, onFault: () => void): Node {
   function noteFault(error: unknown): unknown {
     if (!(error instanceof Failure) || !["unavailable", "timeout", "outcome_unknown"].includes(error.code))
       return error;
-    // A proxy that hung up is at no fault.
+    // Proxies hang up on commands that they lack, so a lost connection is no warning.
     if (error instanceof Dropped) log.debug(error.message);
     else log.warn(error.message);
     pool.dropIdle();
@@ -165,7 +165,7 @@ export function createNode(access: NodeAccess, onFault: () => void): Node {
       );
       return withoutFalseReplies(commands, replies, lastGreeted);
     } catch (error) {
-      // Among many other replies, the start of this one was lost.
+      // On a shared connection the part before the cut was not kept, so read again on a connection of its own.
       const needsStart = error instanceof ReplyTooLarge && !error.partial && !limits.alone && !limits.maxBytes;
       if (needsStart) return readNow(db, commands, { ...limits, alone: true });
       throw error;

@@ -1,11 +1,11 @@
 import { MB } from "../../../core/format.ts";
 import { labelFieldsOf, type StoredTree, Subject } from "../../../core/values/filter/subject.ts";
+import { groupsOf, inBatches } from "../batches.ts";
 import type { Arg, Command, Resp } from "../command.ts";
 import { ask, type RedisCall } from "../dialect.ts";
 import { codeOf, ReplyTooLarge } from "../errors.ts";
 import { keyTypeOf } from "../keys/index.ts";
-import { bufferOf, bufferPairsOf, buffersOf, groupsOf, streamEntriesOf } from "../replies.ts";
-import { inBatches } from "../write/queries.ts";
+import { bufferOf, bufferPairsOf, buffersOf, streamEntriesOf } from "../replies.ts";
 import { type SizedKey, sizeKeys, type TypeGuess, unlessDenied } from "./sizing.ts";
 
 const BATCH_BYTES = MB;

@@ -1,11 +1,11 @@
 import { KB, MB } from "../../../core/format.ts";
 import { sumOf } from "../../../core/totals.ts";
+import { groupsOf, inBatches } from "../batches.ts";
 import type { Arg, Command, Resp } from "../command.ts";
 import { ask, featuresOf, type RedisCall } from "../dialect.ts";
 import { codeOf, isMissing, must } from "../errors.ts";
 import { lengthCommand } from "../keys/index.ts";
-import { groupsOf, optionalNumber } from "../replies.ts";
-import { inBatches } from "../write/queries.ts";
+import { optionalNumber } from "../replies.ts";
 
 /** Reading more would hold Redis for over a few milliseconds. A string is only copied; a collection is walked. */
 const MAX = { stringBytes: 2 * MB, bytes: MB, elements: 4_000 };

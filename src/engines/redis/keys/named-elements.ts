@@ -1,8 +1,10 @@
 // Recording and taking back changes to elements that have a name: hash fields, members of sets and sorted sets.
+
+import { groupsOf } from "../batches.ts";
 import type { Arg, Command, Resp } from "../command.ts";
 import { gives, markOfPacked, type Packed, pack, unpack } from "../conditions.ts";
 import type { Features } from "../driver/features.ts";
-import { bufferOf, groupsOf } from "../replies.ts";
+import { bufferOf } from "../replies.ts";
 import type { ElementState, ElementsEdit } from "./edits.ts";
 import type { CommandRecorder, KeyNow, Picking, Recording, Reversal, Undoing, UndoRow, Writing } from "./undo-row.ts";
 

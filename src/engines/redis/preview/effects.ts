@@ -1,8 +1,9 @@
 import type { Reply } from "../../../core/tool.ts";
 import type { Masks } from "../../../core/values/masks.ts";
+import { groupsOf } from "../batches.ts";
 import type { Arg, Command } from "../command.ts";
 import { brief } from "../read/names.ts";
-import { groupsOf, showScore } from "../replies.ts";
+import { showScore } from "../replies.ts";
 import type { KeyTouch } from "../write/tasks.ts";
 
 const SHOWN = { items: 20, valueChars: 2_000 };

@@ -18,7 +18,7 @@ import type { Showing } from "./saved.ts";
 const MAX_LISTED = 50;
 const MAX_NAMED = 20;
 
-export type UndoArguments = { undo_id: string; skip_changed?: boolean; suffix?: string };
+type UndoArguments = { undo_id: string; skip_changed?: boolean; suffix?: string };
 
 function sampleKeysOf({ sampleKeys }: UndoRecord): Arg[] {
   return sampleKeys.map((key) =>

@@ -1,8 +1,9 @@
 import type { Reply } from "../../../core/tool.ts";
 import { topOf } from "../../../core/totals.ts";
+import { showShort } from "../diagnosis/names.ts";
 import type { RedisCall } from "../dialect.ts";
 import type { FailedJob, Library } from "./library.ts";
-import { SHOWN, showShort } from "./queue.ts";
+import { SHOWN } from "./queue.ts";
 import { toBuffer } from "./stored-values.ts";
 
 const COMPARED_CHARS = 300;

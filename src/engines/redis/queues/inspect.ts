@@ -4,6 +4,7 @@ import type { Reply } from "../../../core/tool.ts";
 import { topOf } from "../../../core/totals.ts";
 import type { Arg } from "../command.ts";
 import { type Fields, flatInfo } from "../diagnosis/info.ts";
+import { showShort } from "../diagnosis/names.ts";
 import {
   type CheckedServer,
   type CheckResult,
@@ -20,7 +21,7 @@ import { inspectJobQueue } from "./job-queue.ts";
 import type { QueueKind } from "./kinds.ts";
 import { libraryOf } from "./libraries/index.ts";
 import { inspectList } from "./list.ts";
-import { DEFAULT_STALE_SECONDS, type InspectionContext, type Queue, type QueueInspection, showShort } from "./queue.ts";
+import { DEFAULT_STALE_SECONDS, type InspectionContext, type Queue, type QueueInspection } from "./queue.ts";
 import { createReader } from "./reader.ts";
 import { toBuffer, toBytes } from "./stored-values.ts";
 import { inspectStream } from "./stream/index.ts";

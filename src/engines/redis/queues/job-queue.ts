@@ -1,6 +1,7 @@
 import { count, duration } from "../../../core/format.ts";
 import type { Reply } from "../../../core/tool.ts";
 import { sumOf, topOf } from "../../../core/totals.ts";
+import { showShort } from "../diagnosis/names.ts";
 import { type DraftFinding, found } from "../diagnosis/server.ts";
 import { failureReasons } from "./failures.ts";
 import type { ActiveJob, Library, QueueSnapshot } from "./library.ts";
@@ -13,7 +14,6 @@ import {
   repairCall,
   SHOWN,
   severityOfWait,
-  showShort,
 } from "./queue.ts";
 import { type Bytes, toBuffer } from "./stored-values.ts";
 

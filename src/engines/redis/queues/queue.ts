@@ -1,9 +1,7 @@
 import type { Reply } from "../../../core/tool.ts";
-import type { Arg } from "../command.ts";
 import type { Fields } from "../diagnosis/info.ts";
 import type { DraftFinding } from "../diagnosis/server.ts";
 import type { RedisCall } from "../dialect.ts";
-import type { Shown } from "../replies.ts";
 import type { QueueKind } from "./kinds.ts";
 import type { QueueReader } from "./reader.ts";
 import type { Bytes } from "./stored-values.ts";
@@ -66,9 +64,4 @@ export function repairCall(
     value === undefined ? [] : `${name}:${JSON.stringify(value)}`,
   );
   return `call redis_repair_queue {${["key:evidence.queue", ...fromEvidence, ...given].join(", ")}}.`;
-}
-
-/** Stored text, masked, and short enough that it cannot crowd out a result. */
-export function showShort({ masks }: RedisCall, text: Arg): Shown {
-  return masks.show(text, [], { maxChars: 200, maxBytes: 400 }).shown;
 }

@@ -1,10 +1,11 @@
 import { Failure } from "../../../core/failure.ts";
 import { MB } from "../../../core/format.ts";
+import { groupsOf } from "../batches.ts";
 import type { Command, Resp } from "../command.ts";
 import { ask, type RedisCall } from "../dialect.ts";
 import { codeOf, ReplyTooLarge } from "../errors.ts";
 import { isInsidePrefix } from "../guard/check.ts";
-import { arrayOf, groupsOf, optionalBuffer, optionalNumber, parseScore } from "../replies.ts";
+import { arrayOf, optionalBuffer, optionalNumber, parseScore } from "../replies.ts";
 import { type Bytes, toBuffer } from "./stored-values.ts";
 
 const MAX_BATCH_BYTES = 16 * MB;

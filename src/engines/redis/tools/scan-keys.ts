@@ -2,6 +2,7 @@ import * as v from "valibot";
 import { replyRoom } from "../../../core/reply-budget.ts";
 import { integer, oneOf, text } from "../../../core/schema.ts";
 import { jsonBytes } from "../../../core/truncate.ts";
+import { groupsOf } from "../batches.ts";
 import { decodeCursor, paging } from "../cursor.ts";
 import { tool } from "../dialect.ts";
 import { JSON_TYPE } from "../keys/index.ts";
@@ -9,7 +10,7 @@ import { addWhile, createPage } from "../keys/paging/page.ts";
 import { SCAN_MS } from "../keys/paging/scan.ts";
 import { showName } from "../read/names.ts";
 import { takeKept, walkKeys } from "../read/walk-keys.ts";
-import { groupsOf, type Shown } from "../replies.ts";
+import type { Shown } from "../replies.ts";
 import { cursor, db } from "./inputs.ts";
 
 const DEFAULT_COUNT = 100;

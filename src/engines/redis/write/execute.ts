@@ -80,7 +80,7 @@ async function runScripts(link: WriteConnection, groups: WriteStep[][], terms: S
   const db = groups[0]?.[0]?.db ?? 0;
   const commands = groups.map((steps, at) => scriptCall(steps, terms, at === 0));
   const bytes = sumOf(groups, (steps) => sumOf(steps, (step) => wireBytesOf(step) + step.bytes));
-  // Asked first, so that a connection that is known to be dead fails as "nothing changed".
+  // On a closed connection this throws and sends nothing, so the failure is not an unknown outcome.
   if (!link.connection.isOpen()) await link.send(db, commands);
   try {
     const replies = await link.send(db, commands, bytes);

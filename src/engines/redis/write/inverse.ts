@@ -1,6 +1,6 @@
+import { groupsOf } from "../batches.ts";
 import { readDump } from "../dump/read-dump.ts";
 import type { Edit, ElementState, InverseEdit } from "../keys/edits.ts";
-import { groupsOf } from "../replies.ts";
 
 function elements(type: string, key: string, pairs: string[][]): Edit {
   const before = pairs.map(([, value = ""]): ElementState => [value]);

@@ -1,5 +1,6 @@
 // What keys hold right now: type and expiry time, and where wanted their size and DUMP. A large key is never read.
 import { sumOf } from "../../../core/totals.ts";
+import { inBatches } from "../batches.ts";
 import type { Arg, Command, Resp } from "../command.ts";
 import { gives, markOf, markOfDump, type Packed, type Precondition, pack } from "../conditions.ts";
 import type { Features } from "../driver/features.ts";
@@ -10,7 +11,7 @@ import { lengthCommand } from "../keys/index.ts";
 import { fingerprintOf, undoRowOf } from "../keys/undo.ts";
 import { arrayOf, numberOf, optionalNumber, stringOf } from "../replies.ts";
 import type { KeyInDb } from "./change.ts";
-import { fetchAll, inBatches, type Send } from "./queries.ts";
+import { fetchAll, type Send } from "./queries.ts";
 import { callOf, LOOK } from "./scripts.ts";
 import { inScripts, isRedirect, SCRIPT, type WriteConnection } from "./write-connection.ts";
 

@@ -1,6 +1,7 @@
 // Takes back one part of a record. Each key is restored in one atomic step, and so are the two keys of a move.
 import { Failure } from "../../../core/failure.ts";
 import { sumOf } from "../../../core/totals.ts";
+import { inBatches } from "../batches.ts";
 import { type Arg, bytesOf } from "../command.ts";
 import { unpack } from "../conditions.ts";
 import { serverFailure } from "../errors.ts";
@@ -10,7 +11,6 @@ import { execute, transactionFor } from "./execute.ts";
 import { asSavedData } from "./inverse.ts";
 import { isDeferred, type Look, lookOnNode } from "./look.ts";
 import { forThisServer } from "./older-servers.ts";
-import { inBatches } from "./queries.ts";
 import { mayDouble, type SavedBatch } from "./record.ts";
 import {
   copyAside,

@@ -2,13 +2,13 @@
 import type { WriteResult, WriteTerms } from "../../../core/engine.ts";
 import { asFailure, causeOf, Failure } from "../../../core/failure.ts";
 import type { Claim, UndoPart, UndoRecord } from "../../../core/state/journal.ts";
+import { inBatches } from "../batches.ts";
 import type { Redis } from "../dialect.ts";
 import { codeOf } from "../errors.ts";
 import type { Edit } from "../keys/edits.ts";
 import { show } from "../replies.ts";
 import type { Restore, Restored } from "./change.ts";
 import { type Look, lookOnNode, lookPlainly } from "./look.ts";
-import { inBatches } from "./queries.ts";
 import {
   decodePart,
   doubtAbout,

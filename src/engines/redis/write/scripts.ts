@@ -3,7 +3,7 @@ import type { Arg, Command } from "../command.ts";
 import { addCalls, type Calls, withCallsInside } from "../driver/sent.ts";
 
 /** `eachKey` is the most that it calls for one key. */
-export type Script = { text: string; sha: string; eachKey: Calls };
+type Script = { text: string; sha: string; eachKey: Calls };
 
 const LOOKING = { TYPE: 1, PEXPIRETIME: 1, PTTL: 1, TIME: 1, MEMORY: 2, OBJECT: 1, DUMP: 1 };
 

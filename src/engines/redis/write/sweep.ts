@@ -3,12 +3,14 @@
 import type { WriteResult, WriteTerms } from "../../../core/engine.ts";
 import type { Failure } from "../../../core/failure.ts";
 import type { Recorder } from "../../../core/state/recorder.ts";
+import { groupsOf } from "../batches.ts";
 import type { Arg, Resp } from "../command.ts";
+import { DUMP_FOOTER_BYTES } from "../command.ts";
 import { type Packed, unpack } from "../conditions.ts";
 import type { Redis } from "../dialect.ts";
 import type { ExpiryEdit, KeyEdit } from "../keys/edits.ts";
 import { undoRowOf } from "../keys/undo.ts";
-import { groupsOf, show } from "../replies.ts";
+import { show } from "../replies.ts";
 import { Skipped, type Sweep } from "./change.ts";
 import { type Corrections, encodeBatch, encodeCorrections } from "./record.ts";
 import { callOf, SWEEP_LOOK, SWEEP_WRITE } from "./scripts.ts";
@@ -17,7 +19,6 @@ import { BATCH, onPrimaries, SCRIPT, type WriteConnection, type Writer } from ".
 
 /** While one batch is on its way to the disk, Redis and this process work on another. */
 const BATCHES_AT_ONCE = 2;
-const DUMP_FOOTER = 10;
 const SAMPLE_KEYS = 3;
 
 type Sweeping = {
@@ -70,7 +71,7 @@ function draftGroup(sweeping: Sweeping, places: number[], reply: Resp[], edits: 
     group.places.push(place);
     if (sweep.command === "UNLINK") {
       edits.push({ kind: "key", key, type, dump, bytes, frequency, expiresAt: expiresAt || undefined, after: null });
-      group.expected.push(expiresAt, dumps.slice(end - DUMP_FOOTER, end));
+      group.expected.push(expiresAt, dumps.slice(end - DUMP_FOOTER_BYTES, end));
     } else {
       const after = sweep.command === "PERSIST" ? 0 : now + (sweep.spans?.[place] ?? 0);
       edits.push({ kind: "expiry", key, type, dump, bytes, frequency, expiresAt, after });

@@ -1,4 +1,5 @@
 import { asFailure, type Failure } from "../../../core/failure.ts";
+import { inBatches } from "../batches.ts";
 import type { Arg, Command, Resp } from "../command.ts";
 import type { Connection } from "../driver/connection.ts";
 import type { Driver } from "../driver/driver.ts";
@@ -6,7 +7,7 @@ import type { Features } from "../driver/features.ts";
 import { codeOf, Dropped } from "../errors.ts";
 import type { KeyInDb } from "./change.ts";
 import type { Turns } from "./per-key-queue.ts";
-import { inBatches, MAX_FETCH_BYTES, type Send } from "./queries.ts";
+import { MAX_FETCH_BYTES, type Send } from "./queries.ts";
 
 /** One script or transaction keeps Redis for two or three milliseconds. */
 export const SCRIPT = { keys: 250, bytes: 256 * 1024 };

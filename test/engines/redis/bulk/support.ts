@@ -1,5 +1,5 @@
 import { expect } from "bun:test";
-import { groupsOf } from "../../../../src/engines/redis/replies.ts";
+import { groupsOf } from "../../../../src/engines/redis/batches.ts";
 import { range } from "../../../support/paging.ts";
 
 export const WITH_DEBUG = { config: ["enable-debug-command local"] };

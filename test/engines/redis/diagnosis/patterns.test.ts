@@ -1,7 +1,12 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
 import { createPatterns, MAX_SHAPES } from "../../../../src/engines/redis/diagnosis/keyspace/patterns.ts";
-import { globOf, labelOf, shapeOf, withConstants } from "../../../../src/engines/redis/diagnosis/keyspace/shape.ts";
+import {
+  globOf,
+  patternOfShape,
+  shapeOf,
+  withConstants,
+} from "../../../../src/engines/redis/diagnosis/keyspace/shape.ts";
 import { addKey } from "../../../../src/engines/redis/diagnosis/keyspace/tally.ts";
 import { seeded } from "../../../support/faults.ts";
 
@@ -28,7 +33,7 @@ function infer(names) {
   const shuffled = names.map((name) => [random(), latin1(name)]).sort(([a], [b]) => a - b);
   const result = tallies(shuffled.map(([, name]) => name));
   return Object.fromEntries(
-    [...result].map(([shape, { common, keys }]) => [labelOf(withConstants(shape, common)), keys]),
+    [...result].map(([shape, { common, keys }]) => [patternOfShape(withConstants(shape, common)), keys]),
   );
 }
 
@@ -51,7 +56,7 @@ test.each([
   [Buffer.from("\xac\xed\x00\x05t\x00\x07user:12", "latin1"), "<binary>user:<n>"],
   [`query:${"x".repeat(5000)}`, "query:<id>"],
 ])("the shape of name %#", (name, label) => {
-  expect(labelOf(shapeOf(latin1(name)))).toBe(label);
+  expect(patternOfShape(shapeOf(latin1(name)))).toBe(label);
 });
 
 test.each([100, 3_000, 20_000])("values that look like words become placeholders, among %d keys of each", (count) => {

@@ -1,10 +1,10 @@
 import * as v from "valibot";
+import { groupsOf } from "../../batches.ts";
 import type { Command } from "../../command.ts";
 import {
   arrayOf,
   bufferPairsOf,
   buffersOf,
-  groupsOf,
   numberOf,
   optionalBuffer,
   type Shown,

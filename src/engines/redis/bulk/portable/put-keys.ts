@@ -1,9 +1,10 @@
+import { groupsOf } from "../../batches.ts";
 import { type Arg, bytesOf, type Command } from "../../command.ts";
 import { gives } from "../../conditions.ts";
 import { ask, featuresOf, layoutOf, type RedisCall } from "../../dialect.ts";
 import { slotOf } from "../../driver/cluster.ts";
 import { lengthCommand } from "../../keys/index.ts";
-import { groupsOf, numberOf } from "../../replies.ts";
+import { numberOf } from "../../replies.ts";
 import type { ChangePart } from "../../write/change.ts";
 import type { Fate, Job } from "../action.ts";
 import { dumpsOf, isAsDumped, restoring, TOO_LARGE } from "../pins.ts";

@@ -1,12 +1,12 @@
 import { Failure } from "../../../../core/failure.ts";
 import { MB, size } from "../../../../core/format.ts";
+import { inBatches } from "../../batches.ts";
 import type { Command, Resp } from "../../command.ts";
 import { markOf } from "../../conditions.ts";
 import { ask, featuresOf, type RedisCall } from "../../dialect.ts";
 import { codeOf } from "../../errors.ts";
 import { lengthCommand } from "../../keys/index.ts";
 import { optionalNumber, show, stringOf } from "../../replies.ts";
-import { inBatches } from "../../write/queries.ts";
 import { expiryCommand, expiryReader } from "../expiry.ts";
 import { type ExportedKey, PIECE } from "./form.ts";
 import { type ExportPiece, formFor, isOnePiece } from "./pieces.ts";

@@ -1,7 +1,8 @@
 import * as v from "valibot";
+import { groupsOf } from "../../batches.ts";
 import type { Arg, Command, Resp } from "../../command.ts";
 import { millisecondsOf } from "../../driver/server.ts";
-import { arrayOf, bufferOf, groupsOf, numberOf, pairsOf, show, streamEntriesOf, stringOf } from "../../replies.ts";
+import { arrayOf, bufferOf, numberOf, pairsOf, show, streamEntriesOf, stringOf } from "../../replies.ts";
 import { compareIds, idAfter } from "../../stream-id.ts";
 import { type Abilities, argOf, type ExportedKey, type Form, formOf, PIECE, storedBytes, wholeNumber } from "./form.ts";
 

@@ -1,7 +1,7 @@
 import { count, MB, size } from "../../../../core/format.ts";
 import type { Reply } from "../../../../core/tool.ts";
 import { topOf } from "../../../../core/totals.ts";
-import { bufferBytesOf, clientHostOf, clientName, roleOf, showClient, sourceOf } from "../client.ts";
+import { bufferBytesOf, clientHostOf, clientName, clientPoolOf, roleOf, showClient } from "../client.ts";
 import type { Fields } from "../info.ts";
 import { type CheckedServer, type DraftFinding, found, optional } from "../server.ts";
 import { paused } from "./pause.ts";
@@ -11,7 +11,7 @@ const BIG_BUFFER = 4 * MB;
 
 /** Who holds the most connections. */
 function sourcesOf(clients: Fields[], { call }: CheckedServer): Reply[] {
-  const sources = Map.groupBy(clients, sourceOf);
+  const sources = Map.groupBy(clients, clientPoolOf);
   return topOf(sources.values(), 3, ({ length }) => length).map(([first = {}, ...others]) => ({
     host: clientHostOf(first),
     name: clientName(first.name, call),

@@ -10,7 +10,7 @@ import { clientName } from "../client.ts";
 import { keysIn } from "../command-keys.ts";
 import type { Info } from "../info.ts";
 import { patternOfOne } from "../keyspace/label.ts";
-import { keyFields, shortName } from "../names.ts";
+import { keyFields, showShort } from "../names.ts";
 import { applicationCosts, type Period } from "../own-load.ts";
 import { type CheckedServer, type DraftFinding, found, optional, Unchecked } from "../server.ts";
 import { secondsNow } from "../server-facts.ts";
@@ -75,14 +75,14 @@ function slowFinding(entries: Slow[], now: number, server: CheckedServer): Draft
   const isOneKey = entries.every(({ key }) => String(key) === String(worst.key));
   const subject =
     worst.key &&
-    (worst.name === "KEYS" ? { match: shortName(worst.key, server.call) } : keyFields(worst.key, server.call));
+    (worst.name === "KEYS" ? { match: showShort(server.call, worst.key) } : keyFields(worst.key, server.call));
   return found(
     lately >= 2_000 ? "critical" : age < 86_400 ? "warning" : "info",
     `${worst.name} blocked Redis ${count(entries.length, "time")}, for up to ${Math.round(worst.ms)} ms, last ${duration(age)} ago.`,
     {
       command: worst.name,
       ...subject,
-      pattern: isOneKey ? undefined : shortName(patternOf(worst, server), server.call),
+      pattern: isOneKey ? undefined : showShort(server.call, patternOf(worst, server)),
       client: { address: worst.address, name: clientName(worst.client, server.call) },
       total_ms: Math.round(sumOf(entries, ({ ms }) => ms)),
     },

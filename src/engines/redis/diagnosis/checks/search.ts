@@ -2,7 +2,7 @@ import { count, percent } from "../../../../core/format.ts";
 import type { Resp } from "../../command.ts";
 import { isInsidePrefix } from "../../guard/check.ts";
 import { buffersOf, pairsOf } from "../../replies.ts";
-import { keyFields, shortName } from "../names.ts";
+import { keyFields, showShort } from "../names.ts";
 import { type CheckedServer, type DraftFinding, found, Unchecked } from "../server.ts";
 
 const MAX_INDEXES = 50;
@@ -16,7 +16,7 @@ async function checkIndex(server: CheckedServer, name: Buffer): Promise<DraftFin
   const info = recordOf(await server.read("FT.INFO", name));
   const prefixes = buffersOf(recordOf(info.get("index_definition")).get("prefixes") ?? [""]);
   if (!prefixes.every((prefix) => isInsidePrefix(prefix, settings))) return [];
-  const index = shortName(name, server.call);
+  const index = showShort(server.call, name);
   const failures = Number(String(info.get("hash_indexing_failures")));
   const done = Number(String(info.get("percent_indexed")));
   // The error's text quotes the value that failed, so only its key is shown.

@@ -8,7 +8,7 @@ import { type HeldScans, withHeldScan } from "../../read/held-scans.ts";
 import { coverageOf, isFinished, requireUnchanged } from "../../read/keyspace-scan.ts";
 import { type Audience, wordedFor } from "../wording.ts";
 import { advance, type Census, startCensus } from "./census.ts";
-import { describeValues } from "./fields.ts";
+import { describeSamples } from "./fields.ts";
 import { keyspaceFindings, showKey, withLengths } from "./findings.ts";
 import { showGrowth } from "./growth.ts";
 import { type Compared, chartOf, compareWithHistory } from "./history.ts";
@@ -20,7 +20,7 @@ const held: HeldScans<Census> = new WeakMap();
 const DEFAULT_COUNT = 15;
 const DESCRIBED_PATTERNS = 5;
 
-export type AnalysisInput = {
+type AnalysisInput = {
   pattern?: string;
   seconds?: number;
   count?: number;
@@ -95,7 +95,7 @@ export function analyzeKeyspace(input: AnalysisInput, call: RedisCall, audience:
     const shown = rows.filter(isShown);
     const others = rows.filter((row, rank) => !isShown(row, rank));
     const [described, biggest, compared] = await Promise.all([
-      describeValues(
+      describeSamples(
         call,
         shown.slice(0, DESCRIBED_PATTERNS).map(({ tally }) => tally.samples),
       ),

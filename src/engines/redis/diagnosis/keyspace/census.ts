@@ -16,7 +16,7 @@ import { type Memory, memoryOf } from "../forecast.ts";
 import { optional, serverAt } from "../server.ts";
 import { lengthsOf } from "./lengths.ts";
 import { createPatterns, type Patterns } from "./patterns.ts";
-import { nameOf } from "./shape.ts";
+import { nameTextOf } from "./shape.ts";
 import { addKey, addProbe, type PatternTally } from "./tally.ts";
 
 /** Type and TTL are read for every key of a small keyspace, each pattern's first keys and all large ones. */
@@ -120,7 +120,7 @@ function countPage(census: Census, { keys, sizes }: SizedPage): ProbedKey[] {
   for (const [at, key] of keys.entries()) {
     const bytes = sizes[at];
     if (bytes === undefined) continue;
-    const name = nameOf(key);
+    const name = nameTextOf(key);
     const tally = census.patterns.tallyOf(name, bytes);
     addKey(tally, name, bytes);
     census.scanned++;

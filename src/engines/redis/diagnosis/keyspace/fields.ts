@@ -78,7 +78,7 @@ function describe(replies: Resp[], { masks }: RedisCall): Reply {
 }
 
 /** For each pattern, the names and types of the fields in a few keys, and the format of its strings. Never a value. */
-export async function describeValues(call: RedisCall, samples: SampleKey[][]): Promise<Reply[]> {
+export async function describeSamples(call: RedisCall, samples: SampleKey[][]): Promise<Reply[]> {
   const commands = samples.map((own) => own.map(commandFor).filter((command) => command !== undefined));
   const replies = (await askIfSmall(call, commands.flat())) ?? [];
   return commands.map(({ length }) => describe(replies.splice(0, length), call));

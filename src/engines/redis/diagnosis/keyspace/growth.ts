@@ -34,7 +34,7 @@ export type KeyspaceSnapshot = v.InferOutput<typeof SnapshotSchema>;
 type Figures = v.InferOutput<typeof FiguresSchema>;
 type ByShape = Map<string, Figures>;
 
-export type PatternChange = { shape: string; pattern: string; keys: number; bytes: number };
+type PatternChange = { shape: string; pattern: string; keys: number; bytes: number };
 export type Growth = {
   seconds: number;
   keys: number;

@@ -3,10 +3,10 @@ import { findSecrets } from "../../../../core/values/secrets/find.ts";
 import {
   globOf,
   joinVaried,
-  labelOf,
   MAX_NAME_BYTES,
-  nameOf,
+  nameTextOf,
   partsOf,
+  patternOfShape,
   shapeOf,
   VARIED,
   withConstants,
@@ -51,14 +51,14 @@ export function labelFor(
   const safe = withoutSecrets(shape, example, masks);
   const shown = (masks.isOn ? safe : undefined) ?? named;
   return {
-    pattern: labelOf(shown),
+    pattern: patternOfShape(shown),
     match: globOf(shown),
-    saved: { shape: labelOf(safe ?? shape), pattern: labelOf(safe ?? named) },
+    saved: { shape: patternOfShape(safe ?? shape), pattern: patternOfShape(safe ?? named) },
   };
 }
 
 /** The pattern that one name suggests by itself. */
 export function patternOfOne(name: Buffer, masks: Masks): string {
-  const example = nameOf(name);
+  const example = nameTextOf(name);
   return labelFor(shapeOf(example), { keys: 1, example, common: example }, false, masks).pattern;
 }

@@ -5,7 +5,7 @@ import { ask, type RedisCall } from "../../dialect.ts";
 import { optionalNumber } from "../../replies.ts";
 import { type BigKey, type Census, MAX_BIGGEST } from "./census.ts";
 import { lengthsOf } from "./lengths.ts";
-import { nameOf } from "./shape.ts";
+import { nameTextOf } from "./shape.ts";
 import { resize } from "./tally.ts";
 
 /** MEMORY USAGE looks at this many elements unless told otherwise. */
@@ -19,7 +19,7 @@ type TypedKey = { key: Buffer; type: string };
 
 function correct(census: Census, found: BigKey, sampled: number): void {
   const id = found.key.toString("latin1");
-  const name = nameOf(found.key);
+  const name = nameTextOf(found.key);
   if (census.corrected.has(id)) return;
   census.corrected.set(id, found.bytes - sampled);
   resize(census.patterns.tallyOf(name, sampled), name, sampled, found.bytes, found.pttl);

@@ -2,7 +2,7 @@ import type { Reply } from "../../../../core/tool.ts";
 import { topOf } from "../../../../core/totals.ts";
 import type { RedisCall } from "../../dialect.ts";
 import { coverageOf } from "../../read/keyspace-scan.ts";
-import { shortName } from "../names.ts";
+import { showShort } from "../names.ts";
 import type { Census } from "./census.ts";
 import { type Label, labelFor } from "./label.ts";
 import { hasPlaceholder } from "./shape.ts";
@@ -64,7 +64,7 @@ export function showRow(
   { pattern, match, type, keys, bytes, noTtlKeys, noTtlBytes, ...row }: PatternFigures,
   call: RedisCall,
 ): Reply {
-  const example = shortName(Buffer.from(row.tally.example, "latin1"), call);
+  const example = showShort(call, Buffer.from(row.tally.example, "latin1"));
   return {
     pattern,
     match: match === pattern ? undefined : match,

@@ -78,7 +78,7 @@ function readable(name: string): string {
 }
 
 /** A key as the text that shapes and tallies work on. */
-export function nameOf(key: Buffer): string {
+export function nameTextOf(key: Buffer): string {
   return key.toString("latin1", 0, KEPT_NAME_BYTES);
 }
 
@@ -119,7 +119,7 @@ function asText(shape: string): string {
   return Buffer.from(shape, "latin1").toString();
 }
 
-export function labelOf(shape: string): string {
+export function patternOfShape(shape: string): string {
   return asText(shape).replace(PLACEHOLDERS, (mark) => LABELS[mark.charCodeAt(0)] ?? "");
 }
 

@@ -7,7 +7,7 @@ import { keywordOf } from "../../guard/parse.ts";
 import { checkChannels } from "../../guard/pattern.ts";
 import { bufferPairsOf, buffersOf } from "../../replies.ts";
 import type { Info } from "../info.ts";
-import { shortName } from "../names.ts";
+import { showShort } from "../names.ts";
 import { type CheckedServer, optional, serverAt } from "../server.ts";
 import {
   type Listening,
@@ -102,7 +102,7 @@ function showMessage({ name, last }: PubSubChannel, call: RedisCall): Reply[] {
   const layers = decoded?.length ? decoded : undefined;
   return [
     {
-      channel: shortName(name, call),
+      channel: showShort(call, name),
       message: shown,
       bytes: last.length,
       decoded: layers,
@@ -166,7 +166,7 @@ export function watchChannels(call: RedisCall, glob: string, seconds: number): P
       seconds: rounded(Math.max(...heard.map((each) => each.seconds))),
       messages_per_second: rounded(sumOf(ranked, ({ rate }) => rate)),
       channels: ranked.slice(0, LISTED.channels).map(({ name, kind, subscribers, messages, rate }) => ({
-        channel: shortName(name, call),
+        channel: showShort(call, name),
         sharded: kind === "sharded" || undefined,
         subscribers,
         messages,

@@ -3,7 +3,7 @@ import { sumOf, topOf } from "../../../../core/totals.ts";
 import type { RedisCall } from "../../dialect.ts";
 import { matchesGlob, parseGlob } from "../../guard/glob.ts";
 import { checkGlob } from "../../guard/pattern.ts";
-import { bufferBytesOf, clientHostOf, clientName, roleOf, showClient, sourceOf } from "../client.ts";
+import { bufferBytesOf, clientHostOf, clientName, clientPoolOf, roleOf, showClient } from "../client.ts";
 import type { Fields } from "../info.ts";
 import type { CheckedServer } from "../server.ts";
 import { withPrimaries } from "./listening.ts";
@@ -60,7 +60,10 @@ export function watchClients(call: RedisCall, glob: string): Promise<Reply> {
       lists.length > 1 ? clients.map((client) => ({ ...client, node })) : clients,
     );
     const clients = all.filter(isMatch);
-    const groups = Map.groupBy(clients, (client) => `${sourceOf(client)} ${client["lib-name"]} ${client["lib-ver"]}`);
+    const groups = Map.groupBy(
+      clients,
+      (client) => `${clientPoolOf(client)} ${client["lib-name"]} ${client["lib-ver"]}`,
+    );
     const byBuffer = topOf(groups.values(), 3, (own) => sumOf(own, bufferBytesOf)).filter((own) =>
       own.some((client) => bufferBytesOf(client) >= NOTABLE_BUFFER),
     );

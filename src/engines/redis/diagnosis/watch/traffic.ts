@@ -6,13 +6,13 @@ import { isInsidePrefix } from "../../guard/check.ts";
 import { matchesGlob, parseGlob } from "../../guard/glob.ts";
 import { keywordOf } from "../../guard/parse.ts";
 import { narrowPattern } from "../../guard/pattern.ts";
-import { clientName, sourceOf } from "../client.ts";
+import { clientName, clientPoolOf } from "../client.ts";
 import type { ClientList } from "../client-list.ts";
 import { keysIn } from "../command-keys.ts";
 import type { Fields } from "../info.ts";
 import { labelFor } from "../keyspace/label.ts";
 import { createPatterns } from "../keyspace/patterns.ts";
-import { nameOf } from "../keyspace/shape.ts";
+import { nameTextOf } from "../keyspace/shape.ts";
 import { addKey } from "../keyspace/tally.ts";
 import { keyFields } from "../names.ts";
 import { type CheckedServer, optional, serverAt } from "../server.ts";
@@ -78,7 +78,7 @@ function usesOf(heard: Heard, lists: (ClientList | undefined)[], call: RedisCall
         db,
         keys,
         client,
-        source: sourceOf(client),
+        source: clientPoolOf(client),
         rate,
         isMatch: match === "*" || keys.length > 0,
       },
@@ -154,7 +154,7 @@ function showPatterns(uses: SeenCommand[], total: number, call: RedisCall): Repl
   // Patterns are inferred from distinct names, and a tally's bytes here hold the rate.
   const rates = new Map<string, number>();
   for (const { keys, rate } of uses) {
-    for (const name of keys.map(nameOf)) rates.set(name, (rates.get(name) ?? 0) + rate / keys.length);
+    for (const name of keys.map(nameTextOf)) rates.set(name, (rates.get(name) ?? 0) + rate / keys.length);
   }
   for (const [name, rate] of rates) {
     addKey(patterns.tallyOf(name, rate), name, rate);

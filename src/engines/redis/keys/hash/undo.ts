@@ -1,6 +1,7 @@
+import { groupsOf } from "../../batches.ts";
 import type { Command } from "../../command.ts";
 import { type DumpedField, readDump } from "../../dump/read-dump.ts";
-import { arrayOf, groupsOf, numberOf } from "../../replies.ts";
+import { arrayOf, numberOf } from "../../replies.ts";
 import { digestInAnyOrder, digestInOrder } from "../digest.ts";
 import type { ElementState } from "../edits.ts";
 import { type ElementAccess, packedOf, recordChanges, recordIncrement, undoOfNamed } from "../named-elements.ts";

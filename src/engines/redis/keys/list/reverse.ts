@@ -1,9 +1,10 @@
 // A list's elements have no names. An edit is taken back by its place if the list still looks the same there, counted
 // from either end, and otherwise by value.
 import { sumOf } from "../../../../core/totals.ts";
+import { groupsOf } from "../../batches.ts";
 import type { Arg, Command, Resp } from "../../command.ts";
 import { finds, gives, markOf, type Packed, type Precondition, unpack } from "../../conditions.ts";
-import { groupsOf, numberOf, optionalNumber } from "../../replies.ts";
+import { numberOf, optionalNumber } from "../../replies.ts";
 import type { ListEdit } from "../edits.ts";
 import type { Reversal, Undoing } from "../undo-row.ts";
 import { MAX_COMPARED, MAX_SEARCHED, PUSH, rangeAt, removeOne, type Side, search } from "./record.ts";

@@ -1,6 +1,7 @@
+import { groupsOf } from "../../batches.ts";
 import type { Command } from "../../command.ts";
 import { digestOfNames } from "../../cursor.ts";
-import { buffersOf, groupsOf } from "../../replies.ts";
+import { buffersOf } from "../../replies.ts";
 import { addWhile } from "./page.ts";
 import { type CollectionReading, fetchRange, stepOf } from "./reading.ts";
 

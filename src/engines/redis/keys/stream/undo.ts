@@ -1,7 +1,8 @@
+import { groupsOf } from "../../batches.ts";
 import type { Arg, Command, Resp } from "../../command.ts";
 import { gives, markOf, markOfDump, type Packed, pack, unpack } from "../../conditions.ts";
 import { millisecondsOf } from "../../driver/server.ts";
-import { arrayOf, groupsOf, numberOf, pairsOf, streamEntriesOf, stringOf } from "../../replies.ts";
+import { arrayOf, numberOf, pairsOf, streamEntriesOf, stringOf } from "../../replies.ts";
 import { compareIds } from "../../stream-id.ts";
 import type { AckEdit, EntryEdit, PendingEntry } from "../edits.ts";
 import { packedOf } from "../named-elements.ts";

@@ -12,7 +12,7 @@ import {
   ageOf,
   asList,
   asObject,
-  asText,
+  asString,
   type Bytes,
   parseJson,
   parseObject,
@@ -20,7 +20,7 @@ import {
   toBytes,
   toText,
 } from "../stored-values.ts";
-import { membersOf, pythonReason, standsStill } from "./reads.ts";
+import { pythonReason, setMembersOf, standsStill } from "./reads.ts";
 
 const BINDING = "_kombu.binding.";
 const RESULT = "celery-task-meta-";
@@ -41,7 +41,7 @@ async function count(queue: Queue, reader: QueueReader): Promise<Counts> {
 }
 
 const readBindings = oncePer(async (reader, key) =>
-  (await membersOf(reader, key)).map((member) => member.split(SEPARATOR)).filter(({ length }) => length === 3),
+  (await setMembersOf(reader, key)).map((member) => member.split(SEPARATOR)).filter(({ length }) => length === 3),
 );
 
 /** What workers have fetched and not acknowledged, for all queues. By default a task is acknowledged as it starts. */
@@ -53,7 +53,7 @@ const readReserved = oncePer(async (reader, prefix) => {
   const tasks = tags.slice(0, most).map(async ({ member, score: since }) => {
     const [message, exchange, route] = asList(parseJson(await reader.text("HGET", `${prefix}unacked`, member)));
     const { id, eta } = asObject(asObject(message).headers);
-    return { id: asText(id), eta, since, exchange: asText(exchange), route: asText(route) };
+    return { id: asString(id), eta, since, exchange: asString(exchange), route: asString(route) };
   });
   return { tasks: await Promise.all(tasks), isWhole: tags.length <= most };
 });
@@ -71,13 +71,13 @@ async function reservedOf({ prefix, name }: Queue, reader: QueueReader) {
 }
 
 function describe(key: Bytes, result: JsonObject, now: number): FailedJob {
-  const traceback = asText(result.traceback);
+  const traceback = asString(result.traceback);
   const { exc_type: type, exc_message: message } = asObject(result.result);
   return {
-    id: toBytes(asText(result.task_id) ?? ""),
+    id: toBytes(asString(result.task_id) ?? ""),
     key,
     state: "failed",
-    name: asText(result.name),
+    name: asString(result.name),
     reason: traceback ? pythonReason(traceback) : `${type}: ${asList(message).join(", ")}`,
     seconds: ageOf(result.date_done, now),
     traceback: async () => traceback,

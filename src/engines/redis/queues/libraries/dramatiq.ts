@@ -2,7 +2,7 @@ import { optionalNumber } from "../../replies.ts";
 import { type ActiveJob, type Counts, type FailedJob, type Library, SAMPLE } from "../library.ts";
 import { type InspectionContext, type Queue, WATCH_MS } from "../queue.ts";
 import { oncePer, type QueueReader, together } from "../reader.ts";
-import { ageOf, asObject, asText, parseObject, secondsSince } from "../stored-values.ts";
+import { ageOf, asObject, asString, parseObject, secondsSince } from "../stored-values.ts";
 import { pythonReason, standsStill } from "./reads.ts";
 
 const KEY = /^(.*:)([^:]+?)(\.DQ|\.XQ)?(\.msgs)?$/s;
@@ -46,8 +46,8 @@ async function failures({ key }: Queue, { reader, now, isBrief }: InspectionCont
   const dead = await reader.scored("ZREVRANGE", `${key}.XQ`, 0, SAMPLE - 1);
   const jobs = dead.map(async ({ member: id, score }): Promise<FailedJob> => {
     const message = parseObject(isBrief ? "" : await reader.field(`${key}.XQ.msgs`, id));
-    const traceback = asText(asObject(message.options).traceback);
-    const name = asText(message.actor_name);
+    const traceback = asString(asObject(message.options).traceback);
+    const name = asString(message.actor_name);
     // A message dies as it was last enqueued, so its traceback is that of the try before.
     const texts = {
       name,

@@ -1,7 +1,7 @@
 import { type Counts, type Library, SAMPLE } from "../library.ts";
 import { type Queue, WATCH_MS } from "../queue.ts";
 import { type QueueReader, together } from "../reader.ts";
-import { ageOf, asText, parseObject, toBytes } from "../stored-values.ts";
+import { ageOf, asString, parseObject, toBytes } from "../stored-values.ts";
 import { overdueIn, standsStill } from "./reads.ts";
 
 const KEY = /^(.*?)queues:(.+?)(:(delayed|reserved|notify))?$/s;
@@ -53,7 +53,7 @@ export const laravel: Library = {
     // The score is when retry_after ends. Any worker that polls puts such a job back, but needs a moment.
     const active = reserved.map(({ member, score }) => {
       const { uuid, id } = parseObject(member);
-      return { id: toBytes(asText(uuid) ?? asText(id) ?? ""), isStalled: score * 1000 + POLL_MS < now };
+      return { id: toBytes(asString(uuid) ?? asString(id) ?? ""), isStalled: score * 1000 + POLL_MS < now };
     });
     // Horizon notes when a job was pushed, and recent versions when it was made, which a delay or a retry outdates.
     const { pushedAt, createdAt, delay, attempts } = parseObject(head);

@@ -9,7 +9,7 @@ import { type Bytes, secondsSince } from "../stored-values.ts";
 /** A set of queue names or workers is read up to here. */
 export const MAX_MEMBERS = 5_000;
 
-export function membersOf(reader: QueueReader, set: Bytes): Promise<Bytes[]> {
+export function setMembersOf(reader: QueueReader, set: Bytes): Promise<Bytes[]> {
   return reader.texts("SRANDMEMBER", set, MAX_MEMBERS);
 }
 

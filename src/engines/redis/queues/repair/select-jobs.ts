@@ -2,12 +2,13 @@ import { invalid, refused } from "../../../../core/failure.ts";
 import { MB } from "../../../../core/format.ts";
 import type { Reply } from "../../../../core/tool.ts";
 import { sumOf } from "../../../../core/totals.ts";
+import { showShort } from "../../diagnosis/names.ts";
 import { ask, type RedisCall } from "../../dialect.ts";
 import { scanStepOf } from "../../replies.ts";
 import { groupByReason } from "../failures.ts";
 import { type JobState, type RepairAction, STATES } from "../kinds.ts";
 import { type FailedJob, type Library, type Repairing, type Repairs, SAMPLE } from "../library.ts";
-import { type Queue, showShort } from "../queue.ts";
+import type { Queue } from "../queue.ts";
 import { createReader, type QueueReader } from "../reader.ts";
 import { type Bytes, toBuffer, toBytes } from "../stored-values.ts";
 import { MAX_JOBS, type RepairRequest, type RepairSelection, SEARCH_MS } from "./selection.ts";
@@ -27,7 +28,7 @@ export function ownLine({ commands }: Library, action: RepairAction): string {
   return commands[action].includes("NAME") ? `${commands[action]} (NAME is the queue's name)` : commands[action];
 }
 
-export function unrecognised(library: Library, action: RepairAction, why: string): Error {
+function unrecognised(library: Library, action: RepairAction, why: string): Error {
   const { title } = library;
   return refused(
     `This is not the layout of ${title} that we know, so nothing changed. ${why}`,

@@ -1,5 +1,6 @@
 import { MB } from "../../../../core/format.ts";
-import { groupsOf, optionalNumber } from "../../replies.ts";
+import { groupsOf } from "../../batches.ts";
+import { optionalNumber } from "../../replies.ts";
 import type { QueueReader } from "../reader.ts";
 import type { Bytes } from "../stored-values.ts";
 

@@ -1,6 +1,7 @@
 import { count, duration } from "../../../../core/format.ts";
 import type { Reply } from "../../../../core/tool.ts";
 import { sumOf, topOf } from "../../../../core/totals.ts";
+import { showShort } from "../../diagnosis/names.ts";
 import { type DraftFinding, found } from "../../diagnosis/server.ts";
 import { arrayOf, optionalNumber, pairsOf } from "../../replies.ts";
 import { compareIds } from "../../stream-id.ts";
@@ -13,7 +14,6 @@ import {
   repairCall,
   SHOWN,
   severityOfWait,
-  showShort,
   WATCH_MS,
 } from "../queue.ts";
 import { ageOfId, type Consumer, type ConsumerGroup, type GroupRecord, groupRecords, readGroup } from "./read.ts";

@@ -150,5 +150,3 @@ export async function weighStream(key: Bytes, reader: QueueReader): Promise<numb
   });
   return Math.max(0, ...(await Promise.all(firsts)).flat().map((id) => 1 + (ageOfId(id, Date.now()) ?? 0)));
 }
-
-export { idAfter };

@@ -1,13 +1,15 @@
 import { Failure, invalid, refused } from "../../../../core/failure.ts";
+import { showShort } from "../../diagnosis/names.ts";
 import type { RedisCall } from "../../dialect.ts";
 import { streamEntriesOf } from "../../replies.ts";
+import { idAfter } from "../../stream-id.ts";
 import type { Repairing } from "../library.ts";
-import { DEFAULT_STALE_SECONDS, type Queue, SHOWN, showShort } from "../queue.ts";
+import { DEFAULT_STALE_SECONDS, type Queue, SHOWN } from "../queue.ts";
 import type { QueueReader } from "../reader.ts";
 import { MAX_JOBS, type RepairRequest, type RepairSelection, SEARCH_MS } from "../repair/selection.ts";
 import { CHANGED, type Check, type RepairStep, type Skip } from "../repair/step.ts";
 import { type Bytes, toBytes } from "../stored-values.ts";
-import { type GroupRecord, groupRecords, idAfter, type Pending, pendingFrom } from "./read.ts";
+import { type GroupRecord, groupRecords, type Pending, pendingFrom } from "./read.ts";
 
 const PAGE = 1_000;
 const BATCH = 100;

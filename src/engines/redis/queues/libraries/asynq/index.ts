@@ -3,7 +3,7 @@ import { type ActiveJob, type Counts, type FailedJob, type Library, SAMPLE } fro
 import type { InspectionContext, Queue } from "../../queue.ts";
 import { oncePer, type QueueReader, together } from "../../reader.ts";
 import { ageOf, type Bytes, toBuffer, toBytes } from "../../stored-values.ts";
-import { MAX_MEMBERS, membersOf, overdueIn } from "../reads.ts";
+import { MAX_MEMBERS, overdueIn, setMembersOf } from "../reads.ts";
 import { repairs } from "./repairs.ts";
 import { failureOf, taskKey } from "./tasks.ts";
 
@@ -103,7 +103,7 @@ export const asynq: Library = {
     const [, prefix, name] = QUEUE_KEY.exec(marker) ?? [];
     // A key prefix may take in one queue, but not the list of all.
     if (prefix && name) return [queueAt(prefix, name)];
-    return (await membersOf(reader, marker)).map((each) => queueAt(marker.slice(0, -"queues".length), each));
+    return (await setMembersOf(reader, marker)).map((each) => queueAt(marker.slice(0, -"queues".length), each));
   },
   owns: (queue, key) => key.startsWith(`${queue.key}:`),
   count,

@@ -4,7 +4,7 @@ import type { InspectionContext, Queue } from "../../queue.ts";
 import { oncePer, type QueueReader, together } from "../../reader.ts";
 import {
   asList,
-  asText,
+  asString,
   type Bytes,
   parseJson,
   parseObject,
@@ -104,7 +104,7 @@ async function failures(queue: Queue, { reader, now, isBrief }: InspectionContex
   const jobs = latest.map(async ({ member: id, score }): Promise<FailedJob> => {
     const key = `${queue.key}:${id}`;
     const traceback = async (): Promise<string | undefined> =>
-      asText(asList(parseJson(await reader.field(key, "stacktrace"))).at(-1));
+      asString(asList(parseJson(await reader.field(key, "stacktrace"))).at(-1));
     const texts = isBrief ? {} : await failureOf(key, reader);
     return { id, key, state: "failed", seconds: secondsSince(score, now), traceback, ...texts };
   });

@@ -2,7 +2,7 @@ import { type ActiveJob, type Counts, type FailedJob, type Library, SAMPLE } fro
 import type { InspectionContext, Queue } from "../../queue.ts";
 import { oncePer, type QueueReader, together } from "../../reader.ts";
 import { ageOf, type Bytes, toText } from "../../stored-values.ts";
-import { membersOf, overdueIn } from "../reads.ts";
+import { overdueIn, setMembersOf } from "../reads.ts";
 import { failureOf, jobKey, registryKey } from "./jobs.ts";
 import { repairs } from "./repairs.ts";
 
@@ -24,7 +24,7 @@ const readWorker = oncePer((reader, key) => reader.texts("HMGET", key, "birth", 
 
 /** A killed worker stays registered for eight minutes, but its connection, which it names, is gone at once. */
 async function liveWorkers(queue: Queue, { reader, clients }: InspectionContext): Promise<Bytes[]> {
-  const [keys, connected] = await Promise.all([membersOf(reader, registryKey(queue, "workers")), clients()]);
+  const [keys, connected] = await Promise.all([setMembersOf(reader, registryKey(queue, "workers")), clients()]);
   const names = connected && new Set(connected.flat().map(({ name }) => name));
   const workers = keys.map(async (key) => {
     const [birth, death, address] = await readWorker(reader, key);
@@ -84,7 +84,7 @@ export const rq: Library = {
   ],
   async find(reader, marker) {
     const prefix = marker.slice(0, -"queues".length);
-    const keys = (await membersOf(reader, marker)).filter((key) => key.startsWith(`${prefix}queue:`));
+    const keys = (await setMembersOf(reader, marker)).filter((key) => key.startsWith(`${prefix}queue:`));
     return keys.map((key) => ({ kind: "rq", key, prefix, name: key.slice(`${prefix}queue:`.length) }));
   },
   owns: (queue, key) =>

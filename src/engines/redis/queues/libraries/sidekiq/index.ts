@@ -7,14 +7,14 @@ import {
   ageOf,
   asList,
   asObject,
-  asText,
+  asString,
   type Bytes,
   parseObject,
   secondsSince,
   toBytes,
   toText,
 } from "../../stored-values.ts";
-import { membersOf } from "../reads.ts";
+import { setMembersOf } from "../reads.ts";
 import { describe, SHARED_SETS } from "./jobs.ts";
 import { repairs } from "./repairs.ts";
 
@@ -41,7 +41,7 @@ const readSet = oncePer(async (reader, key): Promise<SharedSet> => {
 type Process = { queues: unknown[]; beat: Bytes; isQuiet: boolean; work: JsonObject[] };
 
 const readProcesses = oncePer(async (reader, prefix): Promise<Process[]> => {
-  const processes = (await membersOf(reader, `${prefix}processes`)).map(async (name) => {
+  const processes = (await setMembersOf(reader, `${prefix}processes`)).map(async (name) => {
     const [[stored, beat = "", quiet], ...work] = await Promise.all([
       reader.texts("HMGET", prefix + name, "info", "beat", "quiet"),
       // The second name is that of version 6.4 and before.
@@ -67,7 +67,7 @@ async function find(reader: QueueReader, marker: Bytes): Promise<Queue[]> {
   const prefix = marker.slice(0, -"queues".length);
   const ownKeys = { processes: "set", retry: "zset", dead: "zset", schedule: "zset" };
   const [names, ...fits] = await Promise.all([
-    membersOf(reader, marker),
+    setMembersOf(reader, marker),
     ...Object.entries(ownKeys).map(async ([key, type]) => (await reader.text("TYPE", prefix + key)) === type),
   ]);
   const queues = names.map((name): Queue => ({ kind: "sidekiq", key: `${prefix}queue:${name}`, name, prefix }));
@@ -138,7 +138,7 @@ export const sidekiq: Library = {
     const live = workers.filter(({ beat }) => !isSilent(beat));
     const active = work.map(({ job: { payload, run_at: started }, beat }): ActiveJob => {
       const { jid } = typeof payload === "string" ? parseObject(toBytes(payload)) : asObject(payload);
-      return { id: toBytes(asText(jid) ?? ""), seconds: ageOf(started, now), isStalled: isSilent(beat) };
+      return { id: toBytes(asString(jid) ?? ""), seconds: ageOf(started, now), isStalled: isSilent(beat) };
     });
     const due = [...sets.delayed, ...sets.retry].map(({ score }) => score * 1000).filter((time) => time <= now);
     const failures = (["failed", "retry"] as const).flatMap((state) =>

@@ -1,7 +1,7 @@
 import { decodeValue } from "../../../../../core/values/decoders/decode.ts";
 import type { JsonObject } from "../../../../../core/values/exact-json.ts";
 import type { FailedJob } from "../../library.ts";
-import { ageOf, asList, asText, parseJson, toBytes } from "../../stored-values.ts";
+import { ageOf, asList, asString, parseJson, toBytes } from "../../stored-values.ts";
 
 /** The sorted sets that hold the jobs of all queues, by our name for their state. */
 export const SHARED_SETS = { delayed: "schedule", retry: "retry", failed: "dead" } as const;
@@ -15,10 +15,10 @@ function backtraceOf(stored: unknown): string | undefined {
 
 export function describe(job: JsonObject, state: FailedJob["state"], now: number): FailedJob {
   return {
-    id: toBytes(asText(job.jid) ?? ""),
+    id: toBytes(asString(job.jid) ?? ""),
     state,
-    name: asText(job.wrapped) ?? asText(job.class),
-    reason: [job.error_class, job.error_message].filter(asText).join(": ") || undefined,
+    name: asString(job.wrapped) ?? asString(job.class),
+    reason: [job.error_class, job.error_message].filter(asString).join(": ") || undefined,
     seconds: ageOf(job.retried_at ?? job.failed_at, now),
     traceback: async () => backtraceOf(job.error_backtrace),
   };

@@ -1,7 +1,7 @@
 import { withMember } from "../../../json/text.ts";
 import type { Repairs } from "../../library.ts";
 import { combine, doing, pushing, taking } from "../../repair/step.ts";
-import { asText, parseObject, toBytes, toText } from "../../stored-values.ts";
+import { asString, parseObject, toBytes, toText } from "../../stored-values.ts";
 import { describe, SHARED_SETS } from "./jobs.ts";
 
 export const repairs: Repairs = {
@@ -14,14 +14,14 @@ export const repairs: Repairs = {
   retries: ["failed", "retry", "delayed"],
   idOf({ name }, member) {
     const { jid, queue } = parseObject(member);
-    return queue === toText(name) ? toBytes(asText(jid) ?? "") : undefined;
+    return queue === toText(name) ? toBytes(asString(jid) ?? "") : undefined;
   },
   describe: async (_, { member }, { now }) => describe(parseObject(member), "failed", now),
   async retry({ key, name, prefix }, job, { now }) {
     const { args, created_at: created, retry_count: retries, ...others } = parseObject(job.member);
     // The job is edited as text, since its arguments may hold integers that parsing would round.
     let text = toText(job.member);
-    if (!Array.isArray(args) || !asText(others.class) || !job.id || toBytes(text) !== job.member) {
+    if (!Array.isArray(args) || !asString(others.class) || !job.id || toBytes(text) !== job.member) {
       return { skip: "It is not a Sidekiq job as we know them." };
     }
     // Version 8 counts in milliseconds. A try by hand does not use up a retry.
