@@ -9,7 +9,7 @@ import { mustRun, startProcess, until } from "../../../support/process.ts";
 //                    tried again in an hour), hang, later (due in an hour), urgent (has a priority, and fails)
 //   work QUEUE       runs a worker. Each run of job n counts in the hash runs:QUEUE. With a key fixed:QUEUE all succeed
 //   pause QUEUE      pauses it
-//   run QUEUE LINE   runs a line that a finding gave (Dramatiq only)
+//   run QUEUE LINE   runs a line that a finding gave (Python only)
 //   counts QUEUE     prints what the library itself says of it
 
 const APPS = join(import.meta.dir, "apps");
@@ -83,7 +83,7 @@ export function install(...labels) {
 let lastJob = 0;
 
 /** One queue of an application. `label` is a library's kind, with its version if that is not the current one. */
-export function appQueue(label, { port, client }, name, { prefix, isCluster } = {}) {
+export function appQueue(label, { port, client }, name, { prefix, isCluster, forks } = {}) {
   const { command, env: own, work = () => [...command, "work", name] } = installed.get(label);
   const prefixes = prefix ? { PREFIX: prefix, RQ_KEY_PREFIX: prefix } : {};
   const env = {
@@ -92,6 +92,7 @@ export function appQueue(label, { port, client }, name, { prefix, isCluster } = 
     ...prefixes,
     PORT: String(port),
     CLUSTER: isCluster ? "1" : "",
+    FORKS: forks ? "1" : "",
     TEMPLATE_ERROR,
   };
   async function run(...words) {

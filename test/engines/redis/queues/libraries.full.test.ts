@@ -2,7 +2,7 @@ import { afterAll, beforeAll, describe, expect, test } from "bun:test";
 import { connect } from "../../../support/product.ts";
 import { startProxy } from "../../../support/proxy.ts";
 import { startRedis } from "../../../support/redis.ts";
-import { alarms, findingOf, withRedis } from "../diagnosis/support.ts";
+import { alarms, findingOf, stuckBullQueue, withRedis } from "../diagnosis/support.ts";
 import { appQueue, install, PASSWORD, stop } from "./apps.ts";
 import { countRoundTrips, untilInspected } from "./support.ts";
 
@@ -225,3 +225,47 @@ test.concurrent.each(["rq", "celery", "dramatiq"])("%s: the job of a worker that
     expect(result.workers).toBe(0);
   }),
 );
+
+async function hangingJob(queue, call) {
+  await queue.add({ hang: 1 });
+  const worker = queue.work();
+  await queue.untilRun(1);
+  const isHanging = ({ summary }) => /may hang/.test(summary);
+  const result = await untilInspected(call, queue, ({ findings }) => findings.some(isHanging), { stale_seconds: 1 });
+  return { worker, ...result.findings.find(isHanging) };
+}
+
+test.concurrent.each(["rq", "celery"])("%s: the line for a hanging job ends it, and the worker goes on", (kind) =>
+  withRedis({}, async ({ redis, call }) => {
+    const queue = appQueue(kind, redis, "mail", { forks: true });
+    const { worker, evidence } = await hangingJob(queue, call);
+    await queue.run(evidence.run);
+    await queue.add({ ok: 1 });
+    await queue.untilRun(2);
+    await untilInspected(call, queue, ({ counts }) => counts.active === 0);
+    // Celery must end its pool, and RQ may take no notice of SIGTERM after a stopped job.
+    await stop(worker, kind === "rq" ? "SIGKILL" : "SIGTERM");
+  }),
+);
+
+test.concurrent.each(["sidekiq", "dramatiq", "bullmq", "bull"])(
+  "%s: ending the worker of a hanging job loses no job",
+  (kind) =>
+    withRedis({}, async ({ redis, call }) => {
+      const queue = appQueue(kind, redis, "mail");
+      const { worker, next } = await hangingJob(queue, call);
+      await stop(worker, `SIG${/kill -(\w+)/.exec(next)?.[1] ?? "TERM"}`);
+      const { findings } = await untilInspected(call, queue, ({ counts, stalled }) => counts.waiting + stalled === 1, {
+        stale_seconds: 1,
+      });
+      expect(JSON.stringify(findings)).not.toContain("may hang");
+    }),
+);
+
+test.concurrent("a repair counts the jobs that error_contains leaves out", () =>
+  withRedis({}, async ({ redis, call }) => {
+    await stuckBullQueue(redis.port);
+    const retry = (text) => call("redis_repair_queue", { key: "emails", action: "retry", error_contains: text });
+    expect((await retry("smtp")).preview).toMatchObject({ jobs: 12, not_matching: 3 });
+    expect(await retry("other")).toMatchObject({ not_matching: 15, hint: expect.stringContaining("No job's error") });
+  }));

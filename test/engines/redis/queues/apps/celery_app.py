@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import sys
 
 from celery import Celery
@@ -17,10 +18,13 @@ task = app.task(send, name="send")
 
 if action == "work":
     quiet = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
-    app.worker_main(["worker", "-Q", name, "-n", f"{name}@test", "-P", "threads", "-c", "2", *quiet])
+    pool = "prefork" if os.environ["FORKS"] else "threads"
+    app.worker_main(["worker", "-Q", name, "-n", f"{name}@test", "-P", pool, "-c", "2", *quiet])
 if action == "add":
     for n, outcome in json.loads(given[0]):
         task.apply_async((name, n, outcome), queue=name, priority=n % 10, countdown=3600 if outcome == "later" else None)
+if action == "run":
+    app.start(shlex.split(given[0], comments=True)[3:])
 if action == "counts":
     with app.connection() as connection:
         print(json.dumps({"counts": {"waiting": connection.default_channel.queue_declare(name).message_count}}))
