@@ -261,3 +261,13 @@ test("Laravel's session ids are masked among its cache keys", async () => {
   const shapes = keys.map((key) => key.replace(/\[masked:session:\w+\]$/, ""));
   expect(shapes.sort()).toEqual([digest, ...starts].sort());
 });
+
+test("a DUMP is withheld for a secret whose name its compression has taken apart", async () => {
+  const filler = "a pass, a word, a sword. ".repeat(8);
+  const text = JSON.stringify({ filler, password: "hunter2 horse", more: filler });
+  await world.client.pipeline().set("s", text).hset("h", "f", text).rpush("l", text).sadd("m", text).exec();
+  await world.client.pipeline().zadd("z", 1, text).xadd("x", "*", "f", text).set("plain", filler).exec();
+  const dumpOf = async (key) => (await world.call("redis_query", { command: `DUMP ${key}` })).reply;
+  for (const key of "shlmzx") expect(await dumpOf(key)).toStartWith("[masked:encoded:");
+  expect(await dumpOf("plain")).toEqual({ base64: (await world.client.dumpBuffer("plain")).toString("base64") });
+});

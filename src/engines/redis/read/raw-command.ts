@@ -1,7 +1,7 @@
 import { replyRoom } from "../../../core/reply-budget.ts";
 import type { Reply } from "../../../core/tool.ts";
 import { holdsMask, maskRefusal } from "../../../core/values/mask-arguments.ts";
-import type { Names } from "../../../core/values/masks.ts";
+import type { Masks, Names } from "../../../core/values/masks.ts";
 import type { Arg, Command, Resp } from "../command.ts";
 import type { RedisCall } from "../dialect.ts";
 import { argsNamed, hasOption, type Parsed, parseCommand } from "../guard/parse.ts";
@@ -57,10 +57,25 @@ function namesAt(parsed: Parsed, index: number): Names {
   return showsValues ? [pick("key"), field, ...path] : [];
 }
 
+/** Redis compresses what it dumps, so secrets are looked for in the elements. A type that we cannot read may hold any. */
+function mayHoldSecret(dump: Buffer, key: Arg | undefined, masks: Masks): boolean {
+  const { readDump }: typeof import("../dump/read-dump.ts") = require("../dump/read-dump.ts");
+  const content = readDump(dump);
+  const isSecret = (value: Buffer, names: Names = [key]): boolean => masks.mark(value, names).secrets.length > 0;
+  if (!content) return true;
+  if (content.type === "string") return isSecret(content.value);
+  if (content.type === "zset") return content.members.some(({ member }) => isSecret(member));
+  if (content.type !== "hash") return content.items.some((item) => isSecret(item));
+  return content.fields.some(({ field, value }) => isSecret(field, []) || isSecret(value, [key, field]));
+}
+
 /** A raw reply has no cursor, so what passes the limits is cut and marked. `dropsNames` is for HVALS, read as HGETALL. */
 export function shapeReply(whole: Resp, command: Command, { settings, masks }: RedisCall, dropsNames = false): Reply {
   const { "redis.max-value-chars": maxChars, "redis.max-list-values": maxItems } = settings;
   const parsed = parsedOf(command);
+  const isDump = parsed?.entry.name === "DUMP";
+  if (isDump && masks.isOn && whole instanceof Buffer && mayHoldSecret(whole, command[1], masks))
+    return { reply: masks.whole(whole) };
   const isPaired = parsed !== undefined && hasPairs(parsed);
   const marks: Reply = {};
   function shapeArray(items: Resp[], outer: Names | undefined): unknown[] {
@@ -81,7 +96,7 @@ export function shapeReply(whole: Resp, command: Command, { settings, masks }: R
     if (reply instanceof Error) return { error: reply.message };
     if (reply === null || typeof reply === "string") return reply && showInteger(reply);
     // An OK, or the name of a type, is no stored value, whatever its key is called.
-    const isStored = parsed && (parsed.entry.group.type || parsed.entry.name === "DUMP") && !reply.equals(OK);
+    const isStored = parsed && (parsed.entry.group.type || isDump) && !reply.equals(OK);
     const { shown, used } = masks.show(reply, names ?? (isStored ? namesAt(parsed, 0) : []), {
       maxChars,
       maxBytes: replyRoom(settings),
