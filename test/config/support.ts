@@ -15,8 +15,9 @@ export const settingsOf = async (...given) => (await load(...given)).settings;
 /** The Redis settings that are not at their defaults, without the URL and the `redis.` of each key. */
 export async function changedBy(...given) {
   const [settings, defaults] = await Promise.all([settingsOf(...given), settingsOf("")]);
+  // RavenDB's auto-indexes follow read-only, which its own tests cover.
   const changed = Object.entries(settings).filter(
-    ([key, value]) => key !== "redis.url" && !Bun.deepEquals(value, defaults[key]),
+    ([key, value]) => key !== "redis.url" && !key.startsWith("ravendb.") && !Bun.deepEquals(value, defaults[key]),
   );
   return Object.fromEntries(changed.map(([key, value]) => [key.replace("redis.", ""), value]));
 }
