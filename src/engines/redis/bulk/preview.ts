@@ -3,8 +3,9 @@ import { count as counted, MB } from "../../../core/format.ts";
 import type { Reply } from "../../../core/tool.ts";
 import { sumOf, topOf } from "../../../core/totals.ts";
 import type { Command } from "../command.ts";
+import { labelFor } from "../diagnosis/keyspace/label.ts";
 import { createPatterns, type Patterns } from "../diagnosis/keyspace/patterns.ts";
-import { MAX_NAME_BYTES, patternOfShape, withConstants } from "../diagnosis/keyspace/shape.ts";
+import { nameTextOf } from "../diagnosis/keyspace/shape.ts";
 import { addKey } from "../diagnosis/keyspace/tally.ts";
 import { ask, featuresOf, type RedisCall } from "../dialect.ts";
 import { freeingWarning } from "../guard/cost/freeing.ts";
@@ -73,7 +74,7 @@ async function countMatches(
     const before = census.count;
     census.count += keys.length;
     for (const key of keys) {
-      const name = key.toString("latin1", 0, MAX_NAME_BYTES);
+      const name = nameTextOf(key);
       addKey(census.patterns.tallyOf(name, 0), name, 0);
     }
     census.patterns.compact();
@@ -97,11 +98,11 @@ async function countMatches(
 /** The families of names that the glob takes in, from all keys, so that a small one that was not meant shows too. */
 function patternsOf(call: RedisCall, patterns: Patterns, share: number): Reply {
   const tallies = topOf(patterns.result(), Infinity, ([, { keys }]) => keys);
-  const rows = tallies.slice(0, SHOWN.patterns).map(([shape, { keys, common }]) => ({
-    pattern: call.masks.show(patternOfShape(keys > 1 ? withConstants(shape, common) : shape), [], {
+  const rows = tallies.slice(0, SHOWN.patterns).map(([shape, tally]) => ({
+    pattern: call.masks.show(labelFor(shape, tally, false, call.masks).pattern, [], {
       maxChars: SHOWN.chars,
     }).shown,
-    keys: Math.round(keys / share),
+    keys: Math.round(tally.keys / share),
   }));
   return { patterns: rows, other_patterns: tallies.length - rows.length || undefined };
 }

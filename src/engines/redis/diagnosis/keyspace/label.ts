@@ -22,9 +22,7 @@ export type Label = {
 };
 
 /** A shape splits a secret into words that no mask would know, so each of those becomes a placeholder. */
-function withoutSecrets(shape: string, example: string, masks: Masks): string | undefined {
-  const secrets = findSecrets(example, masks.search, undefined);
-  if (secrets.length === 0) return undefined;
+function withoutSecrets(shape: string, example: string, secrets: { start: number; end: number }[]): string {
   const isWordAt = (at: number): boolean => /[a-z\d]/i.test(example[at] ?? "");
   const words = secrets.flatMap(({ start, end }) => {
     while (isWordAt(start - 1)) start--;
@@ -48,12 +46,14 @@ export function labelFor(
 ): Label {
   const isOneKey = isComplete && keys === 1 && example.length <= MAX_NAME_BYTES && !/[^ -~]/.test(example);
   const named = isOneKey ? example : keys > 1 ? withConstants(shape, common.slice(0, MAX_NAME_BYTES)) : shape;
-  const safe = withoutSecrets(shape, example, masks);
-  const shown = (masks.isOn ? safe : undefined) ?? named;
+  const secrets = findSecrets(example, masks.search, undefined);
+  const safeShape = secrets[0] ? withoutSecrets(shape, example, secrets) : shape;
+  const safe = secrets[0] ? withConstants(safeShape, keys > 1 ? common.slice(0, secrets[0].start) : "") : named;
+  const shown = masks.isOn ? safe : named;
   return {
     pattern: patternOfShape(shown),
     match: globOf(shown),
-    saved: { shape: patternOfShape(safe ?? shape), pattern: patternOfShape(safe ?? named) },
+    saved: { shape: patternOfShape(safeShape), pattern: patternOfShape(safe) },
   };
 }
 
