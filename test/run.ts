@@ -18,16 +18,19 @@ if (files.length === 0) throw new Error("No test file matches.");
 // Alone in its folder, the binary can lean on nothing in the checkout.
 const binary = join(tempFolder("binary"), "mcp-redis");
 await compile(binary, { isQuick: filters.length > 0 && !isAll });
-// A full test may first have to install its server.
-const timeout = files.some((file) => file.endsWith(".full.test.ts")) ? "400000" : "120000";
-const tests = Bun.spawn([process.execPath, "test", "--timeout", timeout, ...files.map((file) => `./${file}`)], {
-  cwd: ROOT,
-  env: {
-    ...process.env,
-    MCP_REDIS_BINARY: binary,
-    TEST_REDIS_SERVER: redisProgram(),
-    ...(args.includes("--full") && { TEST_FULL: "1" }),
-  },
-  stdio: ["ignore", "inherit", "inherit"],
-});
-process.exit(await tests.exited);
+const env = {
+  ...process.env,
+  MCP_REDIS_BINARY: binary,
+  TEST_REDIS_SERVER: redisProgram(),
+  ...(args.includes("--full") && { TEST_FULL: "1" }),
+};
+
+async function passes(some, ...options) {
+  const command = [process.execPath, "test", ...options, ...some.map((file) => `./${file}`)];
+  return some.length === 0 || (await Bun.spawn(command, { cwd: ROOT, env, stdio: ["ignore", "inherit", "inherit"] }).exited) === 0;
+}
+
+const { quick = [], full = [] } = Object.groupBy(files, (file) => (file.endsWith(".full.test.ts") ? "full" : "quick"));
+// Quick tests mostly wait. A full test may first have to install its server, which two must not do at once.
+const results = [await passes(quick, "--timeout=120000", "--parallel=3"), await passes(full, "--timeout=400000")];
+process.exit(results.includes(false) ? 1 : 0);

@@ -23,12 +23,16 @@ export function tempFolder(name = "test") {
   return folder;
 }
 
+const givenPorts = new Set();
+
+/** Below the ports that the system gives to outgoing connections, one of which could take it before its server starts. */
 export function freePort(): Promise<number> {
+  const port = 10_000 + Math.floor(Math.random() * 22_000);
+  if (givenPorts.has(port)) return freePort();
+  givenPorts.add(port);
   return new Promise((resolve) => {
-    const server = createServer().listen(0, "127.0.0.1", () => {
-      const { port } = server.address();
-      server.close(() => resolve(port));
-    });
+    const server = createServer().on("error", () => resolve(freePort()));
+    server.listen(port, "127.0.0.1", () => server.close(() => resolve(port)));
   });
 }
 
