@@ -27,7 +27,10 @@ const env = {
 
 async function passes(some, ...options) {
   const command = [process.execPath, "test", ...options, ...some.map((file) => `./${file}`)];
-  return some.length === 0 || (await Bun.spawn(command, { cwd: ROOT, env, stdio: ["ignore", "inherit", "inherit"] }).exited) === 0;
+  return (
+    some.length === 0 ||
+    (await Bun.spawn(command, { cwd: ROOT, env, stdio: ["ignore", "inherit", "inherit"] }).exited) === 0
+  );
 }
 
 const { quick = [], full = [] } = Object.groupBy(files, (file) => (file.endsWith(".full.test.ts") ? "full" : "quick"));

@@ -56,7 +56,8 @@ export async function guardedRead(
 ): Promise<unknown> {
   const checked = backend.checkRead(op, scope);
   // Most checks need no server, and a plain read should not wait a turn for nothing.
-  return backend.read(passed(checked instanceof Promise ? await checked : checked), channel);
+  // Awaiting takes fewer turns than handing the promise on.
+  return await backend.read(passed(checked instanceof Promise ? await checked : checked), channel);
 }
 
 /** A write has passed once its engine's check and the lock both have. */

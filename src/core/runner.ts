@@ -102,7 +102,7 @@ export function createRunner(config: Config, engines: Engine[], plainLog: Log): 
     request.effect = action.effect;
     if ("plan" in action) return asWrite({ ...(await open(request)), ...request, action, open });
     const opened = offered.engine && (await backends.open(offered.engine, selection.environment));
-    return runRead(request, action, callOf(request, opened));
+    return await runRead(request, action, callOf(request, opened));
   }
 
   async function preview(outer: ToolRequest, name: string, given: unknown): Promise<Reply> {
@@ -140,7 +140,7 @@ export function createRunner(config: Config, engines: Engine[], plainLog: Log): 
   async function call(session: Session, name: string, given: unknown, channel: Channel): Promise<ToolResult> {
     const offered = find(session, name);
     const result = answer(createRequest(services, offered, session, channel), given);
-    if (!EFFECTS[offered.tool.effect].writes) return result;
+    if (!EFFECTS[offered.tool.effect].writes) return await result;
     writing.add(result);
     return result.finally(() => writing.delete(result));
   }

@@ -5,7 +5,20 @@ import { join } from "node:path";
 import { compile } from "../../build/compile.ts";
 import { tempFolder } from "../support/process.ts";
 
-const REDIS_SCENARIOS = ["peers", "scale", "writes", "masks", "jobs", "keyspace", "find", "bulk", "queues", "watch", "http", "round-trips"];
+const REDIS_SCENARIOS = [
+  "peers",
+  "scale",
+  "writes",
+  "masks",
+  "jobs",
+  "keyspace",
+  "find",
+  "bulk",
+  "queues",
+  "watch",
+  "http",
+  "round-trips",
+];
 const known = readdirSync(join(import.meta.dir, "scenarios")).map((file) => file.replace(/\.ts$/, ""));
 const names = process.argv.length > 2 ? process.argv.slice(2) : REDIS_SCENARIOS;
 const unknown = names.find((name) => !known.includes(name));

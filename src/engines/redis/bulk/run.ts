@@ -17,7 +17,7 @@ const TRIES = 4;
 /** How often the scan starts over because servers restarted or keys moved between them. */
 const MAX_SCANS = 20;
 /** For each primary. Smaller batches keep the heap small, and larger ones save round trips on a slow link. */
-const BATCH_KEYS = 1_000;
+const BATCH_KEYS = 2_000;
 const BUSY: Fate = { skipped: "It kept changing." };
 const NOT_SEARCHED: Fate = { skipped: "where could not look into its value." };
 
@@ -50,12 +50,14 @@ export async function runBulk(
 
   /** Counts a batch, and notes its keys for good. A key whose fate is unknown keeps a note of its own. */
   async function settle(note: number, keys: Buffer[], fates: Fate[]): Promise<void> {
-    const having = (fate: Fate): Buffer[] => keys.filter((_, at) => fates[at] === fate);
-    const [done, unknown] = [having("done"), having("unknown")];
-    const skipped = keys.flatMap((key, at) => {
+    const sorted: Record<"done" | "gone" | "unknown", Buffer[]> = { done: [], gone: [], unknown: [] };
+    const skipped: { key: Buffer; reason: string }[] = [];
+    keys.forEach((key, at) => {
       const fate = fates[at];
-      return typeof fate === "object" ? [{ key, reason: fate.skipped }] : [];
+      if (typeof fate === "object") skipped.push({ key, reason: fate.skipped });
+      else if (fate === "done" || fate === "gone" || fate === "unknown") sorted[fate].push(key);
     });
+    const { done, gone, unknown } = sorted;
     const created = createdBy(done);
     for (const name of created) excluded.isNew(name);
     if (unknown.length > 0) await job.noteBatch(noteOfSent(unknown));
@@ -63,7 +65,16 @@ export async function runBulk(
       done.length,
       skipped.map(({ key, reason }) => skippedRow(job, key, reason)),
     );
-    await job.answerBatch(note, noteOfDone([done, created, having("gone"), skipped.map(({ key }) => key)].flat()));
+    await job.answerBatch(
+      note,
+      noteOfDone(
+        done.concat(
+          created,
+          gone,
+          skipped.map(({ key }) => key),
+        ),
+      ),
+    );
   }
 
   /** A value that `where` chose is pinned and then looked at again, so that only what still matches is written. */

@@ -27,13 +27,15 @@ export type Connection = {
   stream(command: Command, onData: (chunk: Buffer) => void): Promise<Failure>;
   /** Whether the server has confirmed this database, so that commands for it need no SELECT. */
   isIn(db: number): boolean;
+  /** The commands that were sent and have no reply yet. */
+  unanswered(): Command[];
   isOpen(): boolean;
   close(): void;
 };
 
 type SentBatch = {
   replies: Resp[];
-  expected: number;
+  commands: Command[];
   bytes: number;
   maxBytes: number;
   deadline: number;
@@ -149,7 +151,7 @@ export function takeOver(
     if (kept) kept.replies++;
     const fatal = reply instanceof Error && batch.limits.screen?.(reply);
     if (fatal) destroy(fatal);
-    if (fatal || batch.replies.push(reply) < batch.expected) return;
+    if (fatal || batch.replies.push(reply) < batch.commands.length) return;
     waiting.shift();
     if (waiting.length === 0) kept = undefined;
     else watchDeadline();
@@ -180,6 +182,7 @@ export function takeOver(
   return {
     address,
     isIn: (db) => selection.db === db && actualDb === db,
+    unanswered: () => waiting.flatMap(({ commands }) => commands),
     isOpen: () => !ended,
     close: () => void lose(),
     stream(command, onData) {
@@ -203,7 +206,7 @@ export function takeOver(
         if (ended) return reject(ended);
         waiting.push({
           replies: [],
-          expected: commands.length,
+          commands,
           bytes: 0,
           maxBytes,
           deadline: performance.now() + timeoutMs,

@@ -208,7 +208,7 @@ export function createDriver(settings: Settings, log: Log): Driver {
       const found = current();
       const topology = found instanceof Promise ? await found : found;
       if (topology.slots) return readFromCluster(topology, reading);
-      return nodeAt(reading.node ?? primaryOf(topology, undefined)).read(reading.db, reading.commands, reading);
+      return await nodeAt(reading.node ?? primaryOf(topology, undefined)).read(reading.db, reading.commands, reading);
     },
     async admit(databases, commands) {
       const { server, source } = await current();

@@ -21,8 +21,10 @@ const REPORT_BYTES = 8 * 1024;
 /** About the most that the replies hold. Undefined where only the data decides. */
 function boundOf(commands: Command[]): number | undefined {
   let bytes = 0;
-  for (const [name, , first, last] of commands) {
+  for (const command of commands) {
+    const name = command[0];
     if (SHORT_REPLIES.has(String(name))) continue;
+    const [first, last] = [command[2], command[3]];
     if (REPORTS.has(String(name))) bytes += REPORT_BYTES;
     else if (name !== "GETRANGE" || Number(first) < 0 || Number(last) < 0) return undefined;
     else bytes += Math.max(0, Number(last) - Number(first)) || 0;
@@ -36,41 +38,45 @@ type ByteWindow = <T>(weigh: () => number, send: () => Promise<T>) => Promise<T>
 function createWindow(): ByteWindow {
   const queue = new Set<{ weigh(): number; start(bytes: number): void; fail(error: unknown): void }>();
   let inFlight = 0;
+  const hasRoom = (bytes: number): boolean => inFlight === 0 || inFlight + bytes <= WINDOW_BYTES;
 
   function admit(): void {
     for (const next of queue) {
       // Fractions would not add up to 0 again, and a send larger than the window would wait for ever.
       const bytes = Math.ceil(next.weigh());
-      if (inFlight > 0 && inFlight + bytes > WINDOW_BYTES) return;
+      if (!hasRoom(bytes)) return;
       queue.delete(next);
       inFlight += bytes;
       next.start(bytes);
     }
   }
 
-  return (weigh, send) =>
-    new Promise((resolve, reject) => {
-      function start(bytes: number): void {
-        const release = (): void => {
-          inFlight -= bytes;
-          admit();
-        };
-        send().then(
-          (replies) => {
-            resolve(replies);
-            release();
-          },
-          (error) => {
-            reject(error);
-            // Those in the queue would each wait just as long for a server that is silent.
-            if (error?.code === "timeout") for (const each of queue) queue.delete(each) && each.fail(error);
-            release();
-          },
-        );
-      }
-      queue.add({ weigh, start, fail: reject });
+  /** Its bytes are counted already. */
+  function sendNow<T>(bytes: number, send: () => Promise<T>): Promise<T> {
+    const release = (): void => {
+      inFlight -= bytes;
+      if (queue.size > 0) admit();
+    };
+    const replies = send();
+    replies.then(release, (error) => {
+      // Those in the queue would each wait just as long for a server that is silent.
+      if (error?.code === "timeout") for (const each of queue) queue.delete(each) && each.fail(error);
+      release();
+    });
+    return replies;
+  }
+
+  return (weigh, send) => {
+    const bytes = Math.ceil(weigh());
+    if (queue.size === 0 && hasRoom(bytes)) {
+      inFlight += bytes;
+      return sendNow(bytes, send);
+    }
+    return new Promise((resolve, fail) => {
+      queue.add({ weigh, start: (admitted) => resolve(sendNow(admitted, send)), fail });
       admit();
     });
+  };
 }
 
 /** Bounds the bytes that one server has been asked for and has not yet delivered. */

@@ -49,18 +49,22 @@ export function countCalls(sum: Calls, commands: Command[]): Calls {
 }
 
 export function createCounter(): Counter {
-  const fresh = (runId?: string): { runId?: string; started: Calls; answered: Calls; saved: Calls } => ({
+  const fresh = (runId?: string): { runId?: string; started: Calls; saved: Calls } => ({
     runId,
     started: {},
-    answered: {},
     saved: {},
   });
   let run = fresh();
-  const unsaved = (): Calls => addCalls({ ...run.answered }, run.saved, -1);
+  let connections: Connection[] = [];
+  function answered(): Calls {
+    const unanswered = connections.flatMap((connection) => connection.unanswered());
+    return addCalls({ ...run.started }, countCalls({}, unanswered), -1);
+  }
+  const unsaved = (): Calls => addCalls(answered(), run.saved, -1);
   const addUp = (history: History, calls: Calls): Promise<Calls> => history.addUp(["sent", run.runId], calls);
   return {
     started: () => ({ ...run.started }),
-    answered: () => ({ ...run.answered }),
+    answered,
     isWorthSaving() {
       const { EVAL = 0, EVALSHA = 0, ...others } = unsaved();
       return EVAL + EVALSHA >= WORTH_SAVING.scripts || Math.max(...Object.values(others)) >= WORTH_SAVING.calls;
@@ -70,22 +74,19 @@ export function createCounter(): Counter {
       else if (run.runId !== runId) run = fresh(runId);
     },
     async save(history) {
-      if (run.runId === undefined) return { ...run.answered };
+      if (run.runId === undefined) return answered();
       const calls = unsaved();
       addCalls(run.saved, calls);
       return addUp(history, calls);
     },
     forget: async (history, calls) => run.runId && addUp(history, addCalls({}, calls, -1)),
-    counting: (connection) => ({
-      ...connection,
-      send(db, commands, limits) {
-        const { started, answered } = run;
-        countCalls(started, commands);
-        const replies = connection.send(db, commands, limits);
-        const done = (): Calls => countCalls(answered, commands);
-        replies.then(done, done);
-        return replies;
-      },
-    }),
+    counting(connection) {
+      connections = [...connections.filter((each) => each.isOpen()), connection];
+      const send: Connection["send"] = (db, commands, limits) => {
+        countCalls(run.started, commands);
+        return connection.send(db, commands, limits);
+      };
+      return { ...connection, send };
+    },
   };
 }

@@ -15,17 +15,28 @@ function differsOnlyAt(place: number, command: Command, other: Command): boolean
   return true;
 }
 
-/** Scans send the same read for thousands of keys. One of ours that differs from the last only in its key is not parsed again. */
+type Verdict = { parsed: Classified; place: number };
+/** For each environment's settings, our last read of each name that had just one key. */
+const lastVerdicts = new WeakMap<Settings, Map<unknown, Verdict>>();
+
+/** We send the same reads for key after key. One of ours that differs from the last only in its key is not parsed again. */
 export function checkCommands(commands: Command[], origin: Origin, settings: Settings): Classified[] {
-  let parsed: Classified | undefined;
-  let place = -1;
+  if (origin !== "internal") return commands.map((command) => checkCommand(command, origin, settings));
+  const verdicts = lastVerdicts.getOrInsertComputed(settings, () => new Map());
   return commands.map((command) => {
-    const key = place > 0 ? command[place] : undefined;
-    if (parsed && key !== undefined && differsOnlyAt(place, command, parsed.command) && isInsidePrefix(key, settings)) {
-      return { name: parsed.name, command, effect: "read", keys: [{ key, role: "read" }] };
+    const last = verdicts.get(command[0]);
+    const key = last && command[last.place];
+    if (
+      last &&
+      key !== undefined &&
+      differsOnlyAt(last.place, command, last.parsed.command) &&
+      isInsidePrefix(key, settings)
+    ) {
+      return { name: last.parsed.name, command, effect: "read", keys: [{ key, role: "read" }] };
     }
-    parsed = checkCommand(command, origin, settings);
-    place = origin === "internal" ? keyPlaceOf(parsed) : -1;
+    const parsed = checkCommand(command, origin, settings);
+    const place = keyPlaceOf(parsed);
+    if (place > 0) verdicts.set(parsed.command[0], { parsed, place });
     return parsed;
   });
 }

@@ -8,6 +8,7 @@ import { scanStampOf } from "./walk-keys.ts";
 
 /** For all primaries of a cluster together. */
 const MAX_PAGE_KEYS = 16_000;
+const KEYS_PER_COLLECTION = 30_000;
 
 /** The scan of one primary. */
 type PrimaryScan = Scanner & {
@@ -117,8 +118,15 @@ export async function* pagesOf<Page>(
   read: (keys: Buffer[]) => Promise<Page>,
 ): AsyncGenerator<Page> {
   let earlier: Promise<Page> | undefined;
+  let sinceCollection = 0;
   for (let scanning = isFinished(scan) ? undefined : scanNextPage(call, scan); scanning; ) {
     const keys: Buffer[] = await scanning;
+    // Garbage would otherwise grow to several times what the scan holds. Collecting takes a few milliseconds.
+    sinceCollection += keys.length;
+    if (sinceCollection > KEYS_PER_COLLECTION) {
+      sinceCollection = 0;
+      Bun.gc(true);
+    }
     // The next step goes out first, so that it does not wait behind this page's reads.
     scanning = !isFinished(scan) && !call.signal.aborted && goesOn() ? scanNextPage(call, scan) : undefined;
     const page = read(keys);
