@@ -43,7 +43,11 @@ describe("one server with many faults", () => {
     await client.eval(spin, 1, "report:7", "STORED");
     await client.eval(spin, 1, "app:report", "STORED");
     await client.pipeline(Array.from({ length: 25 }, () => ["keys", "nothing:*"])).exec();
+    // On a busy machine these are slow too, and would push the others out of the slow log.
+    const [, threshold] = await client.config("GET", "slowlog-log-slower-than");
+    await client.config("SET", "slowlog-log-slower-than", "-1");
     await client.pipeline(Array.from({ length: 1_100 }, (_, at) => ["eval", `return ${at}`, 0])).exec();
+    await client.config("SET", "slowlog-log-slower-than", threshold);
     sockets.push(deafClient(port, "CLIENT SETNAME exporter", ...Array(60).fill("GET blob")));
     sockets.push(deafClient(port, "CLIENT SETNAME forgotten-shell", "MONITOR"));
     await until(async () => /omem=\d{8}/.test(await client.client("LIST")), "a full output buffer");
